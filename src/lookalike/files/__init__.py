@@ -1,0 +1,1 @@
+"""Readers and writers: images, tables, vector files and saved models."""

@@ -1,0 +1,1 @@
+"""What compiled loops share: the compile decorator, vector intrinsics and top-k."""
