@@ -1,0 +1,67 @@
+"""Finding a feature from what a user typed, or from stored settings."""
+
+import os
+from collections.abc import Callable
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from lookalike.base.errors import InputError
+from lookalike.base.types import Bytes, FilePath
+from lookalike.features.custom import CallableFeature, OnnxFeature, import_function
+from lookalike.features.feature import LOCATION, Feature, settings_key
+
+FeatureSpec = FilePath | Callable[[Bytes], Any] | Feature
+
+_BUILT_IN = {
+    "dinov2": "Dinov2",
+    "gist": "Gist",
+    "color": "Color",
+    "texture": "Texture",
+    "edges": "Edges",
+    "boxes": "Boxes",
+}
+FEATURE_NAMES = tuple(_BUILT_IN)
+DEFAULT_FEATURE = "dinov2"
+
+
+def get_feature(spec: FeatureSpec) -> Feature:
+    """The feature for a built-in name, a path to an .onnx file, "package.module:function" or a callable."""
+    if isinstance(spec, Feature):
+        return spec
+    if callable(spec):
+        return CallableFeature(spec)
+    text = os.fspath(spec).strip() if isinstance(spec, str | os.PathLike) else ""
+    if (name := text.lower()) in _BUILT_IN:
+        feature: Feature = getattr(import_module(f"lookalike.features.{name}"), _BUILT_IN[name])()
+        return feature
+    if name.endswith(".onnx"):
+        return OnnxFeature(Path(text))
+    if ":" in text:
+        return CallableFeature(import_function(text))
+    raise InputError(
+        f"unknown feature {spec!r}; use {', '.join(FEATURE_NAMES)}, an .onnx file or package.module:function"
+    )
+
+
+def restore_feature(settings: dict[str, Any]) -> Feature:
+    """The feature that had these `settings`. Stored settings never cause Python code to be imported."""
+    name, kind = settings.get("name"), settings.get("kind")
+    feature: Feature
+    if kind == "onnx":
+        feature = OnnxFeature(Path(settings[LOCATION]), settings["sha256"])
+    elif kind is None and name in _BUILT_IN:
+        feature = get_feature(name)
+    elif kind == "callable":
+        raise InputError(
+            f"these vectors were made by the Python function {name}, and stored code is never run; "
+            f"pass the function again, or --features {name}"
+        )
+    else:
+        raise InputError(f"these vectors were made by the feature {name!r}; pass it again, or upgrade Lookalike")
+    if feature.key != settings_key(settings):
+        raise InputError(
+            f"these vectors were made by another version of {name}; "
+            f"upgrade Lookalike, or describe the images again with --features {settings.get(LOCATION, name)}"
+        )
+    return feature

@@ -1,0 +1,83 @@
+"""Mapping samples of more than 8 bits to bytes, by one range for a whole collection."""
+
+import math
+from collections.abc import Iterable
+
+import numpy as np
+
+from lookalike.base.errors import InputError
+from lookalike.base.threads import spans
+from lookalike.base.types import Array, Bytes
+
+Range = tuple[float, float]
+
+_USUAL_WHITES = (1.0, 255.0, 4095.0, 65535.0)
+_HEADROOM = 1.25
+_NO_DATA = 1e30  # Maps and simulations mark holes with about the largest float32.
+
+
+def fit_range(ranges: Iterable[Range | None]) -> Range:
+    """The values to show as black and white, given each image's lowest and highest sample.
+
+    Data that fills a good part of a usual scale (0 to 1, or 8, 12 or 16 bits) gets that scale, so a 16-bit
+    photo matches its 8-bit copy. Other data gets room for brighter images that come later.
+    """
+    known = [pair for pair in ranges if pair is not None]
+    if not known:
+        return 0.0, 65535.0
+    low, high = float(min(pair[0] for pair in known)), float(max(pair[1] for pair in known))
+    span, size = high - low, max(-low, high)
+    small_counts = low.is_integer() and high.is_integer() and size <= 4095
+    if 0 < span < size / 8 and not small_counts:  # A narrow band far from zero, as thermal cameras give.
+        return low - span / 4, high + span / 4
+    if low < 0:
+        return low * _HEADROOM, max(high, 0.0) * _HEADROOM
+    if high == 0:
+        return 0.0, 65535.0
+    for white in _USUAL_WHITES:
+        if white / 4 < high <= white:
+            return 0.0, white
+    if high in (1023.0, 16383.0):  # A saturated 10- or 14-bit sensor can go no higher.
+        return 0.0, high
+    return 0.0, high * _HEADROOM
+
+
+def checked_range(value_range: Range) -> Range:
+    """Return a range that a user gave as two floats, or refuse it."""
+    try:
+        low, high = map(float, value_range)
+    except (TypeError, ValueError):
+        low = high = math.nan
+    if not (low < high and math.isfinite(high - low)):
+        raise InputError(f"the value range must be two finite numbers, the lower first, not {value_range!r}")
+    return low, high
+
+
+def colour_count(samples: Array) -> int:
+    """How many channels of grey, grey + alpha, RGB or RGBA samples are not alpha."""
+    return 1 if samples.shape[2] < 3 else 3
+
+
+def extremes(samples: Array) -> Range:
+    """The lowest and highest colour sample, leaving out those that mark missing data."""
+    low, high = math.inf, -math.inf
+    for start, stop in spans(len(samples), 256):
+        values = samples[start:stop, :, : colour_count(samples)]
+        if values.dtype.kind == "f":
+            values = values[np.abs(values) < np.float32(_NO_DATA)]
+        if values.size:
+            low, high = min(low, float(values.min())), max(high, float(values.max()))
+    return (low, high) if low <= high else (0.0, 0.0)
+
+
+def to_bytes(samples: Array, value_range: Range, opaque: float) -> Bytes:
+    """Map height × width × channels samples to bytes. Alpha has its own scale, from 0 to `opaque`."""
+    low, high = value_range
+    values = samples.astype(np.float32 if samples.itemsize <= 2 else np.float64)
+    colours = colour_count(samples)
+    with np.errstate(over="ignore", invalid="ignore"):
+        values[..., :colours] -= low
+        values[..., :colours] *= 255 / (high - low)
+        values[..., colours:] *= 255 / opaque
+    np.fmin(np.fmax(values, 0, out=values), 255, out=values)  # Unlike clip, fmax turns NaN into black.
+    return np.rint(values).astype(np.uint8)
