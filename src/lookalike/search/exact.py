@@ -1,0 +1,71 @@
+"""`ExactIndex`, and the handling of vectors that the other indexes over them inherit."""
+
+from typing import Any, ClassVar
+
+from numpy.typing import ArrayLike
+
+from lookalike.base.types import Array, Doubles
+from lookalike.files.saved import Contents, array_in, require
+from lookalike.search.base_index import BaseIndex
+from lookalike.search.flat import Flat
+from lookalike.search.metrics import METRICS, Metric, as_matrix
+from lookalike.search.structure import Structure
+
+
+class VectorIndex(BaseIndex):
+    """An index over real vectors under a named metric."""
+
+    metrics: ClassVar[tuple[str, ...]] = METRICS
+
+    def __init__(self, metric: str = "l2", *, matrix: ArrayLike | None = None) -> None:
+        super().__init__()
+        self._metric = Metric.named(metric, matrix, self.metrics)
+
+    @property
+    def metric(self) -> str:
+        return self._metric.name
+
+    def _as_matrix(self, vectors: Any, name: str) -> Array:
+        return as_matrix(vectors, name)
+
+    def _rows(self, matrix: Array) -> Array:
+        return self._metric.rows(matrix)
+
+    def _queries(self, matrix: Array) -> Array:
+        return self._metric.queries(matrix)
+
+    def _reported(self, inner: Doubles) -> Array:
+        return self._metric.reported(inner)
+
+    def _inner(self, reported: float) -> float:
+        return self._metric.inner(reported)
+
+    def _scan(self, rows: Array) -> Structure:
+        return Flat(rows, self._metric.kind)
+
+    def _settings(self) -> Contents:
+        return {"metric": self._metric.name, "matrix": self._metric.matrix}
+
+    def _restore(self, kind: str, contents: Contents, count: int) -> Structure:
+        require(kind == Flat.kind, f"its structure {kind!r} is unknown")
+        return self._restore_flat(contents, count)
+
+    @property
+    def _width(self) -> int:
+        """The length of the stored rows."""
+        return self._metric.width(self.dimensions or 0)
+
+    def _restore_flat(self, contents: Contents, count: int) -> Flat:
+        return Flat(array_in(contents, "rows", "uint8 float32 float64", count, self._width), self._metric.kind)
+
+
+class ExactIndex(VectorIndex):
+    """Compares each query with every vector, in blocks.
+
+    `metric` is "l2", "l1", "cosine", "ip", "chi2", "intersection", or "mahalanobis" with its `matrix`.
+
+    >>> ExactIndex().add([[0, 0], [3, 4]]).search([3, 0], k=2).distances
+    array([[3., 4.]])
+    """
+
+    saved_as = "ExactIndex"

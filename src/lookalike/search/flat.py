@@ -1,0 +1,147 @@
+"""The exact scan over vectors.
+
+For L2 and inner products, a batch of queries first goes through an integer matrix product whose rounding
+error is bounded. That only rules rows out: the few that remain are measured directly. So the answers stay
+exact where |q|² + |x|² − 2q·x would cancel, as it does far from the origin.
+"""
+
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from lookalike.base.types import Array, Bools
+from lookalike.files.saved import Contents
+from lookalike.kernels import simd
+from lookalike.kernels.arrays import Anyx1, Anyx2, F32x1, F64x1, F64x2, Flags, I16x3, I64x1, I64x2, Out
+from lookalike.kernels.compile import inline, kernel
+from lookalike.kernels.distances import NEGATIVE_DOT, SQUARED_L2, distance, prefetch_row
+from lookalike.kernels.products import PANEL, four_dots, make_panels, quantise, rounding_error
+from lookalike.kernels.topk import Collector, offer
+from lookalike.search.structure import Structure, scan
+
+_FEWEST_QUERIES_FOR_PRODUCT = 6
+_DIRECT_TILE_BYTES = 16 * 1024
+_PRODUCT_TILE_BYTES = 128 * 1024
+_SECONDS_A_TERM = 6e-11
+_SECONDS_A_PRODUCT = 1.2e-11
+
+
+def working_type(rows: Array) -> type[np.floating]:
+    """The dtype in which queries are compared with these rows."""
+    return np.float64 if rows.itemsize == 8 else np.float32
+
+
+class Flat(Structure):
+    kind = "exact"
+
+    def __init__(self, rows: Array, distance_kind: int) -> None:
+        self._rows, self.distance_kind = rows, distance_kind
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def rows(self) -> Array:
+        return self._rows
+
+    def contents(self) -> Contents:
+        return {"rows": self._rows}
+
+    @cached_property
+    def _centre(self) -> Array:
+        """A point amid the rows. The nearer it lies to them, the more rows the product rules out."""
+        if self.distance_kind == NEGATIVE_DOT:
+            return np.zeros(self._rows.shape[1], working_type(self._rows))
+        sample = self._rows[:: -(-len(self._rows) // 64)]
+        return np.asarray(np.median(sample, axis=0), working_type(self._rows))
+
+    def collect(self, queries: Array, found: Collector, allowed: Bools) -> None:
+        rows, kind, width = self._rows, self.distance_kind, self._rows.shape[1]
+        queries = queries.astype(working_type(rows), copy=False)
+        if len(queries) < _FEWEST_QUERIES_FOR_PRODUCT or kind not in (SQUARED_L2, NEGATIVE_DOT):
+
+            def directly(first: int, end: int, first_row: int, end_row: int, into: Collector) -> None:
+                _scan_directly(rows, first_row, end_row, kind, queries[first:end], allowed, *into)
+
+            scan(directly, found, len(rows), _SECONDS_A_TERM * (width + 64))
+            return
+        centre, error = self._centre, rounding_error(width)
+        panels_of = lru_cache(1)(lambda first, end: make_panels(queries[first:end], centre))
+
+        def by_product(first: int, end: int, first_row: int, end_row: int, into: Collector) -> None:
+            batch, panels = queries[first:end], panels_of(first, end)
+            _scan_by_product(rows, first_row, end_row, kind, batch, *panels, centre, error, allowed, *into)
+
+        scan(by_product, found, len(rows), _SECONDS_A_PRODUCT * (width + 16))
+
+
+@kernel
+def _scan_directly(
+    stored: Anyx2, first_row: int, end_row: int, kind: int, queries: Anyx2, allowed: Flags,
+    distances: Out[F64x2], rows: Out[I64x2], counts: Out[I64x1], bounds: Out[F64x1], compared: Out[I64x1],
+    by_radius: bool,
+) -> None:  # fmt: skip
+    found = distances, rows, counts, bounds, by_radius
+    tile = max(_DIRECT_TILE_BYTES // (stored.shape[1] * stored.itemsize), 1)
+    ahead = tile // 8 + 1
+    for tile_row in range(first_row, end_row, tile):
+        for query in range(len(queries)):
+            seen = 0
+            for row in range(tile_row, min(tile_row + tile, end_row)):
+                if len(allowed) == 0 or allowed[row]:
+                    seen += 1
+                    if query == 0 and len(allowed) == 0:
+                        prefetch_row(stored, row + ahead)
+                    apart = distance(kind, queries, query, stored, row)
+                    if apart <= bounds[query]:
+                        offer(found, query, apart, row)
+            compared[query] += seen
+
+
+@inline
+def _limit(bound: float, own_term: float) -> float:
+    """What a row's share of the lower bound must not exceed, rounded up past float32's error."""
+    return bound - own_term + 1e-5 * (abs(bound) + own_term) + 1e-36
+
+
+@kernel
+def _scan_by_product(
+    stored: Anyx2, first_row: int, end_row: int, kind: int, queries: Anyx2, panels: I16x3, query_squares: F32x1,
+    query_units: F32x1, centre: Anyx1, error: float, allowed: Flags,
+    distances: Out[F64x2], rows: Out[I64x2], counts: Out[I64x1], bounds: Out[F64x1], compared: Out[I64x1],
+    by_radius: bool,
+) -> None:  # fmt: skip
+    found = distances, rows, counts, bounds, by_radius
+    width = 2 * panels.shape[1]
+    tile = min(max(_PRODUCT_TILE_BYTES // (8 * width), 1), 256) * 4
+    tile_rows, numbers = np.zeros((tile, width), np.int16), np.empty(tile, np.int64)
+    squares, units = np.empty(tile, np.float32), np.zeros(tile, np.float32)
+    square_weight, dot_weight = (1 - 1e-5, 2.0) if kind == SQUARED_L2 else (0.0, 1.0)
+    limits = np.full(len(query_squares), -np.inf, np.float32)
+    for query in range(len(queries)):
+        limits[query] = _limit(bounds[query], square_weight * query_squares[query])
+    slack = simd.splat(np.float32(error), PANEL)
+    next_row = first_row
+    while next_row < end_row:
+        filled = 0
+        while filled < tile and next_row < end_row:
+            if len(allowed) == 0 or allowed[next_row]:
+                square, unit = quantise(stored, next_row, centre, tile_rows, filled * width)
+                squares[filled], units[filled], numbers[filled] = square_weight * square, dot_weight * unit, next_row
+                filled += 1
+            next_row += 1
+        compared += filled
+        for panel in range(len(panels)):
+            lane_units = simd.load(query_units, panel * PANEL, PANEL)
+            for first in range(0, filled, 4):
+                at = first
+                for dots in four_dots(panels, panel, tile_rows, first):
+                    own_unit, own_square = simd.load_as(units, at, np.float32), simd.load_as(squares, at, np.float32)
+                    largest_dots = (dots + slack) * lane_units * simd.splat(own_unit, PANEL)
+                    lowest = simd.splat(own_square, PANEL) - largest_dots
+                    hits = simd.lanes_at_most(lowest, simd.load(limits, panel * PANEL, PANEL))
+                    while hits and at < filled:
+                        query = panel * PANEL + simd.lowest_bit(hits)
+                        hits = simd.without_lowest_bit(hits)
+                        offer(found, query, distance(kind, queries, query, stored, numbers[at]), numbers[at])
+                        limits[query] = _limit(bounds[query], square_weight * query_squares[query])
+                    at += 1

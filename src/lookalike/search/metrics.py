@@ -1,0 +1,181 @@
+"""Metrics by name, and the checks and transforms that turn users' vectors into rows.
+
+Cosine and Mahalanobis distances become L2 by a transform, so structures need only the kinds in
+`kernels.distances`. Inside, L2 is squared.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from lookalike.base.errors import InputError
+from lookalike.base.threads import spans
+from lookalike.base.types import Array, Doubles
+from lookalike.kernels import distances
+from lookalike.kernels.arrays import Anyx2, Out, aligned_zeros
+from lookalike.kernels.compile import kernel
+
+LARGEST_VALUE = 1e15  # Sums of squares must fit float32.
+_SMALLEST_FOR_FLOAT32 = 1e-12
+_KINDS = {
+    "l2": distances.SQUARED_L2,
+    "l1": distances.L1,
+    "cosine": distances.SQUARED_L2,
+    "ip": distances.NEGATIVE_DOT,
+    "chi2": distances.CHI_SQUARED,
+    "intersection": distances.INTERSECTION,
+    "mahalanobis": distances.SQUARED_L2,
+}
+METRICS = tuple(_KINDS)
+
+
+@dataclass(frozen=True, eq=False)
+class Metric:
+    name: str
+    matrix: Doubles | None  # A in the Mahalanobis distance √((x − y)ᵀ A (x − y))
+
+    @classmethod
+    def named(cls, name: str, matrix: ArrayLike | None = None, choices: tuple[str, ...] = METRICS) -> Self:
+        if name not in choices:
+            raise InputError(f"metric must be one of {', '.join(choices)}, not {name!r}")
+        if (name == "mahalanobis") != (matrix is not None):
+            raise InputError('metric="mahalanobis" and matrix= go together: give both or neither')
+        metric = cls(name, None if matrix is None else as_matrix(matrix, "matrix").astype(np.float64))
+        if matrix is not None:
+            _ = metric._factor  # A bad matrix is refused now, not at the first add.
+        return metric
+
+    @property
+    def kind(self) -> int:
+        return _KINDS[self.name]
+
+    @cached_property
+    def _factor(self) -> Doubles:
+        """G with A = G Gᵀ."""
+        matrix = self.matrix
+        assert matrix is not None
+        if matrix.shape[0] != matrix.shape[1] or not np.isfinite(matrix).all():
+            raise InputError(f"matrix must be square and finite; its shape is {matrix.shape}")
+        values, vectors = np.linalg.eigh((matrix + matrix.T) / 2)
+        if values[0] < -1e-6 * abs(values[-1]):
+            raise InputError(f"matrix must be positive semi-definite, but has the eigenvalue {values[0]:.3g}")
+        return np.asarray(vectors * np.sqrt(values.clip(0)))
+
+    def width(self, dimensions: int) -> int:
+        """The length of the rows that stand for vectors of this many dimensions."""
+        return dimensions + (self.name == "cosine")
+
+    def queries(self, vectors: Array, name: str = "queries") -> Array:
+        """Checked and transformed vectors, as float32 or float64. They may share memory with the input."""
+        wide = vectors.itemsize > (4 if vectors.dtype.kind == "f" else 2)
+        vectors = np.require(vectors, np.float64 if wide else np.float32, "CA")
+        lowest = 0.0 if self.name in ("chi2", "intersection") else -LARGEST_VALUE
+        if (row := _first_row_outside(vectors, lowest, LARGEST_VALUE)) >= 0:
+            raise InputError(f"row {row} of {name} {self._fault(vectors[row])}")
+        if self.name == "cosine":
+            directions = np.empty((len(vectors), vectors.shape[1] + 1), vectors.dtype)
+            _normalise(vectors, directions)
+            return directions
+        if self.matrix is not None:
+            if vectors.shape[1] != len(self.matrix):
+                raise InputError(f"{name} have {vectors.shape[1]} dimensions, but matrix has {len(self.matrix)}")
+            # BLAS rounds by position in the batch, and equal vectors must stay equal.
+            mapped = np.empty(vectors.shape)
+            _multiply(vectors, self._factor, mapped)
+            return mapped
+        return vectors
+
+    def rows(self, vectors: Array) -> Array:
+        """A private copy to store: bytes where they lose nothing, and otherwise the input's precision."""
+        if vectors.dtype != np.uint8 or self.name in ("cosine", "mahalanobis"):
+            checked = self.queries(vectors, "vectors")
+            if self.name in ("cosine", "mahalanobis"):
+                return checked
+            vectors = checked
+        rows = aligned_zeros(vectors.shape, _storage_type(vectors))
+        rows[...] = vectors
+        return rows
+
+    def _fault(self, vector: Array) -> str:
+        if not np.isfinite(vector).all():
+            return "holds NaN or inf: remove or repair it"
+        if np.abs(vector).max() > LARGEST_VALUE:
+            return f"holds a value beyond ±{LARGEST_VALUE:g}: scale the data down"
+        return f'holds a negative value, but "{self.name}" compares histograms: choose another metric'
+
+    def reported(self, inner: Doubles) -> Doubles:
+        """The distances that users see."""
+        if self.name == "cosine":
+            return inner * 0.5
+        return np.sqrt(inner) if self.kind == distances.SQUARED_L2 else inner
+
+    def inner(self, reported: float) -> float:
+        """The inverse of `reported`."""
+        if self.name == "cosine":
+            return 2 * reported
+        return reported * abs(reported) if self.kind == distances.SQUARED_L2 else reported
+
+
+def as_matrix(values: ArrayLike, name: str) -> Array:
+    """Numbers as a matrix with a row for each vector. One vector becomes one row."""
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise InputError(f"{name} must be rows of equal length") from error
+    if array.dtype.kind not in "biuf":
+        raise InputError(f"{name} must be a dense array of real numbers, not {type(values).__name__} of {array.dtype}")
+    if array.ndim == 1:
+        array = array[None] if len(array) else array.reshape(0, 0)
+    if array.ndim != 2 or (len(array) and not array.shape[1]):
+        raise InputError(f"{name} must have the shape (count, dimensions), not {array.shape}")
+    return array
+
+
+def _storage_type(vectors: Array) -> np.dtype:
+    if vectors.dtype == np.uint8:
+        return vectors.dtype
+    lowest, highest = vectors.min(), vectors.max()
+    pieces = (vectors[start:stop] for start, stop in spans(len(vectors), 1024))
+    if lowest >= 0 and highest <= 255 and all((piece == np.rint(piece)).all() for piece in pieces):
+        return np.dtype(np.uint8)
+    return np.dtype(np.float64) if max(-lowest, highest) < _SMALLEST_FOR_FLOAT32 else vectors.dtype
+
+
+@kernel
+def _first_row_outside(vectors: Anyx2, lowest: float, highest: float) -> int:
+    low, high = vectors.dtype.type(lowest), vectors.dtype.type(highest)
+    for row in range(len(vectors)):
+        inside = True
+        for at in range(vectors.shape[1]):
+            inside &= (vectors[row, at] >= low) & (vectors[row, at] <= high)
+        if not inside:
+            return row
+    return -1
+
+
+@kernel
+def _normalise(vectors: Anyx2, directions: Out[Anyx2]) -> None:
+    """Unit vectors with one more coordinate, which gives the zero vector a direction square to all others."""
+    width = vectors.shape[1]
+    for row in range(len(vectors)):
+        squared = 0.0
+        for at in range(width):
+            squared += np.float64(vectors[row, at]) * np.float64(vectors[row, at])
+        gain = 1 / np.sqrt(squared) if squared > 0 else 0.0
+        for at in range(width):
+            directions[row, at] = vectors[row, at] * gain
+        directions[row, width] = squared == 0
+
+
+@kernel
+def _multiply(vectors: Anyx2, factor: Anyx2, mapped: Out[Anyx2]) -> None:
+    mapped[:] = 0
+    for first in range(0, len(vectors), 8):  # Eight rows share each fetch of a row of the factor.
+        for inner in range(len(factor)):
+            for row in range(first, min(first + 8, len(vectors))):
+                value = vectors[row, inner]
+                for at in range(factor.shape[1]):
+                    mapped[row, at] += value * factor[inner, at]

@@ -1,0 +1,66 @@
+"""What searches return. Distances ascend, ties go to the smaller id, and no id is padding."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from lookalike.base.types import Array, Ints
+
+
+@dataclass(slots=True, eq=False)
+class Neighbors:
+    """The k nearest items of each query. One query gives one row."""
+
+    ids: Ints  # queries × min(k, eligible items)
+    distances: Array  # The same shape.
+    compared: Ints  # For each query, how many items the search looked at.
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+
+@dataclass(slots=True, eq=False)
+class RaggedNeighbors:
+    """The items within a radius of each query: `ids[i]` and `distances[i]` are arrays for query i."""
+
+    flat_ids: Ints
+    flat_distances: Array
+    offsets: Ints  # Query i owns flat_ids[offsets[i]:offsets[i + 1]].
+    compared: Ints
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    @property
+    def counts(self) -> Ints:
+        return np.diff(self.offsets)
+
+    @property
+    def ids(self) -> "Ragged":
+        return Ragged(self.flat_ids, self.offsets)
+
+    @property
+    def distances(self) -> "Ragged":
+        return Ragged(self.flat_distances, self.offsets)
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Ragged:
+    """A sequence of arrays of varying length, held end to end."""
+
+    values: Array
+    offsets: Ints
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __getitem__(self, index: int) -> Array:
+        at = range(len(self))[index]
+        return self.values[self.offsets[at] : self.offsets[at + 1]]
+
+    def __iter__(self) -> Iterator[Array]:
+        return (self[at] for at in range(len(self)))
+
+    def __repr__(self) -> str:
+        return f"Ragged({len(self)} arrays, {len(self.values)} values)"
