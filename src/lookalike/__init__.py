@@ -1,5 +1,19 @@
 """Example-based computer vision on a CPU."""
 
+from typing import TYPE_CHECKING
+
 from lookalike.base.errors import LookalikeError
 
-__all__ = ["LookalikeError"]
+if TYPE_CHECKING:
+    from lookalike.collection import Collection
+
+__all__ = ["Collection", "LookalikeError"]
+
+
+def __getattr__(name: str) -> object:
+    # Imported on first use, so that `--help` and `lookalike.search` do not pay for the image decoders.
+    if name == "Collection":
+        from lookalike.collection import Collection
+
+        return Collection
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

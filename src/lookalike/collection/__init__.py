@@ -1,0 +1,6 @@
+"""A folder of images kept searchable."""
+
+from lookalike.collection.collection import Collection
+from lookalike.collection.results import Answer, FeatureInfo, Info, Match, SyncReport, UnmatchedRow
+
+__all__ = ["Answer", "Collection", "FeatureInfo", "Info", "Match", "SyncReport", "UnmatchedRow"]

@@ -1,0 +1,38 @@
+"""The `lookalike` command. A command imports the library only when it runs, so that `--help` is quick."""
+
+import io
+import sys
+from collections.abc import Sequence
+
+import typer
+
+from lookalike.app.cli.console import TerminalReporter, printable
+from lookalike.app.cli.demo import demo
+from lookalike.app.cli.index import index
+from lookalike.app.cli.info import info
+from lookalike.app.cli.search import search
+from lookalike.base.errors import LookalikeError
+from lookalike.base.progress import reporting_to
+
+app = typer.Typer(
+    help="Answer questions about images from examples.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for _command in (index, search, info, demo):
+    app.command()(_command)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run the command line, and exit with its status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # Some consoles cannot show every file name.
+    try:
+        with reporting_to(TerminalReporter()):
+            app(arguments, prog_name="lookalike")
+    except (LookalikeError, OSError) as error:
+        print(f"Error: {printable(str(error))}", file=sys.stderr)
+        sys.exit(1)

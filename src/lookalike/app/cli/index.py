@@ -1,0 +1,73 @@
+"""`lookalike index`"""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from lookalike.app.cli import options
+from lookalike.app.cli.console import counted, say, say_json
+from lookalike.base.progress import notice
+
+if TYPE_CHECKING:
+    from lookalike.collection import SyncReport
+
+_ROWS_LISTED = 20
+
+
+def index(
+    folder: options.Folder,
+    labels: Annotated[
+        Path | None, Option(metavar="TABLE", help="A CSV, TSV or xlsx table with a row for each image.")
+    ] = None,
+    prune: Annotated[
+        bool, Option("--prune", help="Forget the labels and vectors of images that are gone.")
+    ] = False,
+    store: options.StoreDir = None,
+    features: options.Features = None,
+    value_range: options.ValueRange = None,
+    threads: options.Threads = None,
+    as_json: options.Json = False,
+) -> None:
+    """Describe a folder's new and changed images.
+
+    The features and the label table are remembered. An interrupted run resumes where it stopped.
+    """
+    collection = options.open_collection(
+        folder, store=store, features=features, value_range=value_range, threads=threads
+    )
+    report = collection.sync(labels=labels, prune=prune)
+    if as_json:
+        say_json(asdict(report))
+    else:
+        _summarize(report)
+    _warn(report)
+
+
+def _summarize(report: "SyncReport") -> None:
+    counts = {
+        "added": report.added - report.changed,
+        "changed": report.changed,
+        "renamed": report.renamed,
+        "removed": report.removed - report.changed,
+        "pruned": report.pruned,
+        "skipped": len(report.skipped),
+    }
+    changes = ", ".join(f"{count:,} {what}" for what, count in counts.items() if count) or "up to date"
+    say(f"{counted(report.images, 'image')} ({', '.join(report.features)}): {changes}")
+    if report.labelled:
+        say(f"The table labels {report.labelled:,} of them")
+    for item in report.skipped:
+        say(f"Skipped {item.path}: {item.reason}")
+
+
+def _warn(report: "SyncReport") -> None:
+    if report.multipage:
+        notice(f"Only the first page is used of {counted(report.multipage, 'file')} with several pages")
+    if report.unmatched:
+        notice(f"No image matches {counted(len(report.unmatched), 'row')} of the label table:")
+        for row in report.unmatched[:_ROWS_LISTED]:
+            notice(f"  {row.place}, {row.image!r}: {row.reason}")
+        if len(report.unmatched) > _ROWS_LISTED:
+            notice(f"  and {len(report.unmatched) - _ROWS_LISTED:,} more, which --json lists")

@@ -1,0 +1,65 @@
+"""The arguments and options that commands share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from lookalike.base.errors import InputError
+from lookalike.base.threads import set_threads
+
+if TYPE_CHECKING:
+    from lookalike.collection import Collection
+
+Folder = Annotated[Path, Argument(metavar="FOLDER", help="A folder of images. Nothing is written into it.")]
+StoreDir = Annotated[
+    Path | None,
+    Option("--store", metavar="DIR", help="Keep the collection here, not in your data directory."),
+]
+Features = Annotated[
+    str | None,
+    Option(
+        "--features",
+        metavar="NAME[,NAME...]",
+        help="dinov2, gist, color, texture, edges, boxes, a FILE.onnx or MODULE:FUNCTION. "
+        "The default is what was given to index, or else dinov2.",
+    ),
+]
+ValueRange = Annotated[
+    str | None,
+    Option(
+        "--range", metavar="LO,HI", help="The values that are black and white in images deeper than 8 bits."
+    ),
+]
+NoSync = Annotated[
+    bool, Option("--no-sync", help="Use the collection as it is, without looking for changes.")
+]
+Threads = Annotated[int | None, Option("--threads", metavar="N", help="Use at most N threads.")]
+Json = Annotated[bool, Option("--json", help="Print JSON, one record a line.")]
+Force = Annotated[bool, Option("--force", help="Replace a file that Lookalike did not write.")]
+Count = Annotated[int, Option("-k", metavar="N", help="Matches for each query.")]
+
+
+def open_collection(
+    folder: Path,
+    *,
+    store: Path | None,
+    features: str | None,
+    value_range: str | None,
+    threads: int | None,
+    no_sync: bool = False,
+) -> "Collection":
+    """The collection that the shared options describe."""
+    from lookalike.collection import Collection
+
+    set_threads(threads)
+    limits = None if value_range is None else _parse_range(value_range)
+    return Collection(folder, store=store, features=features, value_range=limits, auto_sync=not no_sync)
+
+
+def _parse_range(text: str) -> tuple[float, float]:
+    try:
+        low, high = map(float, text.split(","))
+    except ValueError:
+        raise InputError(f"--range takes two numbers, such as 0,4095, not {text!r}") from None
+    return low, high

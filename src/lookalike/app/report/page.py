@@ -1,0 +1,65 @@
+"""What every report shares: one HTML file that holds its own style and pictures, and runs no script."""
+
+import base64
+import io
+from collections.abc import Iterable
+from html import escape
+from importlib.resources import files
+from pathlib import Path
+
+from PIL import Image
+
+from lookalike.base.atomic import replacing
+from lookalike.base.errors import InputError
+from lookalike.files.depth import Range
+from lookalike.files.images import ImageError, load_image
+
+THUMBNAIL_SIDE = 192
+
+# A page that starts like this is ours, and may be replaced.
+_OPENING = (
+    '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">\n<meta name="generator" content="Lookalike">\n'
+)
+
+
+def check_target(path: Path, *, force: bool) -> None:
+    """Refuse a place where a report cannot go, or where it would replace someone else's file."""
+    if not path.parent.is_dir():
+        raise InputError(f"cannot write {path}: the folder {path.parent} does not exist")
+    if not path.exists():
+        return
+    if not path.is_file():
+        raise InputError(f"cannot write {path}: it is not a file; give a name such as found.html")
+    if not force:
+        with path.open("rb") as file:
+            if file.read(len(_OPENING)) != _OPENING.encode():
+                raise InputError(f"{path} exists and Lookalike did not write it; --force replaces it")
+
+
+def write_page(path: Path, title: str, body: Iterable[str], *, force: bool) -> None:
+    """Write a report. `body` is HTML in which users' text has been escaped."""
+    check_target(path, force=force)
+    head = (
+        '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
+        '<meta http-equiv="Content-Security-Policy" '
+        "content=\"default-src 'none'; img-src data:; style-src 'unsafe-inline'\">\n"
+        f"<title>{escape(title)}</title>\n"
+        f"<style>\n{files(__package__).joinpath('page.css').read_text('utf-8')}</style>\n"
+        f"<h1>{escape(title)}</h1>\n"
+    )
+    with replacing(path) as file:
+        file.write((_OPENING + head).encode(errors="replace"))
+        for piece in body:
+            file.write(piece.encode(errors="replace"))
+
+
+def thumbnail(path: Path, value_range: Range | None) -> str | None:
+    """A small JPEG as a data address, without the original's metadata. None if the file cannot be read."""
+    try:
+        image = Image.fromarray(load_image(path, at_least=THUMBNAIL_SIDE, value_range=value_range).pixels)
+    except ImageError:
+        return None
+    image.thumbnail((THUMBNAIL_SIDE, THUMBNAIL_SIDE))
+    buffer = io.BytesIO()
+    image.save(buffer, "JPEG", quality=80)
+    return "data:image/jpeg;base64," + base64.b64encode(buffer.getvalue()).decode()

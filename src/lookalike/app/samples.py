@@ -1,0 +1,69 @@
+"""The demo's pictures: views cut from those that scikit-image ships."""
+
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageEnhance
+
+from lookalike.base.errors import LookalikeError
+from lookalike.files.images import load_image
+
+# A subject, its file, and the share of that picture's shorter side which a view covers.
+_SUBJECTS = [
+    ("cat", "chelsea.png", 0.85),
+    ("motorcycle", "motorcycle_left.png", 0.85),
+    ("astronaut", "astronaut.png", 0.75),
+    ("coffee", "coffee.png", 0.85),
+    ("rocket", "rocket.jpg", 0.85),
+    ("brick", "brick.png", 0.35),
+    ("gravel", "gravel.png", 0.35),
+    ("galaxies", "hubble_deep_field.jpg", 0.35),
+    ("coins", "coins.png", 0.6),
+    ("grass", "grass.png", 0.35),
+    ("photographer", "camera.png", 0.75),
+    ("tissue", "ihc.png", 0.4),
+    ("retina", "retina.jpg", 0.6),
+    ("moon", "moon.png", 0.5),
+    ("page", "page.png", 0.7),
+    ("handwriting", "text.png", 0.8),
+]
+_QUERIED = 9
+_VIEWS = 6
+_SIDE = 256
+
+
+def write_samples(place: Path) -> tuple[Path, list[Path]]:
+    """Write a folder with a sub-folder of views for each subject, and further views to serve as queries."""
+    # The files are read directly: skimage.data's functions download what the wheel lacks.
+    package = find_spec("skimage")
+    if package is None or package.origin is None:
+        raise LookalikeError("the sample pictures need `pip install 'lookalike[demo]'`; or name a folder")
+    random = np.random.default_rng(0)
+    queries: list[Path] = []
+    for subject, file, share in _SUBJECTS:
+        source = Path(package.origin).parent / "data" / file
+        if not source.exists():
+            continue
+        picture = Image.fromarray(load_image(source).pixels)
+        targets = [place / "samples" / subject / f"view-{view}.jpg" for view in range(1, _VIEWS + 1)]
+        if len(queries) < _QUERIED:
+            queries.append(place / "queries" / subject / "new-view.jpg")
+            targets.append(queries[-1])
+        for target in targets:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            _view(picture, share, random).save(target, quality=90)
+    return place / "samples", queries
+
+
+def _view(picture: Image.Image, share: float, random: np.random.Generator) -> Image.Image:
+    """A square at a random place, size, tilt and brightness."""
+    tilt = np.radians(random.uniform(-6, 6))
+    side = min(picture.size) * share * random.uniform(0.85, 1.05)
+    reach = side / 2 * (np.cos(tilt) + abs(np.sin(tilt)))
+    # A close-up may lie anywhere; a wide view stays near the middle, where the subject is.
+    room = np.minimum(np.array(picture.size) / 2 - reach, min(picture.size) * (1 - share) / 2)
+    x, y = np.array(picture.size) / 2 + room * random.uniform(-1, 1, 2)
+    level = picture.rotate(np.degrees(tilt), Image.Resampling.BICUBIC, center=(x, y))
+    view = level.resize((_SIDE, _SIDE), box=(x - side / 2, y - side / 2, x + side / 2, y + side / 2))
+    return ImageEnhance.Brightness(view).enhance(random.uniform(0.75, 1.2))

@@ -1,0 +1,110 @@
+"""The second stage of a sync: deciding which file is which image, so that labels follow their pictures.
+
+Content decides first, so renamed, swapped and returning files keep their labels. New bytes at an old path
+are an edit: a new image that inherits the labels of the old one, which goes missing.
+"""
+
+import posixpath
+
+from lookalike.collection.labels import set_folder_labels
+from lookalike.collection.schema import FROM_FOLDER
+from lookalike.collection.store import Database
+from lookalike.files.folders import Skipped
+
+_ARRIVALS = """SELECT path, content FROM files WHERE NOT EXISTS (
+    SELECT 1 FROM images INDEXED BY images_by_path
+    WHERE present AND images.path = files.path AND images.content = files.content
+)"""
+
+
+def reconcile(database: Database) -> None:
+    """Make the images that are present mirror the `files` table."""
+    departures = database.fill(
+        "departed",
+        """SELECT id, path FROM images WHERE present AND NOT EXISTS
+           (SELECT 1 FROM files WHERE files.path = images.path AND files.content = images.content)""",
+    )
+    if not departures and not database.value(_ARRIVALS):
+        return
+    with database.transaction():
+        database.execute("UPDATE images SET present = 0 WHERE id IN (SELECT id FROM departed)")
+        _revive(database)
+        _inherit(database)
+        _mark_changed(database)
+    # A first sync can be huge, so plain additions go in short transactions that let readers in.
+    database.fill("arrived", _ARRIVALS + " ORDER BY path")
+    for page in database.pages("arrived"):
+        with database.transaction():
+            for path, content in page:
+                _add(database, path, content)
+            _mark_changed(database)
+
+
+def prune(database: Database, skipped: list[Skipped]) -> int:
+    """Forget missing images with their labels and vectors, except where the folder could not be read."""
+    unseen = {item.path for item in skipped}
+
+    def out_of_sight(path: str) -> bool:
+        while path and path not in unseen:
+            path = posixpath.dirname(path)
+        return bool(path)
+
+    database.create_function("out_of_sight", 1, out_of_sight)
+    with database.transaction():
+        count = database.execute("DELETE FROM images WHERE NOT present AND NOT out_of_sight(path)").rowcount
+        database.execute("DELETE FROM contents WHERE id NOT IN (SELECT content FROM images)")
+    return count
+
+
+def _revive(database: Database) -> None:
+    """Pair arrivals with missing images of the same content. Among copies, the most alike path wins."""
+    database.create_function("basename", 1, posixpath.basename)
+    for likeness in ("path", "basename(path)", "''"):
+        missing = f"SELECT id, content, {likeness} AS likeness FROM images WHERE NOT present"
+        if not database.fill("missing", missing):
+            return
+        # Those that have only just left come first.
+        database.execute("ALTER TABLE missing ADD COLUMN earlier")
+        database.execute("UPDATE missing SET earlier = id NOT IN (SELECT id FROM departed)")
+        database.execute("CREATE INDEX temp.missing_by_content ON missing (content, likeness, earlier, id)")
+        known = f"SELECT *, {likeness} FROM ({_ARRIVALS}) WHERE content IN (SELECT content FROM missing)"
+        database.fill("arrived", known + " ORDER BY path")
+        for page in database.pages("arrived"):
+            for path, content, alike in page:
+                image = database.value(
+                    """DELETE FROM missing WHERE rowid = (SELECT rowid FROM missing
+                       WHERE content = ? AND likeness = ? ORDER BY earlier, id LIMIT 1) RETURNING id""",
+                    content,
+                    alike,
+                )
+                if image is not None:
+                    database.execute("UPDATE images SET present = 1, path = ? WHERE id = ?", (path, image))
+                    set_folder_labels(database, image, path)
+
+
+def _inherit(database: Database) -> None:
+    database.fill(
+        "edited",
+        f"""SELECT arrivals.path, arrivals.content, images.id, table_key FROM departed
+            JOIN images ON images.id = departed.id AND NOT present
+            JOIN ({_ARRIVALS}) AS arrivals ON arrivals.path = departed.path""",
+    )
+    for page in database.pages("edited"):
+        for path, content, old, table_key in page:
+            database.execute(
+                """INSERT INTO labels SELECT ?, name, source, value FROM labels
+                   WHERE image = ? AND source != ?""",
+                (_add(database, path, content, table_key), old, FROM_FOLDER),
+            )
+
+
+def _add(database: Database, path: str, content: int, table_key: str | None = None) -> int:
+    query = "INSERT INTO images (path, content, table_key) VALUES (?, ?, ?) RETURNING id"
+    image: int = database.value(query, path, content, table_key)
+    set_folder_labels(database, image, path)
+    return image
+
+
+def _mark_changed(database: Database) -> None:
+    database.set("table_due", True)  # A row that matched nothing may match now.
+    database.revise()

@@ -1,0 +1,76 @@
+"""What a collection returns. The fields are also those that the command line prints as JSON."""
+
+from dataclasses import dataclass, field
+
+from lookalike.files.folders import Skipped
+from lookalike.files.images import ImageError
+
+
+@dataclass(frozen=True)
+class Match:
+    """An image that was found. `path` is relative to the collection's folder, with forward slashes."""
+
+    path: str
+    distance: float
+    labels: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Answer:
+    """The matches of one query in a batch, nearest first, or the reason why the query could not be read."""
+
+    matches: list[Match] = field(default_factory=list)
+    error: ImageError | None = None
+
+
+@dataclass(frozen=True)
+class UnmatchedRow:
+    """A row of the label table that labels nothing."""
+
+    place: str
+    image: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class SyncReport:
+    """What a sync did. A changed file counts as one removed and one added, a renamed file as neither."""
+
+    images: int
+    added: int
+    removed: int
+    skipped: list[Skipped]
+    renamed: int
+    changed: int
+    described: int
+    multipage: int
+    pruned: int
+    features: list[str]
+    labelled: int
+    unmatched: list[UnmatchedRow]
+
+
+@dataclass(frozen=True)
+class FeatureInfo:
+    """A stored feature, and the number of images that it covers."""
+
+    name: str
+    dimensions: int | None
+    metric: str
+    images: int
+    in_use: bool
+
+
+@dataclass(frozen=True)
+class Info:
+    """The state of a collection. `labels` gives the number of distinct values in each column."""
+
+    folder: str
+    store: str
+    store_bytes: int
+    images: int
+    missing: int
+    features: list[FeatureInfo]
+    labels: dict[str, int]
+    table: str | None
+    range: tuple[float, float] | None

@@ -1,0 +1,81 @@
+"""The tables of a store. Version N comes from the first N migrations; never edit a released one."""
+
+APPLICATION_ID = 0x4C4B4C4B
+
+# Where a label came from. For one image and column, the highest source wins.
+FROM_FOLDER, FROM_TABLE = 0, 1
+
+_FIRST = [
+    "CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID",  # Values are JSON.
+    "INSERT INTO settings VALUES ('identity', '\"' || lower(hex(randomblob(8))) || '\"'), ('revision', '0')",
+    # Each distinct run of bytes. `low` and `high` are its samples' range if it is deeper than 8 bits, and
+    # `problem` is why it cannot be decoded.
+    """CREATE TABLE contents (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        sha256 BLOB NOT NULL UNIQUE,
+        bytes INTEGER NOT NULL,
+        low REAL, high REAL,
+        width INTEGER, height INTEGER, pages INTEGER,
+        problem TEXT
+    )""",
+    # What each path held when it was last read. It only saves hashing files again.
+    """CREATE TABLE files (
+        path TEXT PRIMARY KEY,
+        stamp TEXT NOT NULL,
+        content INTEGER NOT NULL REFERENCES contents ON DELETE CASCADE
+    ) WITHOUT ROWID""",
+    "CREATE INDEX files_by_content ON files (content)",
+    # What labels hang on. An image keeps its id and content when it is renamed or goes missing.
+    # `table_key` is the cell by which the label table named it.
+    """CREATE TABLE images (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        path TEXT NOT NULL,
+        content INTEGER NOT NULL REFERENCES contents,
+        present INTEGER NOT NULL DEFAULT 1,
+        table_key TEXT
+    )""",
+    "CREATE UNIQUE INDEX images_by_path ON images (path) WHERE present",
+    "CREATE INDEX images_by_content ON images (content, present)",
+    """CREATE TABLE labels (
+        image INTEGER NOT NULL REFERENCES images ON DELETE CASCADE,
+        name TEXT NOT NULL,
+        source INTEGER NOT NULL,
+        value TEXT NOT NULL,
+        PRIMARY KEY (image, name, source)
+    ) WITHOUT ROWID""",
+    "CREATE INDEX labels_by_value ON labels (name, value)",
+    """CREATE VIEW current_labels AS
+        SELECT image, name, source, value FROM labels WHERE NOT EXISTS (
+            SELECT 1 FROM labels AS other
+            WHERE other.image = labels.image AND other.name = labels.name AND other.source > labels.source
+        )""",
+    # `key` digests all that decides a vector, so vectors of different settings never mix.
+    """CREATE TABLE features (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        key TEXT NOT NULL UNIQUE,
+        name TEXT NOT NULL,
+        metric TEXT NOT NULL,
+        settings TEXT NOT NULL,
+        dimensions INTEGER
+    )""",
+    """CREATE TABLE segments (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        feature INTEGER NOT NULL REFERENCES features,
+        file TEXT NOT NULL UNIQUE,
+        rows INTEGER NOT NULL,
+        bytes INTEGER NOT NULL
+    )""",
+    # An id stands for the same numbers for ever, even when they move to another segment. Search structures
+    # hold these ids, so an old one is brought up to date by comparing ids alone.
+    """CREATE TABLE vectors (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        content INTEGER NOT NULL REFERENCES contents ON DELETE CASCADE,
+        feature INTEGER NOT NULL REFERENCES features,
+        segment INTEGER NOT NULL REFERENCES segments,
+        position INTEGER NOT NULL,
+        UNIQUE (content, feature)
+    )""",
+    "CREATE INDEX vectors_by_segment ON vectors (segment, position)",
+]
+
+MIGRATIONS: list[list[str]] = [_FIRST]

@@ -1,0 +1,161 @@
+"""The folder that holds a collection: its database, its lock and its files.
+
+The database uses the rollback journal, so a commit waits for open read transactions. A reader may therefore
+map any file that its transaction names: the writer deletes a file only after committing that it is unused.
+"""
+
+import hashlib
+import json
+import os
+import re
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from lookalike.base.errors import LookalikeError
+from lookalike.base.places import data_folder
+from lookalike.base.progress import notice
+from lookalike.collection.schema import APPLICATION_ID, MIGRATIONS
+
+_BUSY_SECONDS = 300
+_PAGE_ROWS = 1000
+
+
+class StoreBusy(LookalikeError):
+    """Another writer holds the store."""
+
+
+def default_place(folder: Path) -> Path:
+    """The store of a resolved folder, in the user's data directory."""
+    name = re.sub(r"[^A-Za-z0-9_-]+", "_", folder.name)[:40]
+    return data_folder() / "collections" / f"{name}-{hashlib.sha256(os.fsencode(folder)).hexdigest()[:16]}"
+
+
+class Database(sqlite3.Connection):
+    """A connection to a store, in autocommit mode."""
+
+    @contextmanager
+    def transaction(self, *, write: bool = True) -> Iterator[None]:
+        """Commit the block as a whole or not at all. Without `write`, only hold one view of the data."""
+        self.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+        with self:
+            yield
+
+    def value(self, query: str, *arguments: object) -> Any:
+        """The first cell of a query's result, or None."""
+        with closing(self.execute(query, arguments)) as cursor:
+            row = cursor.fetchone()
+        return None if row is None else row[0]
+
+    def pages(self, table: str) -> Iterator[list[Any]]:
+        """The rows of a temporary table a page at a time, with no cursor held open across commits."""
+        last = 0
+        query = f"SELECT rowid, * FROM temp.{table} WHERE rowid > ? ORDER BY rowid LIMIT {_PAGE_ROWS}"
+        while page := self.execute(query, (last,)).fetchall():
+            last = page[-1][0]
+            yield [row[1:] for row in page]
+
+    def fill(self, table: str, query: str, *arguments: object) -> int:
+        """Put a query's result in a temporary table, which lies on disk, and count its rows."""
+        self.execute(f"DROP TABLE IF EXISTS temp.{table}")
+        self.execute(f"CREATE TEMP TABLE {table} AS {query}", arguments)
+        return int(self.value(f"SELECT count(*) FROM temp.{table}"))
+
+    def setting(self, name: str) -> Any:
+        """A stored setting, or None."""
+        return json.loads(self.value("SELECT value FROM settings WHERE name = ?", name) or "null")
+
+    def set(self, name: str, value: object) -> None:
+        """Store a setting. An unchanged one writes nothing."""
+        if json.dumps(self.setting(name)) != json.dumps(value):
+            self.execute("INSERT OR REPLACE INTO settings VALUES (?, ?)", (name, json.dumps(value)))
+
+    def revise(self) -> None:
+        """Mark that this transaction changes what a search can find."""
+        self.set("revision", self.setting("revision") + 1)
+
+
+class Store:
+    """A collection's own files. It holds nothing open, so threads and forked children can share it."""
+
+    def __init__(self, place: Path) -> None:
+        self.place = place
+        self.segments = place / "segments"
+        self.indexes = place / "indexes"
+        self._database = place / "collection.sqlite"
+
+    def exists(self) -> bool:
+        """Whether a collection has been created here."""
+        return self._database.is_file()
+
+    def size(self) -> int:
+        """The bytes that the store takes."""
+        files = [self._database, *self.segments.glob("[!.]*"), *self.indexes.glob("[!.]*")]
+        return sum(file.stat().st_size for file in files)
+
+    @contextmanager
+    def connect(self) -> Iterator[Database]:
+        """Open the database, bringing it to this version's schema."""
+        try:
+            with closing(
+                sqlite3.connect(self._database, _BUSY_SECONDS, isolation_level=None, factory=Database)
+            ) as database:
+                database.execute("PRAGMA foreign_keys = ON")
+                self._migrate(database)
+                yield database
+        except sqlite3.DatabaseError as error:
+            if type(error) not in (sqlite3.DatabaseError, sqlite3.OperationalError):
+                raise  # A broken constraint is a bug, not the state of the disk.
+            raise LookalikeError(f"cannot use the store {self.place}: {error}") from error
+
+    @contextmanager
+    def writing(self, *, wait: bool = True) -> Iterator[None]:
+        """Be the only writer. The system frees the lock if the process dies."""
+        lock = FileLock(self.place / "writer.lock")
+        try:
+            # File names and labels may be private, so the store is the owner's alone.
+            self.place.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self.segments.mkdir(exist_ok=True)
+            self.indexes.mkdir(exist_ok=True)
+            lock.acquire(blocking=False)
+        except Timeout:
+            if not wait:
+                raise StoreBusy(f"another process is writing to {self.place}") from None
+            notice("Waiting for another process that is updating this collection")
+            lock.acquire()
+        except OSError as error:
+            raise LookalikeError(
+                f"cannot write to the store {self.place}: {error.strerror}; "
+                "choose another with --store, or read it with --no-sync"
+            ) from error
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def _migrate(self, database: Database) -> None:
+        with database.transaction(write=False):
+            if self._version(database) == len(MIGRATIONS):
+                return
+        with database.transaction():
+            for migration in MIGRATIONS[self._version(database) :]:  # Another process may have come first.
+                for statement in migration:
+                    database.execute(statement)
+            database.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+            database.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+
+    def _version(self, database: Database) -> int:
+        ours = database.value("PRAGMA application_id") == APPLICATION_ID
+        if not ours and database.value("SELECT count(*) FROM sqlite_master"):
+            raise LookalikeError(f"{self._database} is not a Lookalike store; choose another with --store")
+        version: int = database.value("PRAGMA user_version")
+        if version > len(MIGRATIONS):
+            raise LookalikeError(
+                f"the store {self.place} has format {version}, and this Lookalike reads up to "
+                f"{len(MIGRATIONS)}; upgrade Lookalike"
+            )
+        return version

@@ -1,0 +1,87 @@
+"""Bringing a store up to date with its folder.
+
+Each stage works out what is left to do from the database alone and commits as it goes, so running it again
+resumes. Lists that grow with the folder live in SQLite's temporary tables, not in memory.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from lookalike.base.progress import notice
+from lookalike.collection import describing, identity, segments
+from lookalike.collection.label_table import update_labels
+from lookalike.collection.results import SyncReport
+from lookalike.collection.scanning import scan
+from lookalike.collection.store import Database, Store
+from lookalike.features import Feature
+from lookalike.files.depth import Range
+from lookalike.files.folders import Skipped
+
+SEARCHABLE = "present AND EXISTS (SELECT 1 FROM vectors WHERE vectors.content = images.content)"
+
+
+@dataclass(frozen=True)
+class SyncPlan:
+    """What a sync is asked for. A `thorough` one remembers its features and retries what failed before."""
+
+    features: list[Feature]
+    value_range: Range | None = None
+    table: Path | None = None
+    prune: bool = False
+    thorough: bool = False
+
+
+def sync(store: Store, database: Database, folder: Path, plan: SyncPlan) -> SyncReport:
+    """Run every stage. The caller holds the writer's lock."""
+    numbers = [describing.register(database, feature) for feature in plan.features]
+    database.fill("before", f"SELECT id, path FROM images WHERE {SEARCHABLE}")
+    segments.remove_orphans(store, database)
+    if plan.thorough:
+        segments.forget_lost(store, database)
+
+    skipped = scan(database, folder)
+    if database.setting("folder") not in (None, str(folder)):
+        notice(f"The store {store.place} now belongs to {folder}, not to {database.setting('folder')}")
+    database.set("folder", str(folder))
+    identity.reconcile(database)
+    # Labels come before the slow stage, so that a faulty table is reported at once.
+    unmatched = update_labels(database, folder, plan.table, thorough=plan.thorough)
+    pruned = identity.prune(database, skipped) if plan.prune else 0
+
+    if plan.thorough or not database.setting("features"):
+        database.set("features", numbers)
+    if plan.thorough:
+        database.execute("UPDATE contents SET problem = NULL WHERE problem NOT NULL")
+    describing.settle_range(database, plan.value_range)
+    described = 0
+    for feature, number in zip(plan.features, numbers, strict=True):
+        count, unsettled = describing.describe_new(store, database, folder, feature, number)
+        described += count
+        skipped += unsettled
+    if plan.prune:
+        for (number,) in database.execute("SELECT id FROM features").fetchall():
+            segments.merge(store, database, number, reclaim=True)
+
+    problems = "SELECT path, problem FROM contents JOIN files ON content = contents.id WHERE problem NOT NULL"
+    skipped += [Skipped(*row) for row in database.execute(problems)]
+    images = database.fill("after", f"SELECT id, path, content, table_key FROM images WHERE {SEARCHABLE}")
+    added = "after WHERE id NOT IN (SELECT id FROM before)"
+    removed = "before WHERE id NOT IN (SELECT id FROM after)"
+
+    def count_of(rows: str) -> int:
+        return int(database.value(f"SELECT count(*) FROM {rows}"))
+
+    return SyncReport(
+        images=images,
+        added=count_of(added),
+        removed=count_of(removed),
+        skipped=sorted(set(skipped), key=lambda item: item.path),
+        renamed=count_of("before JOIN images USING (id) WHERE present AND images.path != before.path"),
+        changed=count_of(f"{added} AND path IN (SELECT path FROM {removed})"),
+        described=described,
+        multipage=count_of("after JOIN contents ON contents.id = content WHERE pages > 1"),
+        pruned=pruned,
+        features=[feature.name for feature in plan.features],
+        labelled=count_of("after WHERE table_key NOT NULL"),
+        unmatched=unmatched,
+    )

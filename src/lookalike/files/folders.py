@@ -1,0 +1,106 @@
+"""Finding the images in a folder."""
+
+import os
+import stat
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from lookalike.base.errors import InputError
+from lookalike.files.images import IMAGE_SUFFIXES
+
+_SYSTEM_FOLDERS = {"@eadir", "#recycle", "#snapshot", "$recycle.bin", "system volume information"}
+_WINDOWS_NOT_LOCAL = 0x1000 | 0x40000 | 0x400000  # OFFLINE, RECALL_ON_OPEN, RECALL_ON_DATA_ACCESS
+_MACOS_NOT_LOCAL = 0x40000000  # SF_DATALESS
+_PLACEHOLDER = "a cloud placeholder; download it first"
+
+
+@dataclass(frozen=True)
+class Found:
+    """An image file. `path` is relative to the folder, with forward slashes."""
+
+    path: str
+    stamp: str
+
+
+@dataclass(frozen=True)
+class Skipped:
+    """A file or sub-folder that was left out, and why."""
+
+    path: str
+    reason: str
+
+
+def stamp_of(status: os.stat_result) -> str:
+    """Text that changes whenever the file does. Tools can restore the size and mtime, but not the ctime."""
+    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+
+
+def has_image_suffix(name: str) -> bool:
+    """Whether a file of this name is taken for an image."""
+    return name[name.rfind(".") :].lower() in IMAGE_SUFFIXES
+
+
+def find_images(root: Path) -> Iterator[Found | Skipped]:
+    """Yield the images below `root` in no particular order, without opening any.
+
+    Links are followed, but each folder is entered once, and by its real name if it has one below `root`.
+    """
+    waiting = deque([""])
+    entered: set[Path] = set()
+    above = root.resolve().parents
+    while waiting:
+        prefix = waiting.pop()
+        try:
+            real = (root / prefix).resolve()
+            if real in entered or real in above:
+                yield Skipped(prefix.rstrip("/"), "a link that loops, or leads to a folder already read")
+                continue
+            entered.add(real)
+            with os.scandir(real) as entries:
+                for entry in entries:
+                    if not _is_folder(entry):
+                        if outcome := _examine(entry, prefix + entry.name):
+                            yield outcome
+                    elif not entry.name.startswith(".") and entry.name.lower() not in _SYSTEM_FOLDERS:
+                        (waiting.appendleft if entry.is_symlink() else waiting.append)(
+                            f"{prefix}{entry.name}/"
+                        )
+        except OSError as error:
+            if not prefix:
+                raise InputError(f"cannot read the folder {root}: {error.strerror}") from error
+            yield Skipped(prefix.rstrip("/"), f"the folder cannot be read: {error.strerror}")
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    try:
+        return entry.is_dir()
+    except OSError:  # A link to itself.
+        return False
+
+
+def _examine(entry: os.DirEntry[str], path: str) -> Found | Skipped | None:
+    name = entry.name
+    if name.endswith(".icloud") and has_image_suffix(name.removesuffix(".icloud")):
+        return Skipped(path, _PLACEHOLDER)
+    is_image = has_image_suffix(name)
+    if name.startswith("."):
+        reason = "a macOS metadata file" if name.startswith("._") else "a hidden file"
+        return Skipped(path, reason) if is_image else None
+    if not is_image and not entry.is_symlink():
+        return None
+    try:
+        status = entry.stat()
+    except OSError as error:  # A dead link of any name is listed: it may stand for a folder on another drive.
+        return Skipped(path, f"{'a broken link' if entry.is_symlink() else 'unreadable'}: {error.strerror}")
+    if not is_image:
+        return None
+    if not stat.S_ISREG(status.st_mode):
+        return Skipped(path, "not a regular file")
+    if (
+        getattr(status, "st_file_attributes", 0) & _WINDOWS_NOT_LOCAL
+        or getattr(status, "st_flags", 0) & _MACOS_NOT_LOCAL
+    ):
+        return Skipped(path, _PLACEHOLDER)
+    return Found(path, stamp_of(status))

@@ -1,0 +1,215 @@
+"""Reading CSV, TSV and spreadsheet tables as people save them.
+
+A table is about something, such as images, and the caller can recognise the cells that name one. That
+settles what guesswork cannot: the separator, the sheets that matter, and where the titles end.
+"""
+
+import csv
+import datetime
+import io
+import re
+import unicodedata
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
+
+from lookalike.base.errors import InputError
+from lookalike.base.progress import notice
+
+MAX_TABLE_BYTES = 256 * 2**20
+
+_WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+_KEY_HEADING = re.compile(r"(image|img|file|photo|picture|path|name|id)[\W_]*(file|path|name|id)*s?", re.I)
+_DECIMAL_COMMA = re.compile(r"[-+]?\d+(,\d+)?([eE][-+]?\d+)?")
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+
+Recognizer = Callable[[str], int]
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """A row of a table: where it stands ("line 7"), its key cell, and its other filled cells by heading."""
+
+    place: str
+    key: str
+    values: dict[str, str]
+
+
+@dataclass(frozen=True)
+class _Grid:
+    """One reading of the file: a sheet, or the text cut at one separator."""
+
+    lines: list[tuple[int, list[str]]]
+    unit: str = "line"
+    separator: str | None = None
+    fault: str | None = None
+
+
+def read_table(path: Path, recognize: Recognizer) -> list[Row]:
+    """Read the rows of a table whose key column names images. Cells stay text.
+
+    `recognize(cell)` is 0 for a cell that is no key, and higher the surer it is one. Every visible sheet
+    that has keys is read.
+    """
+    try:
+        if path.stat().st_size > MAX_TABLE_BYTES:
+            raise InputError(f"{path} is larger than the limit for tables, {MAX_TABLE_BYTES >> 20} MB")
+        if path.suffix.lower() in _WORKBOOKS:
+            scored = [(grid, _column_scores(grid, recognize)) for grid in _sheets(path)]
+        else:
+            readings = ((grid, _column_scores(grid, recognize)) for grid in _separated(path))
+            scored = [max(readings, key=lambda pair: (max(pair[1], default=0), _evenness(pair[0])))]
+    except OSError as error:
+        raise InputError(f"cannot read the table {path}: {error.strerror or error}") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text; save it as 'CSV UTF-8' or as .xlsx") from error
+    except CalamineError as error:
+        raise InputError(f"cannot read the workbook {path} ({error}); save it again as .xlsx") from error
+    for grid, _ in scored:
+        if grid.fault:
+            raise InputError(f"{path}, {grid.fault}")
+    rows = [row for grid, scores in scored if any(scores) for row in _rows(path, grid, scores, recognize)]
+    if not rows:
+        raise InputError(
+            f"{path} needs a header row, a column of image paths or names, and at least one more column, "
+            "separated by commas, semicolons or tabs"
+        )
+    return rows
+
+
+def _separated(path: Path) -> Iterator[_Grid]:
+    text = path.read_text(encoding="utf-8-sig")
+    for separator in [mark for mark in ",\t;|" if mark in text] or [","]:
+        reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
+        lines, start, fault = [], 1, None
+        try:
+            for cells in reader:
+                lines.append((start, [_text(cell) for cell in cells]))
+                start = reader.line_num + 1
+        except csv.Error as error:
+            fault = f"line {start}: {error}; check its quotation marks"
+        yield _Grid(lines, separator=separator, fault=fault)
+
+
+def _sheets(path: Path) -> Iterator[_Grid]:
+    with CalamineWorkbook.from_path(path) as workbook:
+        for about in workbook.sheets_metadata:
+            if about.visible == SheetVisibleEnum.Visible:
+                cells = _sheet_cells(workbook.get_sheet_by_name(about.name))
+                yield _Grid(list(enumerate(cells, 1)), unit=f"sheet {about.name!r}, row")
+
+
+def _sheet_cells(sheet: CalamineSheet) -> list[list[str]]:
+    cells = [[_text(cell) for cell in row] for row in sheet.to_python(skip_empty_area=False)]
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges or []:  # A merged cell speaks for all its rows.
+        for row in cells[top + 1 : bottom + 1]:
+            if left < len(row):
+                row[left] = cells[top][left]
+    return cells
+
+
+def _text(cell: object) -> str:
+    """A cell as a spreadsheet would write it to CSV."""
+    if isinstance(cell, bool):
+        return str(cell).upper()
+    if isinstance(cell, float):
+        return str(int(cell)) if cell.is_integer() else f"{cell:.15g}"
+    if isinstance(cell, datetime.datetime) and cell.time() == datetime.time():
+        return str(cell.date())
+    return unicodedata.normalize("NFC", str(cell)).strip()
+
+
+def _column_scores(grid: _Grid, recognize: Recognizer) -> list[int]:
+    """How well each column serves as the key. A value counts once, since keys differ and classes repeat."""
+    rows = [cells for _, cells in grid.lines if len(cells) > 1]
+    columns: list[set[str]] = [set() for _ in range(max(map(len, rows), default=0))]
+    for cells in rows:
+        for column, cell in zip(columns, cells, strict=False):
+            column.add(cell)
+    return [sum(map(recognize, column - {""})) for column in columns]
+
+
+def _evenness(grid: _Grid) -> int:
+    return sum(len(cells) > 1 for _, cells in grid.lines)
+
+
+def _rows(path: Path, grid: _Grid, scores: list[int], recognize: Recognizer) -> list[Row]:
+    width = len(scores)
+    lines = [(number, cells + [""] * (width - len(cells))) for number, cells in grid.lines if any(cells)]
+    keys = [column for column, score in enumerate(scores) if score == max(scores)]
+    top = _header_position(path, grid, lines, keys, recognize)
+    header_line, header = lines[top]
+    key = next((column for column in keys if _KEY_HEADING.fullmatch(header[column])), keys[0])
+    body = [(number, cells) for number, cells in lines[top + 1 :] if cells != header]
+
+    header_width = next(len(cells) for number, cells in grid.lines if number == header_line)
+    columns: dict[str, int] = {}
+    for column, heading in enumerate(header):
+        name = " ".join(heading.split())
+        filled = next((number for number, cells in body if cells[column]), None)
+        if column == key or filled is None:
+            continue
+        if column >= header_width:
+            raise InputError(
+                f"{path}, {grid.unit} {filled} has more cells than the header; "
+                f"put quotation marks around values that hold {grid.separator!r}"
+            )
+        if name.casefold() in map(str.casefold, columns):
+            raise InputError(
+                f"{path}, {grid.unit} {header_line}: two columns are called {name!r}; rename one"
+            )
+        if name:
+            columns[name] = column
+        elif column > 0:  # A nameless first column is the row number that pandas and R write.
+            notice(f"{path}: column {column + 1} has no heading and is left out")
+    if grid.separator == ";":
+        for column in columns.values():
+            _use_decimal_points([cells for _, cells in body], column)
+    return [
+        Row(
+            f"{grid.unit} {number}",
+            cells[key],
+            {name: cells[at] for name, at in columns.items() if cells[at]},
+        )
+        for number, cells in body
+    ]
+
+
+def _header_position(
+    path: Path, grid: _Grid, lines: list[tuple[int, list[str]]], keys: list[int], recognize: Recognizer
+) -> int:
+    """The header is the fullest row above the first key. Titles and notes are usually shorter."""
+    keyed = [at for at, (_, cells) in enumerate(lines) if cells[keys[0]] and recognize(cells[keys[0]])]
+    # A title can end in a file's name, so a key alone in the top row is not yet data.
+    first = keyed[1] if keyed[0] == 0 and len(keyed) > 1 and sum(map(bool, lines[0][1])) == 1 else keyed[0]
+    fullness = [
+        sum(bool(cell) for at, cell in enumerate(cells) if at != keys[0]) for _, cells in lines[:first]
+    ]
+    if not any(fullness):
+        raise InputError(
+            f"{path}, {grid.unit} {lines[first][0]} names an image, but no header row stands above it; "
+            "add one that names the columns, such as: image,label"
+        )
+    candidates = [at for at, filled in enumerate(fullness) if filled]
+    named = [at for at in candidates if any(_KEY_HEADING.fullmatch(lines[at][1][key]) for key in keys)]
+    candidates = named or candidates
+    most = max(fullness[at] for at in candidates)
+    fullest = [at for at in candidates if fullness[at] == most]
+    if len(fullest) > 1 and not named and lines[fullest[-1]][0] - lines[fullest[-2]][0] == 1:
+        raise InputError(
+            f"{path}: the header could be {grid.unit} {lines[fullest[0]][0]} or {lines[fullest[-1]][0]}; "
+            "call the column of images 'image'"
+        )
+    return fullest[-1]
+
+
+def _use_decimal_points(rows: list[list[str]], column: int) -> None:
+    """Spreadsheets separate by semicolons where the comma is the decimal mark."""
+    cells = [row[column] for row in rows if any(map(str.isdigit, row[column]))]
+    proven = any("," in cell and not _THOUSANDS.fullmatch(cell) for cell in cells)
+    if proven and all(map(_DECIMAL_COMMA.fullmatch, cells)):
+        for row in rows:
+            if _DECIMAL_COMMA.fullmatch(row[column]):
+                row[column] = row[column].replace(",", ".")
