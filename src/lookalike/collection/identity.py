@@ -30,6 +30,7 @@ def reconcile(database: Database) -> None:
         database.execute("UPDATE images SET present = 0 WHERE id IN (SELECT id FROM departed)")
         _revive(database)
         _inherit(database)
+        _hand_to_copies(database)
         _mark_changed(database)
     # A first sync can be huge, so plain additions go in short transactions that let readers in.
     database.fill("arrived", _ARRIVALS + " ORDER BY path")
@@ -91,11 +92,28 @@ def _inherit(database: Database) -> None:
     )
     for page in database.pages("edited"):
         for path, content, old, table_key in page:
-            database.execute(
-                """INSERT INTO labels SELECT ?, name, source, value FROM labels
-                   WHERE image = ? AND source != ?""",
-                (_add(database, path, content, table_key), old, FROM_FOLDER),
-            )
+            _copy_labels(database, old, _add(database, path, content, table_key))
+
+
+def _hand_to_copies(database: Database) -> None:
+    """A move done as a copy now and a deletion later must not lose the labels either."""
+    given = f"SELECT 1 FROM labels WHERE image = images.id AND source != {FROM_FOLDER}"
+    database.fill(
+        "orphaned",
+        f"""SELECT min(id), content, table_key FROM images
+            WHERE id IN (SELECT id FROM departed) AND NOT present AND EXISTS ({given}) GROUP BY content""",
+    )
+    for page in database.pages("orphaned"):
+        for old, content, table_key in page:
+            query = f"SELECT id FROM images WHERE content = ? AND present AND NOT EXISTS ({given})"
+            if (copy := database.value(query, content)) is not None:
+                database.execute("UPDATE images SET table_key = ? WHERE id = ?", (table_key, copy))
+                _copy_labels(database, old, copy)
+
+
+def _copy_labels(database: Database, old: int, new: int) -> None:
+    query = "INSERT INTO labels SELECT ?, name, source, value FROM labels WHERE image = ? AND source != ?"
+    database.execute(query, (new, old, FROM_FOLDER))
 
 
 def _add(database: Database, path: str, content: int, table_key: str | None = None) -> int:

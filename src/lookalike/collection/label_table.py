@@ -57,6 +57,8 @@ def _apply(database: Database, folder: Path, table: Path, known_digest: str | No
     digest = table_digest(table)
     unchanged = digest == known_digest
     names = _Names(database, folder, table.parent.resolve())
+    if (earlier := remembered_table(database, folder)) and earlier.parent != table.parent.resolve():
+        names.labelled_by.clear()  # From another place, the same cell may mean another image.
     rows = read_table(table, names.recognize)
     lookup = names.best_rule([row.key for row in rows])
 
@@ -86,6 +88,8 @@ def _apply(database: Database, folder: Path, table: Path, known_digest: str | No
         if not (names.labelled_by[row.key] - by_path) & names.present.keys():
             unmatched.append(UnmatchedRow(row.place, row.key, "the image has gone missing"))
 
+    if not unchanged:
+        _mention_case_twins(table, chosen.values())
     with database.transaction():
         if not unchanged:
             dropped = (names.labelled & names.present.keys()) - chosen.keys()
@@ -109,6 +113,18 @@ def _choose(chosen: dict[int, Row], image: int, row: Row, table: Path) -> None:
                 f"{table}: {earlier.place} and {row.place} give {row.key!r} different values of {column!r} "
                 f"({earlier.values[column]!r} and {value!r}); keep one"
             )
+
+
+def _mention_case_twins(table: Path, rows: Iterable[Row]) -> None:
+    """Both are kept: "Cat" beside "cat" is probably a slip, but "A" and "a" may be two classes."""
+    spellings: dict[tuple[str, str], str] = {}
+    mentioned = set()
+    for row in rows:
+        for column, value in row.values.items():
+            other = spellings.setdefault((column, value.casefold()), value)
+            if other != value and column not in mentioned:
+                mentioned.add(column)
+                notice(f"{table}, {row.place}: {value!r} and {other!r} count as two values of {column!r}")
 
 
 def _attach(database: Database, image: int, row: Row | None) -> None:

@@ -20,9 +20,9 @@ from lookalike.base.progress import notice
 
 MAX_TABLE_BYTES = 256 * 2**20
 
-_WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+_WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls"}
 _KEY_HEADING = re.compile(r"(image|img|file|photo|picture|path|name|id)[\W_]*(file|path|name|id)*s?", re.I)
-_DECIMAL_COMMA = re.compile(r"[-+]?\d+(,\d+)?([eE][-+]?\d+)?")
+_DECIMAL_COMMA = re.compile(r"[-+]?(\d+|\d{1,3}([. ]\d{3})+)(,\d+)?([eE][-+]?\d+)?")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 Recognizer = Callable[[str], int]
@@ -97,7 +97,7 @@ def _sheets(path: Path) -> Iterator[_Grid]:
     with CalamineWorkbook.from_path(path) as workbook:
         for about in workbook.sheets_metadata:
             if about.visible == SheetVisibleEnum.Visible:
-                cells = _sheet_cells(workbook.get_sheet_by_name(about.name))
+                cells = _sheet_cells(workbook.get_sheet_by_name(about.name, load_merged_cells=True))
                 yield _Grid(list(enumerate(cells, 1)), unit=f"sheet {about.name!r}, row")
 
 
@@ -118,7 +118,7 @@ def _text(cell: object) -> str:
         return str(int(cell)) if cell.is_integer() else f"{cell:.15g}"
     if isinstance(cell, datetime.datetime) and cell.time() == datetime.time():
         return str(cell.date())
-    return unicodedata.normalize("NFC", str(cell)).strip()
+    return unicodedata.normalize("NFC", str(cell)).replace("\xa0", " ").replace("\u202f", " ").strip()
 
 
 def _column_scores(grid: _Grid, recognize: Recognizer) -> list[int]:
@@ -212,4 +212,4 @@ def _use_decimal_points(rows: list[list[str]], column: int) -> None:
     if proven and all(map(_DECIMAL_COMMA.fullmatch, cells)):
         for row in rows:
             if _DECIMAL_COMMA.fullmatch(row[column]):
-                row[column] = row[column].replace(",", ".")
+                row[column] = re.sub("[. ]", "", row[column]).replace(",", ".")

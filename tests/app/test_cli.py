@@ -1,0 +1,119 @@
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from PIL import Image
+
+from lookalike.app.cli import console, main
+from lookalike.base.threads import set_threads
+from lookalike.features import FEATURE_NAMES
+
+ODD_NAME = "red/<b>é & 🙂.png"
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, colour in {"red/a.png": "red", ODD_NAME: "#e01010", "blue/b.png": "blue"}.items():
+        Path("photos", name).parent.mkdir(parents=True, exist_ok=True)
+        Image.new("RGB", (40, 30), colour).save(Path("photos", name))
+
+    def run(line, status=0):
+        with pytest.raises(SystemExit) as stop:
+            main(line.split())
+        printed = capsys.readouterr()
+        assert stop.value.code == status, printed.err
+        return printed
+
+    yield run
+    set_threads(None)
+
+
+def test_index_search_and_info_as_json(run):
+    Path("photos/empty.jpg").touch()
+    Path("labels.csv").write_text("image,kind\nred/a.png,warm\ngone.png,cold\n")
+    printed = run("index photos --features color --labels labels.csv --threads 2 --json")
+    report = json.loads(printed.out)
+    assert (report["images"], report["added"], report["removed"]) == (3, 3, 0)
+    assert [sorted(item) for item in report["skipped"]] == [["path", "reason"]]
+    assert "line 3, 'gone.png'" in printed.err
+
+    lines = [json.loads(line) for line in run("search photos ./photos/red -k 1 --json").out.splitlines()]
+    assert [line["image"] for line in lines] == [f"./photos/{ODD_NAME}", "./photos/red/a.png"]
+    labels = {"folder": "red", "folder1": "red", "kind": "warm"}
+    assert lines[1]["matches"] == [{"path": "red/a.png", "distance": pytest.approx(0), "labels": labels}]
+
+    filtered = json.loads(run("search photos photos/red/a.png --where folder=blue --json").out)
+    assert [match["path"] for match in filtered["matches"]] == ["blue/b.png"]
+    assert json.loads(run("info photos --json --no-sync").out)["store"] in run("info photos").out
+
+
+def test_a_bad_query_does_not_stop_the_others(run):
+    Path("photos/blue/bad.jpg").touch()
+    assert "Skipped photos/blue/bad.jpg" in run("search photos photos/blue --features color").err
+    assert "red/a.png" in run("search photos photos/blue/bad.jpg photos/blue/b.png", status=1).out
+
+
+def test_the_contact_sheet_is_self_contained_and_replaces_only_its_own_kind(run):
+    line = "search photos photos/red/a.png --features color --html found.html"
+    Path("found.html").write_text("mine")
+    assert "--force" in run(line, status=1).err
+    assert Path("found.html").read_text() == "mine"
+    run(line + " --force")
+    run(line)
+    page = Path("found.html").read_text("utf-8")
+    assert re.findall(r'src="([^,]*),', page) == ["data:image/jpeg;base64"] * 4
+    assert "red/&lt;b&gt;é &amp; 🙂.png" in page
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("index nowhere", "does not exist"),
+        ("index photos --features sift", "unknown feature"),
+        ("index photos --labels none.csv", "cannot read the table"),
+        ("index photos --range 5", "two numbers"),
+        ("index photos --threads 0", "at least 1"),
+        ("index photos --store photos/red/a.png", "cannot write to the store"),
+        ("search photos none.jpg", "does not exist"),
+        ("search photos photos --where folder", "COLUMN=VALUE"),
+        ("search photos photos --html none/found.html", "does not exist"),
+        ("info photos --no-sync", "has no collection"),
+    ],
+)
+def test_errors_are_one_line(run, line, message):
+    printed = run(line, status=1)
+    assert (printed.out, printed.err.count("\n")) == ("", 1)
+    assert message in printed.err
+
+
+def test_demo(run):
+    printed = run("demo").out
+    assert "gist" in printed
+    right, total = map(int, re.search(r"(\d+) of (\d+) queries", printed).groups())
+    assert right >= 0.75 * total > 0
+    assert Path("lookalike-demo.html").read_text("utf-8").count("<section>") == total
+    run("demo photos --features color")
+    assert Path("lookalike-demo.html").read_text("utf-8").count('class="match"') == 3 * 2
+
+
+def test_help_is_light_and_names_every_feature():
+    command = [sys.executable, "-X", "importtime", "-m", "lookalike", "search", "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert not re.search(r"\b(numba|sklearn|numpy|onnxruntime)\b", done.stderr)
+    assert all(name in done.stdout for name in FEATURE_NAMES)
+
+
+def test_progress_shows_the_time_left(capsys, monkeypatch):
+    clock = iter([0, 10])
+    monkeypatch.setattr(console, "time", type("Clock", (), {"monotonic": lambda: next(clock)}))
+    with console.TerminalReporter().task("Work", 100) as advance:
+        advance(10)
+    assert capsys.readouterr().err == "Work: 10 of 100, 0:01:30 left\n"
+
+
+def test_names_cannot_steer_the_terminal():
+    assert console.printable("a\x1b[2J\né") == "a\\x1b[2J\\né"

@@ -1,0 +1,102 @@
+import datetime
+
+import openpyxl
+import pytest
+
+from lookalike import LookalikeError
+from lookalike.files import tables
+from lookalike.files.tables import read_table
+
+CLEAN = [("a.jpg", {"kind": "cat", "size": "1.5"}), ("b.jpg", {"kind": "dog", "size": "1200.25"})]
+
+
+def recognize(cell):
+    return cell.endswith(".jpg")
+
+
+def read(path):
+    return [(row.key, row.values) for row in read_table(path, recognize)]
+
+
+def saved(tmp_path, content, name="labels.csv"):
+    path = tmp_path / name
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return path
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "image,kind,size\na.jpg,cat,1.5\nb.jpg,dog,1200.25",
+        "\ufeffimage,kind,size\r\na.jpg,cat,1.5\r\nb.jpg,dog,1200.25\r\n",
+        "image,kind,size\ra.jpg,cat,1.5\rb.jpg,dog,1200.25\r",
+        "image\tkind\tsize\na.jpg\tcat\t1.5\nb.jpg\tdog\t1200.25\n",
+        "sep=;\nimage;kind;size\na.jpg;cat;1,5\nb.jpg;dog;1.200,25\n",
+        "size;kind;image\n1,5;cat;a.jpg\n1\xa0200,25;dog;b.jpg\n",
+        "Pets, 2024, by Kim,\n\n,,,\nphoto,kind,size,\na.jpg,cat,1.5,\n,,,\nb.jpg,dog,1200.25,\n\n",
+        "Notes on a.jpg,,\nimage,kind,size\na.jpg,cat,1.5\nb.jpg,dog,1200.25\n",
+        ' image , kind ,size\na.jpg, "cat", 1.5\n b.jpg ,dog\xa0,1200.25\n',
+        ",image,kind,size\n0,a.jpg,cat,1.5\n1,b.jpg,dog,1200.25\n",
+        ",kind,size\na.jpg,cat,1.5\nb.jpg,dog,1200.25\n",
+        "image,kind,size\na.jpg,cat,1.5\nimage,kind,size\nb.jpg,dog,1200.25\n",
+    ],
+)
+def test_text_as_people_save_it(tmp_path, text):
+    assert read(saved(tmp_path, text)) == CLEAN
+
+
+def test_cells_stay_text(tmp_path):
+    text = 'image;code;pair;note\na.jpg;007;1,200;"=A1; two\nlines"\nb.jpg;NA;3,400;\n'
+    rows = read_table(saved(tmp_path, text), recognize)
+    assert rows[0].values == {"code": "007", "pair": "1,200", "note": "=A1; two\nlines"}
+    assert (rows[1].place, rows[1].values) == ("line 4", {"code": "NA", "pair": "3,400"})
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "needs a header row"),
+        ("name,kind\ntom,cat\n", "column of image paths"),
+        ("a.jpg,cat\nb.jpg,dog\n", "line 1 names an image, but no header"),
+        ("image,kind\na.jpg,cat\nb.jpg,big, dog\n", "line 3 has more cells"),
+        ("image,kind,Kind\na.jpg,cat,dog\n", "two columns are called 'Kind'"),
+        ('image,kind\na.jpg,cat\nb.jpg,"dog\nc.jpg,cow\n', "line 3: .*quotation marks"),
+        ("by,Kim\nbild,art\na.jpg,cat\n", "header could be line 1 or 2"),
+        ("image,kind\na.jpg,café\n".encode("cp1252"), "not UTF-8"),
+        ("image\tkind\na.jpg\tcat\n".encode("utf-16"), "not UTF-8"),
+    ],
+)
+def test_faults_are_named(tmp_path, content, message):
+    with pytest.raises(LookalikeError, match=message):
+        read(saved(tmp_path, content))
+
+
+def test_missing_damaged_and_oversized_files(tmp_path, monkeypatch):
+    with pytest.raises(LookalikeError, match="cannot read the table"):
+        read(tmp_path / "none.csv")
+    with pytest.raises(LookalikeError, match="cannot read the workbook"):
+        read(saved(tmp_path, "image,kind\n", "labels.xlsx"))
+    monkeypatch.setattr(tables, "MAX_TABLE_BYTES", 10)
+    with pytest.raises(LookalikeError, match="larger than the limit"):
+        read(saved(tmp_path, "image,kind\na.jpg,cat\n"))
+
+
+def test_workbook_with_notes_a_title_merged_cells_and_several_sheets(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Read me", "first"])
+    sheet = book.create_sheet("train")
+    for row in (["Pets"], [], ["image", "kind", "age"], ["a.jpg", "cat", 3], ["b.jpg", None, 0.1 + 0.2]):
+        sheet.append(row)
+    sheet.merge_cells("A1:C1")
+    sheet.merge_cells("B4:B5")
+    for name, state in (("test", "visible"), ("old", "hidden")):
+        sheet = book.create_sheet(name)
+        sheet.sheet_state = state
+        sheet.append(["seen", "file"])
+        sheet.append([datetime.date(2024, 1, 31), f"{name}.jpg"])
+    book.save(tmp_path / "labels.XLSX")
+    assert read(tmp_path / "labels.XLSX") == [
+        ("a.jpg", {"kind": "cat", "age": "3"}),
+        ("b.jpg", {"kind": "cat", "age": "0.3"}),
+        ("test.jpg", {"seen": "2024-01-31"}),
+    ]
