@@ -22,7 +22,9 @@ def fashion_mnist(part):
     """Rows of 784 bytes and their classes, for the part "train" or "t10k"."""
     images = gzip.decompress((FASHION / f"{part}-images-idx3-ubyte.gz").read_bytes())
     labels = gzip.decompress((FASHION / f"{part}-labels-idx1-ubyte.gz").read_bytes())
-    return np.frombuffer(images, np.uint8, offset=16).reshape(-1, 784), np.frombuffer(labels, np.uint8, offset=8)
+    return np.frombuffer(images, np.uint8, offset=16).reshape(-1, 784), np.frombuffer(
+        labels, np.uint8, offset=8
+    )
 
 
 def cached(name, compute):

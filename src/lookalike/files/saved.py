@@ -61,7 +61,11 @@ def _write_array(file: BinaryIO, array: Array | np.generic) -> Any:
     header = io.BytesIO()
     npy.write_array_header_1_0(header, npy.header_data_from_array_1_0(array))
     start, checksum = file.tell(), 0
-    for piece in (header.getvalue(), array.reshape(-1).view(np.uint8).data, bytes(-array.nbytes % CACHE_LINE)):
+    for piece in (
+        header.getvalue(),
+        array.reshape(-1).view(np.uint8).data,
+        bytes(-array.nbytes % CACHE_LINE),
+    ):
         file.write(piece)
         checksum = zlib.crc32(piece, checksum)
     return {"$npy": [start, file.tell(), checksum]}
@@ -88,7 +92,7 @@ def read(path: FilePath, *, mapped: bool = False) -> Saved:
         newer = version > FORMAT_VERSION
     if newer:
         raise InputError(
-            f"{path} has format version {version}, and this Lookalike reads up to {FORMAT_VERSION}: upgrade it"
+            f"{path} has format version {version}, newer than {FORMAT_VERSION}: upgrade Lookalike to read it"
         )
     with checking(path):
         fields = json.loads(

@@ -1,0 +1,14 @@
+"""Vectors in, bits out."""
+
+from lookalike.hashing.hasher import Hasher, LinearHasher, StumpHasher
+from lookalike.hashing.unsupervised import itq, pca_hyperplanes, random_hyperplanes, random_stumps
+
+__all__ = [
+    "Hasher",
+    "LinearHasher",
+    "StumpHasher",
+    "itq",
+    "pca_hyperplanes",
+    "random_hyperplanes",
+    "random_stumps",
+]

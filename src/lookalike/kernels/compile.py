@@ -29,7 +29,9 @@ from lookalike.kernels.arrays import WRITABLE, Layout
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Full fastmath would assume away inf, which marks a bound that is not yet set.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
+_FAST_MATH = {"reassoc", "contract", "nsz"}
+_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": _FAST_MATH, "no_cfunc_wrapper": True}
+_STEP_OPTIONS = {**_OPTIONS, "_nrt": False, "no_cpython_wrapper": True}
 _SCALARS = {int: numba.int64, float: numba.float64, bool: numba.boolean}
 _SOURCE_ROOT = Path(__file__).parents[2]
 _compiling = threading.RLock()
@@ -60,13 +62,13 @@ def kernel(function: Function) -> Function:
 
 
 def inline(function: Function) -> Function:
-    """Compile a step that kernels call. It counts no references, so it cannot make or return arrays."""
-    return cast(Function, numba.njit(function, forceinline=True, _nrt=False, **_OPTIONS))
+    """Compile a step for kernels only: Python must not call it, and it cannot make or return arrays."""
+    return cast(Function, numba.njit(function, forceinline=True, **_STEP_OPTIONS))
 
 
 def subroutine(function: Function) -> Function:
     """Like `inline`, for a step that is too long or too rare to copy into each caller."""
-    return cast(Function, numba.njit(function, _nrt=False, **_OPTIONS))
+    return cast(Function, numba.njit(function, **_STEP_OPTIONS))
 
 
 @cache

@@ -1,7 +1,7 @@
 """The distance between a query and one stored row, taken term by term so that nothing cancels.
 
-Every structure ranks with this, and so all give the same number for the same pair. Lanes add up in the query's
-dtype and are totalled in float64, which is exact for rows of bytes.
+Every structure ranks with this, and so all give the same number for the same pair. Lanes add up in the
+query's dtype and are totalled in float64, which is exact for rows of bytes.
 """
 
 import numpy as np
@@ -15,7 +15,7 @@ SQUARED_L2, L1, NEGATIVE_DOT, CHI_SQUARED, INTERSECTION = range(5)
 
 
 @inline
-def _terms(kind: int, query: Vector, row: Vector, tiny: Vector) -> Vector:
+def _terms(kind: int | np.int64, query: Vector, row: Vector, tiny: Vector) -> Vector:
     if kind == NEGATIVE_DOT:
         return query * row
     if kind == INTERSECTION:
@@ -29,7 +29,7 @@ def _terms(kind: int, query: Vector, row: Vector, tiny: Vector) -> Vector:
 
 
 @inline
-def _sum_of_terms(kind: int, queries: Array, query: int, rows: Array, row: int) -> float:
+def _sum_of_terms(kind: np.int64, queries: Array, query: int, rows: Array, row: int) -> float:
     width, real = rows.shape[1], queries.dtype
     left, right, at, total = query * width, row * width, 0, 0.0
     zero, tiny = real.type(0), real.type(1e-37)

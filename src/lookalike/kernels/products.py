@@ -41,7 +41,9 @@ def quantise(rows: Array, row: int, centre: Array, into: Array, start: int) -> t
     gain = real.type(1 / unit)
     for at in range(0, whole, 32):
         offset = simd.convert(simd.load(rows, first + at, 32), real) - simd.load(centre, at, 32)
-        simd.store(into, start + at, simd.convert(simd.convert(offset * simd.splat(gain, 32), np.int32), np.int16))
+        simd.store(
+            into, start + at, simd.convert(simd.convert(offset * simd.splat(gain, 32), np.int32), np.int16)
+        )
     for at in range(whole, width):
         simd.store(into, start + at, simd.splat(np.int16(np.rint((rows[row, at] - centre[at]) * gain)), 1))
     return squared, unit
@@ -57,7 +59,9 @@ def make_panels(vectors: Array, centre: Array) -> tuple[Array, Array, Array]:
 
 
 @kernel
-def _fill_panels(vectors: Anyx2, centre: Anyx1, panels: Out[I16x3], squares: Out[F32x1], units: Out[F32x1]) -> None:
+def _fill_panels(
+    vectors: Anyx2, centre: Anyx1, panels: Out[I16x3], squares: Out[F32x1], units: Out[F32x1]
+) -> None:
     pairs = panels.shape[1]
     row = np.zeros(2 * pairs, np.int16)
     for vector in range(len(vectors)):
@@ -69,7 +73,9 @@ def _fill_panels(vectors: Anyx2, centre: Anyx1, panels: Out[I16x3], squares: Out
 
 @inline
 def _products(panel: Vector, rows: Array, at: int) -> Vector:
-    return simd.pair_dot16(panel, simd.reinterpret(simd.splat(simd.load_as(rows, at, np.int32), PANEL), np.int16))
+    return simd.pair_dot16(
+        panel, simd.reinterpret(simd.splat(simd.load_as(rows, at, np.int32), PANEL), np.int16)
+    )
 
 
 @inline

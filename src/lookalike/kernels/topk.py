@@ -47,8 +47,7 @@ class Collector(NamedTuple):
         """A view of some of the queries."""
         if stop - start == len(self.counts):
             return self
-        distances, rows, counts, bounds, compared = (array[start:stop] for array in self[:5])
-        return Collector(distances, rows, counts, bounds, compared, self.by_radius)
+        return Collector._make([*(array[start:stop] for array in self[:5]), self.by_radius])
 
     def sibling(self) -> "Collector":
         """An empty collector for the same queries, for another thread to fill."""

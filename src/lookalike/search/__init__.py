@@ -1,9 +1,21 @@
 """Vectors or codes in, neighbours out."""
 
+from lookalike.files.vectors import read_vectors
 from lookalike.search.base_index import BaseIndex
 from lookalike.search.exact import ExactIndex
 from lookalike.search.hamming import HammingIndex
 from lookalike.search.index import Index
+from lookalike.search.rerank import Reranked, vector_distance
 from lookalike.search.results import Neighbors, RaggedNeighbors
 
-__all__ = ["BaseIndex", "ExactIndex", "HammingIndex", "Index", "Neighbors", "RaggedNeighbors"]
+__all__ = [
+    "BaseIndex",
+    "ExactIndex",
+    "HammingIndex",
+    "Index",
+    "Neighbors",
+    "RaggedNeighbors",
+    "Reranked",
+    "read_vectors",
+    "vector_distance",
+]

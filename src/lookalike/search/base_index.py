@@ -1,8 +1,8 @@
 """The one wrapper that gives every structure ids, additions, removals, filters and saving.
 
 An index is a tuple of parts, replaced whole at each change, so a search needs no lock to see a snapshot.
-Added rows wait in plain scans. The next search builds their structure, merging it into the part before when it
-has reached a quarter of that size, so each row is rebuilt a logarithmic number of times.
+Added rows wait in plain scans. The next search builds their structure, merging it into the part before
+when it has reached a quarter of that size, so each row is rebuilt a logarithmic number of times.
 """
 
 import threading
@@ -127,7 +127,11 @@ class BaseIndex(ABC):
             chosen, rows = _by_id(chosen, rows)
             self._refuse_repeats(chosen)
             parts = (*parts, Part(self._scan(rows), chosen))
-            while len(parts) > 1 and not parts[-2].built and len(parts[-2]) <= min(len(parts[-1]), _LARGEST_MERGED_ON_ADD):
+            while (
+                len(parts) > 1
+                and not parts[-2].built
+                and len(parts[-2]) <= min(len(parts[-1]), _LARGEST_MERGED_ON_ADD)
+            ):
                 parts = (*parts[:-2], self._merge(parts[-2:], build=False))
             self.dimensions = int(matrix.shape[1])
             self._state = _State(parts, max(next_id, int(chosen[-1]) + 1), settled=False)
@@ -215,7 +219,9 @@ class BaseIndex(ABC):
         if ids[0] < self._state.next_id:
             repeats += [ids[part.locate(ids)[0]] for part in self._state.parts]
         for repeated in filter(len, repeats):
-            raise InputError(f"id {repeated[0]} is repeated, so nothing was added: remove it first, or use another")
+            raise InputError(
+                f"id {repeated[0]} is repeated, so nothing was added: remove it first, or use another"
+            )
 
     def _merge(self, parts: Sequence[Part], build: bool) -> Part:
         ids, rows = parts[0].live_ids(), parts[0].live_rows()
@@ -258,7 +264,9 @@ class BaseIndex(ABC):
         count = queries.shape[0]
         if not parts or not count:
             shape = count, min(k, sum(map(len, parts)))
-            return Neighbors(np.empty(shape, np.int64), self._reported(np.empty(shape)), np.zeros(count, np.int64))
+            return Neighbors(
+                np.empty(shape, np.int64), self._reported(np.empty(shape)), np.zeros(count, np.int64)
+            )
         ids, distances, compared = parts[0].nearest(queries, k, collect)
         for part in parts[1:]:
             more_ids, more_distances, more_compared = part.nearest(queries, k, collect)
@@ -276,7 +284,10 @@ class BaseIndex(ABC):
         # The conversion rounds, so search a little wider and let the reported distance decide.
         inner = self._inner(float(radius))
         inner *= 1 + np.copysign(1e-12, inner)
-        compared, pieces = np.zeros(count, np.int64), [(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))]
+        compared, pieces = (
+            np.zeros(count, np.int64),
+            [(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))],
+        )
         for part in parts if count else ():
             owners, ids, distances, part_compared = part.within(queries, inner, collect)
             pieces.append((owners, ids, distances))

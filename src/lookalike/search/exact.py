@@ -6,9 +6,10 @@ from numpy.typing import ArrayLike
 
 from lookalike.base.types import Array, Doubles
 from lookalike.files.saved import Contents, array_in, require
+from lookalike.files.vectors import as_matrix
 from lookalike.search.base_index import BaseIndex
 from lookalike.search.flat import Flat
-from lookalike.search.metrics import METRICS, Metric, as_matrix
+from lookalike.search.metrics import METRICS, Metric
 from lookalike.search.structure import Structure
 
 
@@ -56,7 +57,9 @@ class VectorIndex(BaseIndex):
         return self._metric.width(self.dimensions or 0)
 
     def _restore_flat(self, contents: Contents, count: int) -> Flat:
-        return Flat(array_in(contents, "rows", "uint8 float32 float64", count, self._width), self._metric.kind)
+        return Flat(
+            array_in(contents, "rows", "uint8 float32 float64", count, self._width), self._metric.kind
+        )
 
 
 class ExactIndex(VectorIndex):

@@ -68,8 +68,10 @@ class Flat(Structure):
         panels_of = lru_cache(1)(lambda first, end: make_panels(queries[first:end], centre))
 
         def by_product(first: int, end: int, first_row: int, end_row: int, into: Collector) -> None:
-            batch, panels = queries[first:end], panels_of(first, end)
-            _scan_by_product(rows, first_row, end_row, kind, batch, *panels, centre, error, allowed, *into)
+            batch, (panels, squares, units) = queries[first:end], panels_of(first, end)
+            _scan_by_product(
+                rows, first_row, end_row, kind, batch, panels, squares, units, centre, error, allowed, *into
+            )
 
         scan(by_product, found, len(rows), _SECONDS_A_PRODUCT * (width + 16))
 
@@ -105,8 +107,8 @@ def _limit(bound: float, own_term: float) -> float:
 
 @kernel
 def _scan_by_product(
-    stored: Anyx2, first_row: int, end_row: int, kind: int, queries: Anyx2, panels: I16x3, query_squares: F32x1,
-    query_units: F32x1, centre: Anyx1, error: float, allowed: Flags,
+    stored: Anyx2, first_row: int, end_row: int, kind: int, queries: Anyx2,
+    panels: I16x3, query_squares: F32x1, query_units: F32x1, centre: Anyx1, error: float, allowed: Flags,
     distances: Out[F64x2], rows: Out[I64x2], counts: Out[I64x1], bounds: Out[F64x1], compared: Out[I64x1],
     by_radius: bool,
 ) -> None:  # fmt: skip
@@ -126,7 +128,11 @@ def _scan_by_product(
         while filled < tile and next_row < end_row:
             if len(allowed) == 0 or allowed[next_row]:
                 square, unit = quantise(stored, next_row, centre, tile_rows, filled * width)
-                squares[filled], units[filled], numbers[filled] = square_weight * square, dot_weight * unit, next_row
+                squares[filled], units[filled], numbers[filled] = (
+                    square_weight * square,
+                    dot_weight * unit,
+                    next_row,
+                )
                 filled += 1
             next_row += 1
         compared += filled
@@ -135,7 +141,10 @@ def _scan_by_product(
             for first in range(0, filled, 4):
                 at = first
                 for dots in four_dots(panels, panel, tile_rows, first):
-                    own_unit, own_square = simd.load_as(units, at, np.float32), simd.load_as(squares, at, np.float32)
+                    own_unit, own_square = (
+                        simd.load_as(units, at, np.float32),
+                        simd.load_as(squares, at, np.float32),
+                    )
                     largest_dots = (dots + slack) * lane_units * simd.splat(own_unit, PANEL)
                     lowest = simd.splat(own_square, PANEL) - largest_dots
                     hits = simd.lanes_at_most(lowest, simd.load(limits, panel * PANEL, PANEL))

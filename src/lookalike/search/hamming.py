@@ -7,9 +7,9 @@ import numpy as np
 from lookalike.base.errors import InputError, whole_number
 from lookalike.base.types import Array, Bytes, Doubles
 from lookalike.files.saved import Contents, require
+from lookalike.files.vectors import as_matrix
 from lookalike.search.base_index import BaseIndex
 from lookalike.search.bit_planes import BitPlanes
-from lookalike.search.metrics import as_matrix
 from lookalike.search.structure import Structure
 
 
@@ -18,7 +18,8 @@ class HammingIndex(BaseIndex):
 
     Codes are rows of uint8, as `np.packbits` and FAISS write them.
 
-    >>> HammingIndex(bits=4).add(np.packbits([[1, 0, 1, 1], [0, 0, 0, 1]], axis=1)).search([16], k=2).distances
+    >>> codes = np.packbits([[1, 0, 1, 1], [0, 0, 0, 1]], axis=1)
+    >>> HammingIndex(bits=4).add(codes).search(codes[1], k=2).distances
     array([[0, 2]], dtype=int32)
     """
 
@@ -34,11 +35,13 @@ class HammingIndex(BaseIndex):
             return codes
         if codes.shape[1] != size:
             raise InputError(
-                f"codes of {self.bits} bits are rows of {size} bytes, but {name} have {codes.shape[1]} columns: "
-                "pack them with np.packbits(bits, axis=1)"
+                f"codes of {self.bits} bits are rows of {size} bytes, but {name} have "
+                f"{codes.shape[1]} columns: pack them with np.packbits(bits, axis=1)"
             )
         if codes.dtype != np.uint8 and (codes.dtype.kind not in "iu" or codes.min() < 0 or codes.max() > 255):
-            raise InputError(f"{name} must be bytes from 0 to 255, as np.packbits gives; these are {codes.dtype}")
+            raise InputError(
+                f"{name} must be bytes from 0 to 255, as np.packbits gives; these are {codes.dtype}"
+            )
         if self.bits % 8 and len(stray := np.flatnonzero(codes[:, -1] & np.uint8(0xFF >> self.bits % 8))):
             raise InputError(
                 f"row {stray[0]} of {name} has a one beyond its {self.bits} bits: "

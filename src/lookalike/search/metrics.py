@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 from lookalike.base.errors import InputError
 from lookalike.base.threads import spans
 from lookalike.base.types import Array, Doubles
+from lookalike.files.vectors import as_matrix
 from lookalike.kernels import distances
 from lookalike.kernels.arrays import Anyx2, Out, aligned_zeros
 from lookalike.kernels.compile import kernel
@@ -71,7 +72,7 @@ class Metric:
     def queries(self, vectors: Array, name: str = "queries") -> Array:
         """Checked and transformed vectors, as float32 or float64. They may share memory with the input."""
         wide = vectors.itemsize > (4 if vectors.dtype.kind == "f" else 2)
-        vectors = np.require(vectors, np.float64 if wide else np.float32, "CA")
+        vectors = np.require(vectors, np.float64 if wide else np.float32, ("C", "A"))
         lowest = 0.0 if self.name in ("chi2", "intersection") else -LARGEST_VALUE
         if (row := _first_row_outside(vectors, lowest, LARGEST_VALUE)) >= 0:
             raise InputError(f"row {row} of {name} {self._fault(vectors[row])}")
@@ -81,7 +82,9 @@ class Metric:
             return directions
         if self.matrix is not None:
             if vectors.shape[1] != len(self.matrix):
-                raise InputError(f"{name} have {vectors.shape[1]} dimensions, but matrix has {len(self.matrix)}")
+                raise InputError(
+                    f"{name} have {vectors.shape[1]} dimensions, but matrix has {len(self.matrix)}"
+                )
             # BLAS rounds by position in the batch, and equal vectors must stay equal.
             mapped = np.empty(vectors.shape)
             _multiply(vectors, self._factor, mapped)
@@ -117,21 +120,6 @@ class Metric:
         if self.name == "cosine":
             return 2 * reported
         return reported * abs(reported) if self.kind == distances.SQUARED_L2 else reported
-
-
-def as_matrix(values: ArrayLike, name: str) -> Array:
-    """Numbers as a matrix with a row for each vector. One vector becomes one row."""
-    try:
-        array = np.asarray(values)
-    except ValueError as error:
-        raise InputError(f"{name} must be rows of equal length") from error
-    if array.dtype.kind not in "biuf":
-        raise InputError(f"{name} must be a dense array of real numbers, not {type(values).__name__} of {array.dtype}")
-    if array.ndim == 1:
-        array = array[None] if len(array) else array.reshape(0, 0)
-    if array.ndim != 2 or (len(array) and not array.shape[1]):
-        raise InputError(f"{name} must have the shape (count, dimensions), not {array.shape}")
-    return array
 
 
 def _storage_type(vectors: Array) -> np.dtype:

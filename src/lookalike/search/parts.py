@@ -23,7 +23,9 @@ def as_ids(values: object, name: str) -> Ints:
     array = np.atleast_1d(np.asarray(list(values) if isinstance(values, set | frozenset) else values))
     if array.size and (array.ndim != 1 or array.dtype.kind not in "iu" or array.max() >= 2**63):
         hint = "; np.flatnonzero turns a mask into ids" if array.dtype == bool else ""
-        raise InputError(f"{name} must be a flat list of 64-bit whole numbers, not {array.shape} {array.dtype}{hint}")
+        raise InputError(
+            f"{name} must be a flat list of 64-bit whole numbers, not {array.shape} {array.dtype}{hint}"
+        )
     return array.astype(np.int64).reshape(-1)
 
 

@@ -52,7 +52,7 @@ def scan(
     seconds_a_pair: float,
     row_multiple: int = 1,
 ) -> None:
-    """Cover all pairs of a query and a row with calls `step(first_query, end_query, first_row, end_row, found)`.
+    """Cover every query and row with calls `step(first_query, end_query, first_row, end_row, found)`.
 
     `found` there holds just those queries. Threads share out the rows, so that one query gains as much as a
     batch, and each row is fetched from memory once.
