@@ -73,7 +73,9 @@ def cosines(first, second):
 def agreement():
     feature, images = get_feature("dinov2"), sample(200)
     theirs = cached("dinov2-peer", lambda: np.array([peer_tokens([image])[0, 0] for image in images]))
-    found = {"class vector, 200 images": cosines(np.array(list(parallel_map(feature.describe, images))), theirs)}
+    found = {
+        "class vector, 200 images": cosines(np.array(list(parallel_map(feature.describe, images))), theirs)
+    }
     for size in (224, 224), (448, 336):
         found[f"patches at {size[0]} × {size[1]}, 5 images"] = np.concatenate(
             [
@@ -110,7 +112,9 @@ def throughput():
         for way, seconds in zip(ways, theirs, strict=True):
             rates = [f"{len(images) / each:.1f}" for each in (ours, seconds)]
             rows.append([count, way + " (best)" * (seconds == min(theirs)), *rates, f"{seconds / ours:.2f}×"])
-    print_table(["threads", "transformers run in", "dinov2, images/s", "transformers, images/s", "ratio"], rows)
+    print_table(
+        ["threads", "transformers run in", "dinov2, images/s", "transformers, images/s", "ratio"], rows
+    )
 
 
 def accuracy():

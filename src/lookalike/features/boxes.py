@@ -18,7 +18,7 @@ class Boxes(Feature):
     """Responses to edge, line and chequer patterns of four sizes across the image, scaled to unit length."""
 
     name = "boxes"
-    metric = "l2"
+    metric = "l1"
     side = 128
 
     def describe(self, pixels: Bytes) -> Floats:

@@ -58,7 +58,9 @@ def restore_feature(settings: dict[str, Any]) -> Feature:
             f"pass the function again, or --features {name}"
         )
     else:
-        raise InputError(f"these vectors were made by the feature {name!r}; pass it again, or upgrade Lookalike")
+        raise InputError(
+            f"these vectors were made by the feature {name!r}; pass it again, or upgrade Lookalike"
+        )
     if feature.key != settings_key(settings):
         raise InputError(
             f"these vectors were made by another version of {name}; "

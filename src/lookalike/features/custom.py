@@ -159,11 +159,12 @@ def _fingerprint(function: Callable[..., Any]) -> str:
         elif isinstance(value, partial):
             value = value.func, value.args, tuple(sorted(value.keywords.items()))
         elif inspect.ismethod(value):
-            value = (value.__func__,)
+            owned = getattr(value.__self__, "__dict__", {}).items()
+            value = value.__func__, tuple(item for item in owned if not item[0].startswith("_"))
         elif inspect.isfunction(value):
             closed = tuple(cell.cell_contents for cell in value.__closure__ or ())
             value = value.__code__, value.__defaults__, tuple((value.__kwdefaults__ or {}).items()), closed
-        # Lists and other objects are left out: they change as a function runs, and their text holds addresses.
+        # Lists and other objects are left out, since they may change as the function runs.
         return [parts(each, depth + 1) for each in value] if isinstance(value, tuple) else None
 
     subject = function if inspect.isroutine(function) or isinstance(function, partial) else function.__call__  # type: ignore[operator]

@@ -15,7 +15,7 @@ class Edges(Feature):
     """11,488 numbers from 0 to 1: 8 directions in overlapping windows of 4 sizes. They keep the layout."""
 
     name = "edges"
-    metric = "cosine"
+    metric = "l1"
     side = 192
 
     def describe(self, pixels: Bytes) -> Floats:

@@ -36,7 +36,9 @@ class Gist(Feature):
 def _even_contrast(image: Floats) -> Floats:
     """Remove slow changes of light, then divide by the local contrast."""
     frequency = fft.fftfreq(_PADDED, 1 / _PADDED)
-    low_pass = np.exp2(-(frequency[:, None] ** 2 + frequency[: _PADDED // 2 + 1] ** 2) / 16).astype(np.float32)
+    low_pass = np.exp2(-(frequency[:, None] ** 2 + frequency[: _PADDED // 2 + 1] ** 2) / 16).astype(
+        np.float32
+    )
     detail = image - fft.irfft2(fft.rfft2(image) * low_pass)
     contrast = np.sqrt(np.abs(fft.irfft2(fft.rfft2(detail**2) * low_pass)))
     evened: Floats = detail / (0.2 + contrast)

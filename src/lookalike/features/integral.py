@@ -14,4 +14,6 @@ def integral_image(values: Array) -> Doubles:
 
 def box_sums(table: Doubles, width: int, height: int) -> Doubles:
     """From an integral image, the sum of the width × height box at every top-left corner where it fits."""
-    return table[height:, width:] - table[:-height, width:] - table[height:, :-width] + table[:-height, :-width]
+    return (
+        table[height:, width:] - table[:-height, width:] - table[height:, :-width] + table[:-height, :-width]
+    )

@@ -56,7 +56,9 @@ def open_header(file: BinaryIO) -> ImageFile.ImageFile:
     """Read an image's header. The format comes from the content, whatever the file is called."""
     file.seek(0)
     start = file.read(16)
-    reason = "not a JPEG, PNG, WebP, AVIF, HEIC, TIFF, GIF, BMP or PNM image" if start else "the file is empty"
+    reason = (
+        "not a JPEG, PNG, WebP, AVIF, HEIC, TIFF, GIF, BMP or PNM image" if start else "the file is empty"
+    )
     for offset, marks, module, factory in _DECODERS:
         if start.startswith(marks, offset):
             file.seek(0)

@@ -1,0 +1,130 @@
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from safetensors.numpy import load_file
+from scipy.special import erf, softmax
+from skimage import data
+
+from lookalike.base.errors import InputError, LookalikeError
+from lookalike.features import get_feature
+from lookalike.features.dinov2 import _position_weights
+from lookalike.features.dinov2_cache import find_weights
+from lookalike.features.dinov2_graph import round_weights
+from lookalike.features.feature import resized
+from lookalike.features.onnx_builder import GraphBuilder
+from lookalike.features.runtime import open_session
+
+
+@pytest.fixture(scope="module")
+def weights():
+    try:
+        return load_file(find_weights())
+    except LookalikeError as error:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(str(error))
+
+
+def reference_tokens(weights, pixels, columns, rows):
+    """The published network in plain floats."""
+
+    def linear(x, name):
+        return x @ weights[f"{name}.weight"].reshape(-1, x.shape[1]).T + weights[f"{name}.bias"]
+
+    def norm(x, name):
+        x = (x - x.mean(axis=1, keepdims=True)) / np.sqrt(x.var(axis=1, keepdims=True) + 1e-6)
+        return x * weights[f"{name}.weight"] + weights[f"{name}.bias"]
+
+    image = np.asarray(resized(pixels, columns * 14, rows * 14)) / 255
+    image = np.float32((image - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225))
+    patches = image.reshape(rows, 14, columns, 14, 3).transpose(0, 2, 4, 1, 3).reshape(rows * columns, -1)
+    table = weights["embeddings.position_embeddings"][0]
+    grid = _position_weights(rows) @ table[1:].T.reshape(-1, 37, 37) @ _position_weights(columns).T
+    x = linear(patches, "embeddings.patch_embeddings.projection") + grid.reshape(384, -1).T
+    x = np.vstack([weights["embeddings.cls_token"][0] + table[0], x])
+    for block in (f"encoder.layer.{number}." for number in range(12)):
+        q, k, v = (
+            linear(norm(x, f"{block}norm1"), f"{block}attention.attention.{part}")
+            .reshape(-1, 6, 64)
+            .swapaxes(0, 1)
+            for part in ("query", "key", "value")
+        )
+        mixed = (softmax(q @ k.swapaxes(1, 2) / 8, axis=2) @ v).swapaxes(0, 1).reshape(-1, 384)
+        x = x + linear(mixed, f"{block}attention.output.dense") * weights[f"{block}layer_scale1.lambda1"]
+        hidden = linear(norm(x, f"{block}norm2"), f"{block}mlp.fc1")
+        hidden = hidden * (1 + erf(hidden / 2**0.5)) / 2
+        x = x + linear(hidden, f"{block}mlp.fc2") * weights[f"{block}layer_scale2.lambda1"]
+    return norm(x, "layernorm")
+
+
+def cosines(first, second):
+    return (first * second).sum(axis=-1) / np.linalg.norm(first, axis=-1) / np.linalg.norm(second, axis=-1)
+
+
+@pytest.mark.parametrize("picture", [data.astronaut, data.coffee, data.colorwheel])
+def test_the_vector_agrees_with_the_float_network(weights, picture):
+    vector = get_feature("dinov2").describe(picture())
+    assert np.linalg.norm(vector) == pytest.approx(1)
+    assert cosines(vector, reference_tokens(weights, picture(), 16, 16)[0]) >= 0.99
+
+
+def test_patches_of_a_wide_input_agree_with_the_float_network(weights):
+    patches = get_feature("dinov2").patches(data.chelsea(), size=(448, 170))
+    assert patches.shape == (12, 32, 384)
+    assert (
+        cosines(patches.reshape(-1, 384), reference_tokens(weights, data.chelsea(), 32, 12)[1:]).mean() > 0.99
+    )
+    with pytest.raises(InputError, match="tiles"):
+        get_feature("dinov2").patches(data.chelsea(), size=5000)
+
+
+def test_positions_are_resampled_as_opencv_does():
+    cv2 = pytest.importorskip("cv2")
+    table = np.random.default_rng(0).random((37, 37), np.float32)
+    expected = cv2.resize(table, (50, 16), interpolation=cv2.INTER_CUBIC)
+    assert np.allclose(_position_weights(16) @ table @ _position_weights(50).T, expected, atol=1e-4)
+
+
+def test_rounded_weights_multiply_exactly_on_this_cpu():
+    integers, _ = round_weights(np.random.default_rng(0).uniform(-1, 1, (384, 64)))
+    worst = np.vstack([integers.T > 0, integers.T < 0]) * np.uint8(255)
+    node = GraphBuilder()
+    product = node("MatMulInteger", node.input("x", np.uint8, list(worst.shape)), integers)
+    (found,) = open_session(node.finish(node("Cast", product, to=1))).run(None, {"x": worst})
+    assert np.array_equal(found, worst.astype(int) @ integers)
+
+
+def test_threads_give_the_same_vectors(weights):
+    images, feature = [data.coffee(), np.zeros((1, 1, 3), np.uint8)] * 2, get_feature("dinov2")
+    with ThreadPoolExecutor(4) as pool:
+        assert np.array_equal(list(pool.map(feature.describe, images)), list(map(feature.describe, images)))
+
+
+def test_a_damaged_graph_is_rebuilt_and_then_needs_no_hub(weights, tmp_path, monkeypatch):
+    monkeypatch.setenv("LOOKALIKE_WEIGHTS", str(find_weights().parent))
+    monkeypatch.setenv("LOOKALIKE_CACHE", str(tmp_path))
+    feature = get_feature("dinov2")
+    (tmp_path / "models").mkdir()
+    (tmp_path / "models" / f"dinov2-{feature.key}.onnx").write_bytes(b"cut short")
+    feature.prepare()
+    monkeypatch.setenv("LOOKALIKE_WEIGHTS", str(tmp_path / "gone"))
+    code = "import sys, lookalike.features as f; f.get_feature('dinov2').prepare(); print(*sys.modules)"
+    modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+    assert not {"onnx", "huggingface_hub", "scipy"} & set(modules.split())
+
+
+def test_missing_or_wrong_weights_name_the_way_out(tmp_path, monkeypatch):
+    def offline(*arguments):
+        raise ConnectionError
+
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", offline)
+    monkeypatch.setenv("LOOKALIKE_CACHE", str(tmp_path))
+    monkeypatch.delenv("LOOKALIKE_WEIGHTS", raising=False)
+    with pytest.raises(LookalikeError, match=r"cannot download.*--features gist"):
+        get_feature("dinov2").prepare()
+    monkeypatch.setenv("LOOKALIKE_WEIGHTS", str(tmp_path))
+    (tmp_path / "model.safetensors").write_bytes(b"other weights")
+    with pytest.raises(LookalikeError, match="not the weights"):
+        get_feature("dinov2").prepare()
