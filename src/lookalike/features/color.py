@@ -28,4 +28,4 @@ class Color(Feature):
         for r, g, b in np.ndindex(2, 2, 2):
             weights = fine[used] * shares[r, 0] * shares[g, 1] * shares[b, 2]
             histogram += np.bincount(first + (r * _BINS + g) * _BINS + b, weights, _BINS**3)
-        return (histogram / histogram.sum()).astype(np.float32)
+        return np.asarray(histogram / histogram.sum(), np.float32)

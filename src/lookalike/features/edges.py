@@ -24,7 +24,7 @@ class Edges(Feature):
         for window, stride in _WINDOWS:
             means = box_sums(table, window, window)[::stride, ::stride].clip(min=0) / (window * _CELL) ** 2
             histograms.append((means / (means.sum(axis=2, keepdims=True) + _FAINT)).ravel())
-        return np.sqrt(np.concatenate(histograms)).astype(np.float32)
+        return np.asarray(np.sqrt(np.concatenate(histograms)), np.float32)
 
 
 def _cell_histograms(image: Floats) -> Floats:

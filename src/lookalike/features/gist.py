@@ -41,8 +41,7 @@ def _even_contrast(image: Floats) -> Floats:
     )
     detail = image - fft.irfft2(fft.rfft2(image) * low_pass)
     contrast = np.sqrt(np.abs(fft.irfft2(fft.rfft2(detail**2) * low_pass)))
-    evened: Floats = detail / (0.2 + contrast)
-    return evened
+    return np.asarray(detail / (0.2 + contrast), np.float32)
 
 
 @cache

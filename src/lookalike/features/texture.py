@@ -35,7 +35,7 @@ class Texture(Feature):
             ):
                 histograms.append(np.bincount((first * _BINS + second).ravel(), minlength=_BINS**2))
         counts = np.concatenate(histograms)
-        return (counts / counts.sum()).astype(np.float32)  # type: ignore[no-any-return]
+        return np.asarray(counts / counts.sum(), np.float32)
 
 
 def _bin(values: Floats, edges: Floats) -> Bytes:
