@@ -86,9 +86,11 @@ def _revive(database: Database) -> None:
 def _inherit(database: Database) -> None:
     database.fill(
         "edited",
-        f"""SELECT arrivals.path, arrivals.content, images.id, table_key FROM departed
-            JOIN images ON images.id = departed.id AND NOT present
-            JOIN ({_ARRIVALS}) AS arrivals ON arrivals.path = departed.path""",
+        # CROSS JOIN fixes the order of the loops: without statistics, SQLite picks a quadratic one.
+        """SELECT files.path, files.content, old.id, old.table_key FROM departed
+           CROSS JOIN images AS old ON old.id = departed.id AND NOT old.present
+           CROSS JOIN files ON files.path = departed.path
+           WHERE NOT EXISTS (SELECT 1 FROM images WHERE present AND images.path = files.path)""",
     )
     for page in database.pages("edited"):
         for path, content, old, table_key in page:
