@@ -15,7 +15,7 @@ from lookalike.kernels import simd
 from lookalike.kernels.arrays import Out, U8x2, U64x2, aligned_zeros
 from lookalike.kernels.compile import inline, kernel
 from lookalike.kernels.topk import Collector
-from lookalike.search.plane_scan import BLOCK, scanner
+from lookalike.search.hamming.plane_scan import BLOCK, scanner
 from lookalike.search.structure import Structure, scan
 
 _SECONDS_A_BIT = 1.5e-12
