@@ -63,7 +63,11 @@ def cosines(first, second):
     return (first * second).sum(axis=-1) / np.linalg.norm(first, axis=-1) / np.linalg.norm(second, axis=-1)
 
 
-@pytest.mark.parametrize("picture", [data.astronaut, data.coffee, data.colorwheel])
+def silhouette():
+    return np.dstack([~data.horse() * np.uint8(255)] * 3)
+
+
+@pytest.mark.parametrize("picture", [data.astronaut, data.colorwheel, silhouette])
 def test_the_vector_agrees_with_the_float_network(weights, picture):
     vector = get_feature("dinov2").describe(picture())
     assert np.linalg.norm(vector) == pytest.approx(1)

@@ -39,6 +39,7 @@ class Dinov2(Feature):
     name = "dinov2"
     metric = "cosine"
     side = 336
+    recipe = 2
 
     def __init__(self) -> None:
         self._session: Any = None

@@ -1,11 +1,13 @@
 """DINOv2-small as an ONNX graph whose matrix products run in 8 bits, made from the weights alone.
 
 Plain 8-bit rounding spoils this network, because a few channels and tokens are far larger than the
-rest. Three things prevent that, and none needs calibration images:
+rest. Four things prevent that, and none needs calibration images:
 
 - The residual stream and each head's values are held in a rotated basis (Ashkboos et al., QuaRot), which
   spreads a large channel over all of them. The rotations fold into the weights and cost nothing to run.
 - What GELU gives cannot be rotated, so it gets a scale for each token.
+- The first block stays in floats. In flat regions, as in silhouettes and drawings, it works on differences
+  that rounding would swamp.
 - Weights are scaled so that products never saturate: see `round_weights`.
 """
 
@@ -19,6 +21,7 @@ from lookalike.features.onnx_builder import GraphBuilder
 from lookalike.features.runtime import IMAGENET_DEVIATION, IMAGENET_MEAN
 
 _WIDTH, _HEADS, _BLOCKS, _TRAINED_GRID = 384, 6, 12, 37
+_FLOAT_BLOCK = "encoder.layer.0."
 _NORMED_STEP = 4 / 127  # A normalised, rotated token is close to standard normal, so ±4 holds it.
 _GELU_ZERO, _GELU_LEAST_PEAK = 20, 2.0  # These leave room below zero for GELU's minimum of -0.17.
 
@@ -89,7 +92,9 @@ class _Network:
     def _normalise(self, tokens: str) -> str:
         return self.node("SimplifiedLayerNormalization", tokens, np.ones(_WIDTH), epsilon=1e-6, axis=-1)
 
-    def _read(self, tokens: str, matrix: Doubles, bias: Doubles) -> str:
+    def _read(self, tokens: str, block: str, matrix: Doubles, bias: Doubles) -> str:
+        if block == _FLOAT_BLOCK:
+            return self.node("Gemm", self._normalise(tokens), matrix, bias)
         zero = np.uint8(128)
         rounded = self.node("QuantizeLinear", self._normalise(tokens), _NORMED_STEP, zero)
         integers, steps = round_weights(matrix)
@@ -122,7 +127,7 @@ class _Network:
         value = value[0] @ self._head_rotation, value[1] @ self._head_rotation
 
         def split(source: str, *layers: _Affine) -> list[str]:
-            joined = self._read(source, *(np.hstack(parts) for parts in zip(*layers, strict=True)))
+            joined = self._read(source, block, *(np.hstack(parts) for parts in zip(*layers, strict=True)))
             return node.several(len(layers) * _HEADS, "Split", joined, axis=1)
 
         if wanted:
@@ -136,18 +141,23 @@ class _Network:
             scores = node("Gemm", queries, keys, transB=1, alpha=(_WIDTH // _HEADS) ** -0.5)
             heads.append(node("MatMul", node("Softmax", scores), values))
         matrix, bias = self._writer(f"{block}attention.output.dense", f"{block}layer_scale1")
-        integers, steps = round_weights(self._head_rotation.T @ matrix)
-        change = node("DynamicQuantizeMatMul", node("Concat", *heads, axis=1), integers, steps, "", bias)
-        return node("Add", tokens, change)
+        mixed, matrix = node("Concat", *heads, axis=1), self._head_rotation.T @ matrix
+        if block == _FLOAT_BLOCK:
+            return node("Add", tokens, node("Gemm", mixed, matrix, bias))
+        return node("Add", tokens, node("DynamicQuantizeMatMul", mixed, *round_weights(matrix), "", bias))
 
     def feed_forward(self, tokens: str, block: str) -> str:
         node, zero = self.node, np.uint8(_GELU_ZERO)
-        hidden = node("FastGelu", self._read(tokens, *self._reader(f"{block}norm2", f"{block}mlp.fc1")))
+        hidden = node(
+            "FastGelu", self._read(tokens, block, *self._reader(f"{block}norm2", f"{block}mlp.fc1"))
+        )
+        matrix, bias = self._writer(f"{block}mlp.fc2", f"{block}layer_scale2")
+        if block == _FLOAT_BLOCK:
+            return node("Add", tokens, node("Gemm", hidden, matrix, bias))
         peaks = node("Max", node("ReduceMax", hidden, axes=[1]), _GELU_LEAST_PEAK)
         token_steps = node("Mul", peaks, 1 / (255 - _GELU_ZERO))
         zeros = node("Expand", zero, node("Shape", hidden, end=1))
         rounded = node("QuantizeLinear", hidden, node("Reshape", token_steps, [-1]), zeros, axis=0)
-        matrix, bias = self._writer(f"{block}mlp.fc2", f"{block}layer_scale2")
         integers, steps = round_weights(matrix)
         change = node("Mul", node("MatMulIntegerToFloat", rounded, integers, 1.0, steps, zero), token_steps)
         return node("Add", tokens, node("Add", change, bias))

@@ -64,4 +64,5 @@ def grey_square(pixels: Bytes, side: int) -> Floats:
 
 def unit(vector: Floats) -> Floats:
     """The vector scaled to length 1. A zero vector stays zero."""
-    return np.asarray(vector / max(float(np.sqrt(np.square(vector).sum())), 1e-12), np.float32)
+    scaled: Floats = (vector / max(float(np.sqrt(np.square(vector).sum())), 1e-12)).astype(np.float32)
+    return scaled
