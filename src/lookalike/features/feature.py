@@ -59,7 +59,8 @@ def resized(pixels: Bytes, width: int, height: int) -> Image.Image:
 
 def grey_square(pixels: Bytes, side: int) -> Floats:
     """The whole image as a square of brightness from 0 to 1."""
-    return np.asarray(resized(pixels, side, side).convert("F")) / np.float32(255)
+    grey: Floats = np.asarray(resized(pixels, side, side).convert("F")) / np.float32(255)
+    return grey
 
 
 def unit(vector: Floats) -> Floats:
