@@ -1,8 +1,8 @@
 """Best Bin First (Beis and Lowe, 1997): visit the bins in order of their distance from the query.
 
 The branches not taken wait in one queue for all the trees. With a stack in its place, the same loop is the
-ordinary search, which backs up the tree. A bin's distance follows from its parent's by changing one term, as in
-Arya and Mount (1993). Bins end at the cuts, also in a spill tree, where a leaf holds some rows beyond them.
+ordinary search, which backs up the tree. A bin's distance follows from its parent's by changing one term, as
+in Arya and Mount (1993). Bins end at the cuts, even in a spill tree, whose leaves hold rows beyond them.
 """
 
 import numpy as np
@@ -10,9 +10,9 @@ import numpy as np
 from lookalike.base.types import Array
 from lookalike.kernels import simd
 from lookalike.kernels.arrays import Anyx2, Anyx3, F64x1, F64x2, Flags, I32x2, I64x1, I64x2, Out, U8x2
-from lookalike.kernels.compile import inline, kernel
+from lookalike.kernels.compile import inline, kernel, subroutine
 from lookalike.kernels.distances import SQUARED_L2, distance, prefetch_row
-from lookalike.kernels.topk import offer
+from lookalike.kernels.topk import Found, offer
 from lookalike.search.kdtree.shared import WORK_A_CALL
 
 
@@ -38,6 +38,12 @@ def _pop(gaps: Array, bins: Array, last: int, by_gap: bool) -> tuple[float, int]
         at = child
     gaps[at], bins[at] = gaps[last], bins[last]
     return nearest
+
+
+@subroutine
+def _measure(kind: int, queries: Array, query: int, stored: Array, rows: Array, found: Found) -> None:
+    for row in rows:
+        offer(found, query, distance(kind, queries, query, stored, row), row)
 
 
 @kernel
@@ -83,18 +89,16 @@ def search(
             # Rows are measured one leaf late, which gives them time to arrive from memory.
             ready = count
             for slot in range(starts[node - leaves], starts[node - leaves + 1]):
-                row = np.int64(members[tree, slot])
+                row = members[tree, slot]
                 is_new = not (marks[row >> 6] >> (row & 63)) & 1
                 if is_new and count < budget and (not filtered or allowed[row]):
                     marks[row >> 6] |= 1 << (row & 63)
                     met[count] = row
                     count += 1
                     prefetch_row(stored, row)
-            for row in met[measured:ready]:
-                offer(found, query, distance(kind, queries, query, stored, row), row)
+            _measure(kind, queries, query, stored, met[measured:ready], found)
             measured = ready
-        for row in met[measured:count]:
-            offer(found, query, distance(kind, queries, query, stored, row), row)
+        _measure(kind, queries, query, stored, met[measured:count], found)
         for row in met[:count]:
             marks[row >> 6] = 0
         compared[query] += count

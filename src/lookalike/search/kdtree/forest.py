@@ -1,6 +1,6 @@
 """Trees of row numbers over one matrix of rows, searched under a budget of comparisons."""
 
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -82,6 +82,10 @@ class Forest(Structure):
         budget = budget if found.by_radius else max(budget, found.room)
         queries = queries.astype(working_type(self._rows), copy=False)
         occupied = self._filter.get(allowed, self._occupied) if len(allowed) else _EVERY_NODE
-        forest = self._rows, *self._arrays, self.distance_kind, allowed, occupied, budget, best_first
+        rules = self.distance_kind, allowed, occupied, budget, best_first
+        forest: tuple[Any, ...] = self._rows, *self._arrays, *rules
         slack = rounding(queries.dtype, queries.shape[1])
-        share_out(lambda *span: best_bin_first.search(*forest, queries, *span, *slack, *found), len(queries))
+        share_out(
+            lambda first, end: best_bin_first.search(*forest, queries, first, end, *slack, *found),
+            len(queries),
+        )

@@ -13,7 +13,7 @@ import numpy as np
 from lookalike.base.threads import map_spans
 from lookalike.base.types import Array, Ints
 from lookalike.kernels.arrays import Anyx1, Anyx2, F64x2, I32x1, I64x1, Out
-from lookalike.kernels.compile import inline, kernel, subroutine
+from lookalike.kernels.compile import kernel, subroutine
 from lookalike.kernels.distances import prefetch_row
 from lookalike.search.kdtree.shared import WORK_A_CALL, select
 
@@ -45,9 +45,10 @@ def _starts_by_level(count: int, overlap: float) -> list[Ints]:
     levels = [np.array([0, count])]
     for level in range(depth):
         sizes = np.diff(levels[-1])
-        shared = np.diff((levels[-1] * overlap).astype(np.int64)) if level >= depth - spilling else 0
-        left = sizes // 2 + shared // 2
-        levels.append(np.append(0, np.column_stack([left, sizes + shared - left]).cumsum()))
+        if sizes.max() <= _LEAF:
+            break
+        both = sizes + (sizes * overlap).astype(np.int64) * (level >= depth - spilling)
+        levels.append(np.append(0, np.column_stack([both // 2, both - both // 2]).cumsum()))
     return levels
 
 
@@ -104,7 +105,7 @@ def _widest(rows: Array, members: Array, luck: int, sums: Array, squares: Array)
     return widest
 
 
-@inline
+@subroutine
 def _take(keys: Array, members: Array, rank: int, lower: bool, spare: Array, into: Array) -> None:
     """Fill `into` with the members whose keys rank below `rank`, or else with the others."""
     cut, ties = select(keys, rank, spare)

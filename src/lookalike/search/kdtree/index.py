@@ -58,8 +58,9 @@ class KDTree(VectorIndex):
             raise InputError(f"trees must be at most {_MOST_TREES}, not {trees}")
         if not isinstance(overlap, Real) or not 0 <= float(overlap) <= _MOST_OVERLAP:
             raise InputError(f"overlap must be a number from 0 to {_MOST_OVERLAP}, not {overlap!r}")
-        self._recipe = Recipe(int(trees), float(overlap), whole_number("seed", seed, 0))
-        self._budget, self._traversal = _as_budget(budget), _as_traversal(traversal)
+        self._recipe: Recipe = Recipe(int(trees), float(overlap), whole_number("seed", seed, 0))
+        self._budget: int | None = _as_budget(budget)
+        self._traversal: str = _as_traversal(traversal)
 
     def search(
         self,

@@ -1,7 +1,7 @@
 """The exact kd-tree, which stores its rows once, leaf by leaf."""
 
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -83,7 +83,7 @@ class Tree(Structure):
         points, order, boxes, firsts, axes, cuts = self._arrays
         queries = queries.astype(working_type(points), copy=False)
         lanes = self._filter.get(allowed, self._open_lanes) if len(allowed) else self._every_lane
-        tree = points, order, boxes, firsts, lanes, self.distance_kind
+        tree: tuple[Any, ...] = points, order, boxes, firsts, lanes, self.distance_kind
         sequence, slack = np.arange(len(queries)), rounding(queries.dtype, queries.shape[1])
         if len(queries) >= _FEWEST_QUERIES_ORDERED:
             for start in range(0, len(queries), _MOST_QUERIES_ORDERED):
@@ -91,7 +91,8 @@ class Tree(Structure):
                 tree_search.leaf_order(axes, cuts, queries[some], sequence[some])
                 sequence[some] += start
         share_out(
-            lambda *span: tree_search.search(*tree, queries, sequence, *span, *slack, *found), len(queries)
+            lambda first, end: tree_search.search(*tree, queries, sequence, first, end, *slack, *found),
+            len(queries),
         )
 
 

@@ -82,7 +82,8 @@ def build(rows: Array) -> TreeArrays:
 
 def _grow_subtree(columns: Array, tree: TreeArrays, level: int, last: int, root: int) -> None:
     room = (columns.shape[1] >> level) + 1
-    _grow(columns, root, level, last, np.empty(room, columns.dtype), *np.empty((2, room), np.int32), *tree)
+    lefts, rights = np.empty((2, room), np.int32)
+    _grow(columns, root, level, last, np.empty(room, columns.dtype), lefts, rights, *tree)
 
 
 @inline
@@ -102,27 +103,42 @@ def _extent(values: Array) -> tuple[float, float]:
 
 
 @inline
-def _move(values: Array, places: Array, spare: Array) -> None:
-    for at in range(len(values)):
-        spare[np.uint32(places[at])] = values[at]
-    for at in range(len(values)):
-        values[at] = spare[at]
+def _misplaced(
+    keys: Array, rows: Array, cut: float, cut_row: np.int32, on_left: np.bool_, places: Array
+) -> np.int64:
+    """List the places on one side whose rows belong on the other."""
+    count = np.uint64(0)
+    for at in range(len(keys)):
+        places[count] = at
+        count += np.uint64(((keys[at] < cut) | ((keys[at] == cut) & (rows[at] < cut_row))) != on_left)
+    return np.int64(count)
+
+
+@inline
+def _swap(values: Array, half: int, lefts: Array, rights: Array, count: np.int64) -> None:
+    for at in range(count):
+        left, right = np.uint32(lefts[at]), np.uint32(half + rights[at])
+        values[left], values[right] = values[right], values[left]
 
 
 @kernel
 def _grow(
     columns: Out[Anyx2], root: int, root_level: int, last_level: int,
-    spare: Out[Anyx1], spare_rows: Out[I32x1], places: Out[I32x1],
+    spare: Out[Anyx1], lefts: Out[I32x1], rights: Out[I32x1],
     points: Out[Anyx1], order: Out[I32x1], boxes: Out[Anyx3], firsts: Out[I32x1], axes: Out[I32x1],
     cuts: Out[Anyx1],
 ) -> None:  # fmt: skip
-    """Box and split the nodes from `root` down to `last_level`. Rows keep their order on each side."""
+    """Box and split the nodes from `root` down to `last_level`. Of equal keys, the smaller rows go left."""
     width, count = columns.shape
     depth = simd.lowest_bit(len(axes))
     for level in range(root_level, last_level + 1):
         for node in range(root << (level - root_level), (root + 1) << (level - root_level)):
             start, size = slots_of(node, level, count)
-            firsts[node] = order[start]
+            rows = order[start : start + size]
+            first = rows[0]
+            for at in range(size):
+                first = min(first, rows[at])
+            firsts[node] = first
             widest, boxed = -1.0, (depth - level) % 3 == 0
             for axis in range(width):
                 values = columns[axis, start : start + size]
@@ -140,13 +156,15 @@ def _grow(
                 continue
             keys, half = columns[axes[node], start : start + size], slots_of(2 * node, level + 1, count)[1]
             cut, ties = select(keys, half, spare)
-            cuts[node], left = cut, 0
-            for at in range(size):
-                ties -= keys[at] == cut
-                goes_left = (keys[at] < cut) | ((keys[at] == cut) & (ties >= 0))
-                right = half + at - left
-                places[at] = right + ((left - right) & -np.int64(goes_left))
-                left += goes_left
-            _move(order[start : start + size], places, spare_rows)
+            cuts[node], cut_row = cut, np.int32(0)
+            if ties:
+                equal = 0
+                for at in range(size):
+                    lefts[equal] = rows[at]
+                    equal += keys[at] == cut
+                cut_row = np.int32(select(lefts[:equal], ties, rights)[0])
+            swaps = _misplaced(keys[:half], rows[:half], cut, cut_row, np.bool_(True), lefts)
+            _misplaced(keys[half:], rows[half:], cut, cut_row, np.bool_(False), rights)
+            _swap(rows, half, lefts, rights, swaps)
             for axis in range(width):
-                _move(columns[axis, start : start + size], places, spare)
+                _swap(columns[axis, start : start + size], half, lefts, rights, swaps)

@@ -37,7 +37,7 @@ def open_lanes(order: I32x1, allowed: Flags, lanes: Out[U64x1]) -> None:
         if len(allowed):
             rows, bits = order[start : start + size], 0
             for lane in range(size):
-                bits |= np.int64(allowed[np.uint32(rows[lane])]) << lane
+                bits |= int(allowed[np.uint32(rows[lane])]) << lane
         lanes[node] = bits
     for node in range(2 * leaves - 1, 0, -1):
         lanes[node // FAN] |= np.uint64(lanes[node] != 0) << np.uint64(node % FAN)
@@ -45,7 +45,7 @@ def open_lanes(order: I32x1, allowed: Flags, lanes: Out[U64x1]) -> None:
 
 @kernel
 def leaf_order(axes: I32x1, cuts: Anyx1, queries: Anyx2, sequence: Out[I64x1]) -> None:
-    """Order queries by where they fall in the tree, so that each finds in the cache what the last one read."""
+    """Order queries by where they fall in the tree, so that each finds the last one's leaves in the cache."""
     nodes, level_size = np.empty(len(queries), np.uint32), 1
     for query in range(len(queries)):
         nodes[query] = 1
@@ -118,7 +118,7 @@ def _offer_waiting(
         value = near[at]
         near[kept], spots[kept] = value, spots[at]
         kept += np.uint64(value <= limit)
-    count = np.int64(kept)
+    count = np.int64(kept)  # type: ignore[assignment]
     if count <= _BEST:  # Offered nearest first, each row stays where it is put.
         values = simd.load(near, 0, _BEST)
         for at in range(count):
@@ -131,9 +131,7 @@ def _offer_waiting(
         lane = spots[at] % LEAF
         for axis in range(width):
             point[0, axis] = points[np.uint64(start * width + axis * size + lane)]
-        offer(
-            found, query, distance(kind, queries, query, point, 0), np.int64(order[np.uint64(start + lane)])
-        )
+        offer(found, query, distance(kind, queries, query, point, 0), order[np.uint64(start + lane)])
 
 
 @subroutine
@@ -160,12 +158,13 @@ def _search_one(
     nodes, gaps, values, first_best = stack
     near, spots, _, point = work
     _, rows, counts, bounds, by_radius = found
-    real, leaves, width = queries.dtype, len(lanes) // 2, queries.shape[1]
+    real, leaves = queries.dtype, len(lanes) // 2
     keeps_best = rows.shape[1] <= _BEST and not by_radius
     best = simd.load(first_best, 0, _BEST)
     limit, tied = real.type(bounds[query] * factor + term), np.inf
     nodes[0], gaps[0] = 0, 0
-    height, waiting, compared, visited = 1, 0, 0, 0
+    height, compared, visited = 1, 0, 0
+    waiting: Any = np.int64(0)  # For a literal, Numba would compile `_offer_waiting` once more.
     while height:
         height -= 1
         node, gap = nodes[np.uint64(height)], gaps[np.uint64(height)]
@@ -204,7 +203,7 @@ def _search_one(
             limit = min(limit, real.type(values[_BEST - 1] * factor + term))
         if waiting > _MOST_WAITING or not keeps_best:
             _offer_waiting(tree, queries, query, work, waiting, limit, found)
-            limit, waiting = min(limit, real.type(bounds[query] * factor + term)), 0
+            limit, waiting = min(limit, real.type(bounds[query] * factor + term)), np.int64(0)
             if counts[query] == rows.shape[1] and not by_radius:
                 tied = bounds[query] / factor - term
     _offer_waiting(tree, queries, query, work, waiting, limit, found)
