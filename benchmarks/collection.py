@@ -7,7 +7,6 @@ import json
 import resource
 import subprocess
 import sys
-from contextlib import contextmanager
 from tempfile import TemporaryDirectory
 
 import numpy as np
@@ -15,7 +14,6 @@ from PIL import Image
 
 from benchmarks.common import DATA, ROOT, SCRATCH, best_seconds, fashion_mnist, print_table, timed
 from lookalike import Collection
-from lookalike.base.progress import Reporter, reporting_to
 
 SIZES = (700, 7_000, 70_000)
 
@@ -66,38 +64,21 @@ def peak_megabytes():
         return next(int(line.split()[1]) for line in status if line.startswith("VmHWM")) * 1024 / 1e6
 
 
-class PeakAfterDescribing(Reporter):
-    @contextmanager
-    def task(self, description, total):
-        yield lambda steps: None
-        if description.startswith("Describing"):
-            self.megabytes = peak_megabytes()
-
-
 def index_once(folder):
-    """Runs in a process of its own, so that the peaks are this folder's."""
-    reporter = PeakAfterDescribing()
-    with TemporaryDirectory(dir=SCRATCH) as store, reporting_to(reporter):
+    """Runs in a process of its own, so that the peak is this folder's."""
+    with TemporaryDirectory(dir=SCRATCH) as store:
         collection = Collection(folder, store=store, features=miniature)
         first = timed(collection.sync)[1]
-        peak = peak_megabytes()
-        print(json.dumps([reporter.megabytes, peak, first, timed(collection.sync)[1]]))
+        print(json.dumps([peak_megabytes(), first, timed(collection.sync)[1]]))
 
 
 def memory():
     rows = []
     for count in SIZES:
         call = f"from benchmarks.collection import index_once; index_once({str(fashion_folder(count))!r})"
-        describing, whole, first, again = json.loads(python("-c", call))
-        rows.append((f"{count:,}", f"{describing:.0f}", f"{whole:.0f}", f"{first:.1f}", f"{again:.2f}"))
-    header = [
-        "Images",
-        "Peak MB, describing",
-        "Peak MB, with the index built",
-        "Seconds",
-        "Seconds, no changes",
-    ]
-    print_table(header, rows)
+        peak, first, again = json.loads(python("-c", call))
+        rows.append((f"{count:,}", f"{peak:.0f}", f"{first:.1f}", f"{again:.2f}"))
+    print_table(["Images", "Peak MB", "Seconds", "Seconds, no changes"], rows)
 
 
 if __name__ == "__main__":

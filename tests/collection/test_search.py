@@ -9,6 +9,7 @@ from PIL import Image
 from lookalike import Collection, LookalikeError
 from lookalike.collection import finder, schema, segments
 from lookalike.collection.store import Store
+from lookalike.search import Index
 
 
 def test_every_kind_of_query_gives_the_same_matches(photos):
@@ -80,7 +81,7 @@ def test_a_large_collection_keeps_its_index_as_a_cache(photos, monkeypatch):
     monkeypatch.setattr(finder, "SAVED_FROM", 10)
     monkeypatch.setattr(finder, "_STALE_SHARE", 0.2)
     photos.put({f"{seed}.png": seed for seed in range(20)})
-    photos.sync()
+    photos.open().search(photos.picture(0))
     indexes = photos.open().store / "indexes"
     (first,) = indexes.iterdir()
     with monkeypatch.context() as patch:
@@ -93,7 +94,7 @@ def test_a_large_collection_keeps_its_index_as_a_cache(photos, monkeypatch):
     assert list(indexes.iterdir()) == [first]
 
     photos.put({f"{seed}.png": seed for seed in range(40, 50)})
-    photos.sync()
+    photos.open().search(photos.picture(0))
     (second,) = indexes.iterdir()
     assert second != first
     second.write_bytes(b"damaged")
@@ -121,3 +122,17 @@ def test_foreign_and_damaged_databases_are_refused(photos, tmp_path):
     (tmp_path / "collection.sqlite").write_bytes(b"damaged" * 100)
     with pytest.raises(LookalikeError, match="cannot use the store"):
         photos.open(store=tmp_path).sync()
+
+
+def test_a_collection_that_outgrows_the_exact_scan_is_searched_by_codes(photos, monkeypatch):
+    monkeypatch.setattr(finder, "SAVED_FROM", 300)
+    monkeypatch.setattr("lookalike.search.index._FEWEST_FOR_CELLS", 300)
+    photos.put({f"{seed % 2}/{seed}.png": seed for seed in range(250)})
+    collection = photos.open()
+    collection.search(photos.picture(0))
+    photos.put({f"{seed % 2}/{seed}.png": seed for seed in range(250, 1400)})
+    collection.sync()
+    assert collection.search(photos.picture(777))[0].path == "1/777.png"
+    (saved,) = (collection.store / "indexes").iterdir()
+    assert Index.open(saved).summary()["structure"] == "cells"
+    assert photos.open().search(photos.picture(778), where={"folder": "0"})[0].path == "0/778.png"

@@ -11,7 +11,7 @@ import pytest
 
 from lookalike import LookalikeError
 from lookalike.base.threads import set_threads
-from lookalike.search import ExactIndex, HammingIndex, Index
+from lookalike.search import ExactIndex, HammingIndex, Index, KDTree, LSHIndex
 from tests import naive
 
 # Each makes an index whose answers on a few hundred items are exact, and gives its reference distances.
@@ -19,6 +19,12 @@ INDEXES = {
     "exact": (ExactIndex, naive.distances),
     "auto": (Index, naive.distances),
     "hamming": (lambda: HammingIndex(64), naive.hamming),
+    "multi-index": (lambda: HammingIndex(64, method="multi-index"), naive.hamming),
+    "weighted": (lambda: HammingIndex(64, weights=np.ones(64)), naive.hamming),
+    "lsh": (LSHIndex, naive.distances),
+    "lsh-tables": (lambda: LSHIndex(bits=1, tables=2, probes=2, width=1e9), naive.distances),
+    "kd-tree": (KDTree, naive.distances),
+    "kd-forest": (lambda: KDTree(budget=1000, trees=2, overlap=0.1), naive.distances),
 }
 
 

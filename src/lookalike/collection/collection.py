@@ -69,9 +69,6 @@ class Collection:
         with self._store.writing(), self._store.connect() as database:
             plan = SyncPlan(self._features(database), self._range, table, prune, thorough=True)
             report = sync(self._store, database, self.folder, plan)
-            first = plan.features[0]
-            if (number := feature_id(database, first)) is not None:
-                Finder(self._store, number, first.metric).make_ready(database)
         self._ready = True
         return report
 

@@ -13,8 +13,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from lookalike.base.errors import InputError, LookalikeError
-from lookalike.base.progress import task
-from lookalike.base.types import Bools, Floats, Ints
+from lookalike.base.types import Floats, Ints
 from lookalike.collection import segments
 from lookalike.collection.labels import Filter, labels_of
 from lookalike.collection.results import Match
@@ -24,10 +23,9 @@ if TYPE_CHECKING:
     from lookalike.search import Index
 
 RECALL = 0.99
-SAVED_FROM = 20_000
-"""Fewer vectors than this are simply read from their segments on each run."""
+SAVED_FROM = 50_000  # Fewer vectors are read from their segments on each run, and searched exactly.
 _STALE_SHARE = 0.02
-_MOST_RUNS = 64
+_MOST_UNSAVED = 5000  # Every run adds these again, so they must stay few enough for a plain scan.
 
 
 class Finder:
@@ -62,33 +60,31 @@ class Finder:
                 for ids, distances in zip(found.ids, found.distances, strict=True)
             ]
 
-    def make_ready(self, database: Database) -> None:
-        """Leave a large collection's index saved. The caller holds the writer's lock."""
-        if database.value("SELECT count(*) FROM vectors WHERE feature = ?", self._feature) >= SAVED_FROM:
-            with database.transaction(write=False):
-                self._refresh(database)
-            if self._worth_saving():
-                self._save(database)
-
     def _refresh(self, database: Database) -> "Index":
+        from lookalike.search import Index  # Not at the top, since `index` and `info` need no Numba.
+
         if self._index is None:
             self._index = self._open(database)
-        index, revision = self._index, database.setting("revision")
-        if revision != self._revision:
-            blocks = list(segments.searchable(self._store, database, self._feature))
-            held = np.asarray(index.ids)
-            wanted = np.concatenate([block.ids for block in blocks]) if blocks else held[:0]
-            if len(gone := held[~np.isin(held, wanted)]):
-                index.remove(gone)
-            new = ~np.isin(wanted, held)
-            edges = pairwise(np.cumsum([0] + [len(block.ids) for block in blocks]))
-            for block, (start, stop) in zip(blocks, edges, strict=True):
-                _add(index, block, new[start:stop])
-            self._unsaved += len(gone) + int(new.sum())
-            self._revision = revision
-        return index
+        revision = database.setting("revision")
+        if self._index is not None and revision == self._revision:
+            return self._index
+        blocks = list(segments.searchable(self._store, database, self._feature))
+        wanted = np.concatenate([np.empty(0, np.int64), *(block.ids for block in blocks)])
+        recall = RECALL if len(wanted) >= SAVED_FROM else 1.0
+        if self._index is None or self._index.recall != recall:
+            self._index = Index(self._metric, recall)
+        held = self._index.ids
+        gone, new = held[~np.isin(held, wanted)], ~np.isin(wanted, held)
+        self._index.remove(gone)
+        edges = pairwise(np.cumsum([0] + [len(block.ids) for block in blocks]))
+        for block, (start, stop) in zip(blocks, edges, strict=True):
+            chosen = new[start:stop]
+            self._index.add(block.matrix[block.positions[chosen]], ids=block.ids[chosen])
+        self._unsaved += len(gone) + int(new.sum())
+        self._revision = revision
+        return self._index
 
-    def _open(self, database: Database) -> "Index":
+    def _open(self, database: Database) -> "Index | None":
         from lookalike.search import Index
 
         for revision, path in sorted(self._saved(database).items(), reverse=True):
@@ -100,17 +96,16 @@ class Finder:
                     return index
             with suppress(OSError):
                 path.unlink()
-        return Index(metric=self._metric, recall=RECALL)
+        return None
 
     def _worth_saving(self) -> bool:
         size = 0 if self._index is None else len(self._index)
-        return size >= SAVED_FROM and self._unsaved > _STALE_SHARE * size
+        return size >= SAVED_FROM and self._unsaved > min(_STALE_SHARE * size, _MOST_UNSAVED)
 
     def _save(self, database: Database) -> None:
         assert self._index is not None
         path = self._store.indexes / f"{self._stem(database)}{self._revision}.index"
-        with task("Building the search index"):
-            self._index.save(path)
+        self._index.save(path)
         self._unsaved = 0
         for old in [*self._saved(database).values(), *self._store.indexes.glob(f".{'?' * 16}.part")]:
             if old != path:
@@ -132,17 +127,6 @@ class Finder:
                     WHERE feature = ? AND present AND {allowed.condition}"""
         rows = database.execute(query, (self._feature, *allowed.arguments))
         return np.unique(np.fromiter((vector for (vector,) in rows), np.int64))
-
-
-def _add(index: "Index", block: segments.Block, chosen: Bools) -> None:
-    """Add rows as slices of the mapped file, which are not copied, unless they are too scattered."""
-    ids, positions = block.ids[chosen], block.positions[chosen]
-    breaks = np.flatnonzero(np.diff(positions) != 1) + 1
-    if len(breaks) > _MOST_RUNS:
-        index.add(block.matrix[positions], ids=ids)
-    elif len(ids):
-        for start, stop in pairwise([0, *breaks, len(ids)]):
-            index.add(block.matrix[positions[start] : positions[stop - 1] + 1], ids=ids[start:stop])
 
 
 def _matches(database: Database, ids: Ints, distances: Floats, k: int, allowed: Filter) -> list[Match]:

@@ -95,10 +95,24 @@ def four_dots(panels: Array, panel: int, rows: Array, row: int) -> tuple[Vector,
 
 
 @inline
-def one_dot(panels: Array, panel: int, rows: Array, row: int) -> Vector:
+def _one_dot(panels: Array, panel: int, rows: Array, row: int) -> Vector:
     pairs, start = panels.shape[1], row * rows.shape[1]
     sums = simd.splat(np.int32(0), PANEL)
     for pair in range(pairs):
         lanes = simd.load(panels, (panel * pairs + pair) * _PANEL_PAIR, _PANEL_PAIR)
         sums += _products(lanes, rows, start + 2 * pair)
     return simd.convert(sums, np.float32)
+
+
+@subroutine
+def multiply(panels: Array, rows: Array, count: int, dots: Array) -> None:
+    """Fill `dots[row, vector]` for the first `count` rows and every vector of the panels."""
+    width, fours = dots.shape[1], count - count % 4
+    for panel in range(len(panels)):
+        for row in range(0, fours, 4):
+            at = row * width + panel * PANEL
+            for lanes in four_dots(panels, panel, rows, row):
+                simd.store(dots, at, lanes)
+                at += width
+        for row in range(fours, count):
+            simd.store(dots, row * width + panel * PANEL, _one_dot(panels, panel, rows, row))

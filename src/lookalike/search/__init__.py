@@ -5,6 +5,8 @@ from lookalike.search.base_index import BaseIndex
 from lookalike.search.exact import ExactIndex
 from lookalike.search.hamming import HammingIndex
 from lookalike.search.index import Index
+from lookalike.search.kdtree import KDTree
+from lookalike.search.lsh import LSHIndex
 from lookalike.search.rerank import Reranked, vector_distance
 from lookalike.search.results import Neighbors, RaggedNeighbors
 
@@ -13,6 +15,8 @@ __all__ = [
     "ExactIndex",
     "HammingIndex",
     "Index",
+    "KDTree",
+    "LSHIndex",
     "Neighbors",
     "RaggedNeighbors",
     "Reranked",

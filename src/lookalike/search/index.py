@@ -1,18 +1,117 @@
 """`Index`: picks a structure for the data, and tunes it to a recall."""
 
+from numbers import Real
 from typing import Any
 
 from numpy.typing import ArrayLike
 
+from lookalike.base.errors import InputError, whole_number
+from lookalike.base.types import Array, Bools
+from lookalike.files.saved import Contents
+from lookalike.kernels.topk import Collector
+from lookalike.search.cells import Cells
 from lookalike.search.exact import VectorIndex
+from lookalike.search.flat import Flat
+from lookalike.search.kdtree import KDTree, Tree
+from lookalike.search.parts import Among, Part
+from lookalike.search.results import Neighbors
+from lookalike.search.structure import Structure
+
+_FEWEST_FOR_CELLS = 10_000
+_FEWEST_FOR_TREE = 1000
+_WIDEST_FOR_TREE = 10
 
 
 class Index(VectorIndex):
+    """The index to use unless there is a reason for another.
+
+    Few vectors are scanned, and those of few dimensions go into a kd-tree; both are exact. Many long vectors
+    go into cells of short codes, tuned on held-out points until a search finds the share `recall` of the true
+    neighbours. The distances returned are always exact, and so is `within`.
+
+    The structure is built at the first search, and again whenever the index has grown by a quarter. With
+    `retune=False`, later additions are scanned exactly until `build` is called, so that no search waits.
+
+    >>> Index("cosine").add([[1, 0], [1, 1], [0, 1]]).search([2, 0.1], k=2).ids
+    array([[0, 1]])
+    """
+
     saved_as = "Index"
 
-    def __init__(self, metric: str = "l2", recall: float = 0.95, *, matrix: ArrayLike | None = None) -> None:
+    def __init__(
+        self,
+        metric: str = "l2",
+        recall: float = 0.95,
+        *,
+        matrix: ArrayLike | None = None,
+        retune: bool = True,
+        seed: int = 0,
+    ) -> None:
         super().__init__(metric, matrix=matrix)
-        self.recall = recall
+        self._recall, self._seed = _checked(recall), whole_number("seed", seed, 0)
+        self.retune = bool(retune)
 
-    def summary(self) -> dict[str, Any]:
-        return {"structure": "exact", "recall": 1.0}
+    @property
+    def recall(self) -> float:
+        """The recall asked for. `summary` gives the one measured."""
+        return self._recall
+
+    def search(
+        self, queries: Any, k: int = 10, *, among: Among = None, recall: float | None = None
+    ) -> Neighbors:
+        """The k nearest items of each query. The first search with a new k or `recall` tunes for it."""
+        if recall is None:
+            return super().search(queries, k, among=among)
+        asked = _checked(recall)
+
+        def collect(structure: Structure, queries: Array, found: Collector, allowed: Bools) -> None:
+            if isinstance(structure, Cells):
+                structure.collect(queries, found, allowed, asked)
+            else:
+                structure.collect(queries, found, allowed)
+
+        return self._search(queries, k, among, collect)
+
+    def summary(self, k: int = 10) -> dict[str, Any]:
+        """The structure in use, its recall at k as measured on held-out points, and its settings."""
+        k, parts = whole_number("k", k), self._parts()
+        structure = max(parts, key=len).structure if parts else None
+        if not isinstance(structure, Cells):
+            return {"structure": structure.kind if structure else Flat.kind, "recall": 1.0}
+        if (setting := structure.setting(k, self._recall)) is None:
+            return {"structure": Flat.kind, "recall": 1.0}
+        tuned = {"recall": setting.recall, "scanned": round(setting.scanned), "shortlist": setting.shortlist}
+        return {"structure": structure.kind, **tuned, **structure.shape()}
+
+    def _build(self, rows: Array) -> Structure:
+        flat = Flat(rows, self._metric.kind)
+        if (
+            len(rows) >= _FEWEST_FOR_TREE
+            and rows.shape[1] <= _WIDEST_FOR_TREE
+            and self.metric in KDTree.metrics
+        ):
+            return Tree.build(rows, self._metric.kind)
+        if len(rows) < _FEWEST_FOR_CELLS or self._recall == 1:
+            return flat
+        return Cells.build(flat, self._recall, self._seed)
+
+    def _settle(self, parts: tuple[Part, ...], build: bool = True) -> tuple[Part, ...]:
+        if self.retune or not parts or not parts[0].built:
+            return super()._settle(parts)
+        return parts[0], *super()._settle(parts[1:], build=False)
+
+    def _settings(self) -> Contents:
+        return {**super()._settings(), "recall": self._recall, "retune": self.retune, "seed": self._seed}
+
+    def _restore(self, kind: str, contents: Contents, count: int) -> Structure:
+        if kind == Tree.kind:
+            return Tree.restore(contents, count, self._width, self._metric.kind)
+        if kind == Cells.kind:
+            return Cells.restore(contents, self._restore_flat(contents, count), self._recall)
+        return super()._restore(kind, contents, count)
+
+
+def _checked(recall: float) -> float:
+    if not isinstance(recall, Real) or not 0 < recall <= 1:
+        raise InputError(f"recall must lie above 0 and be at most 1, such as 0.95, not {recall!r}")
+    return float(recall)

@@ -71,7 +71,7 @@ class Reranked:
 
 
 def vector_distance(vectors: ArrayLike, metric: str = "l2", *, matrix: ArrayLike | None = None) -> Distance:
-    """The exact distance to `vectors[id]`, for `Reranked`. Of a mapped array, only shortlisted rows are read."""
+    """The exact distance to `vectors[id]`, for `Reranked`. It reads only the shortlisted rows."""
     measure, stored = Metric.named(metric, matrix), as_matrix(vectors, "vectors")
 
     def to_ids(query: ArrayLike, ids: Ints) -> Doubles:
