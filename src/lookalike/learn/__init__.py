@@ -1,0 +1,27 @@
+"""Labels or pairs in; a metric or a hasher out.
+
+The learners are scikit-learn estimators, imported on first use. What they produce (`maps`, and the hashers of
+`lookalike.hashing`) is plain arrays, so applying it never imports scikit-learn.
+"""
+
+from importlib import import_module
+from typing import Any
+
+from lookalike.learn.similarity import Classes, Nearest, Pairs, Parameters, Similarity
+
+_LEARNERS = {
+    "BoostedHasher": "boosting",
+    "ITML": "itml",
+    "KernelITML": "kernel_itml",
+    "LocalDistances": "local_distances",
+    "ParameterSensitiveHasher": "sensitive_hashing",
+    "SemanticHasher": "semantic_hashing",
+}
+
+__all__ = ["Classes", "Nearest", "Pairs", "Parameters", "Similarity", *_LEARNERS]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LEARNERS:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_LEARNERS[name]}"), name)
