@@ -2,7 +2,7 @@
 
 from scipy import sparse
 
-from benchmarks.common import DATA, best_seconds, fashion_mnist, print_table, threads, timed
+from benchmarks.common import DATA, fashion_mnist, print_table, threads, timed
 from lookalike.hashing import itq
 from lookalike.search import ExactIndex, LSHIndex, read_vectors
 
@@ -19,9 +19,8 @@ def rows(name, index, base, queries, probes=(1,), stored_as=lambda vectors: vect
     _, build_seconds = timed(lambda: index.add(base).build())
     for count in probes:
         plan, measured = index.plan, index.measure(queries, probes=count)
-        found = index.search(queries, probes=count)
+        found, seconds = timed(lambda count=count: index.search(queries, probes=count))
         recall = (found.distances <= truth.distances[:, -1:] * (1 + 1e-6)).mean()
-        (seconds,) = best_seconds(lambda count=count: index.search(queries, probes=count), repeats=1)
         yield [
             name, plan.bits, plan.tables, count, f"{plan.p1:.3f}", f"{plan.p2:.3f}",
             f"{plan.success:.3f}" if count == 1 else "", f"{measured.success:.3f}",
@@ -42,12 +41,12 @@ def families(base, queries):
 
 def main():
     base, queries = (read_vectors(DATA / f"siftsmall/siftsmall_{part}.fvecs") for part in ("base", "query"))
-    list(families(base[:2000], queries))  # Loads the kernels.
+    list(families(base[:1100], queries))  # Loads the kernels.
     print("siftsmall: 10,000 × 128, 100 queries\n")
     as_sparse = rows("p-stable, L2, sparse input", LSHIndex(), base, queries, stored_as=sparse.csr_array)
     print_table(HEADER, [*families(base, queries), *as_sparse])
-    print("Fashion-MNIST: 60,000 × 784, 500 queries\n")
-    print_table(HEADER, families(fashion_mnist("train")[0], fashion_mnist("t10k")[0][:500]))
+    print("Fashion-MNIST: 60,000 × 784, 300 queries\n")
+    print_table(HEADER, families(fashion_mnist("train")[0], fashion_mnist("t10k")[0][:300]))
 
 
 if __name__ == "__main__":

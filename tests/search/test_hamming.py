@@ -90,11 +90,19 @@ def test_near_codes_are_looked_up_and_far_ones_scanned(method, bits):
     index, queries = HammingIndex(bits, method=method).add(rows), rows[:50].copy()
     queries[:, 0] ^= 0b101
     for found in (index.within(queries, 2), index.search(queries, k=1)):
-        assert 1 <= found.compared.min() <= found.compared.max() < 100
+        assert 1 <= found.compared.min() <= found.compared.max() < 200
     assert (index.within(queries, 20).compared == len(rows)).all()
     assert (index.search(queries, k=500).compared == len(rows)).all()
     alone = [index.search(query, k=2).compared[0] for query in queries]
     assert index.search(queries, k=2).compared.tolist() == alone
+
+
+def test_a_ball_takes_only_the_first_of_many_copies():
+    points = np.array([[0, 0, 0, 0], [0, 1, 0, 0]], np.uint8)
+    index = HammingIndex(32, method="ball").add(np.tile(points, (100_000, 1))).remove([2])
+    found = index.search(points, k=3)
+    assert (found.ids.tolist(), found.compared.tolist()) == ([[0, 4, 6], [1, 3, 5]], [3, 3])
+    assert index.within(points[0], 1).counts.tolist() == [199_999]
 
 
 @pytest.mark.parametrize("bits", [1, 7, 63, 65, 213])

@@ -79,7 +79,9 @@ def test_defaults_work_at_any_scale_and_offset(scale, offset):
 def test_copies_do_not_mislead_the_plan():
     found = LSHIndex().add(np.repeat(ROWS[:400], 60, axis=0)).search(QUERIES, k=1)
     assert np.mean(found.ids[:, 0] // 60 == table()[:, :400].argmin(axis=1)) > 0.9
-    assert LSHIndex().add(np.ones((2000, 3))).search([1, 1, 2], k=2).ids.tolist() == [[0, 1]]
+    index = LSHIndex().add(np.ones((2000, 3)))
+    assert index.plan is None
+    assert index.search([1, 1, 2], k=2).ids.tolist() == [[0, 1]]
 
 
 @pytest.mark.parametrize("metric", ["l2", "cosine"])

@@ -2,7 +2,8 @@
 
 A query visits every address within the radius, so its cost does not depend on the number of codes. Nearly
 all addresses are empty. A bitmap says which are not, and probes that differ only in their low bits read the
-same cache line of it.
+same cache line of it. A second copy, with other bits lowest, does the same for further probes: the 466 within
+radius 2 of a 30-bit code then touch 101 lines.
 """
 
 import numpy as np
@@ -19,25 +20,27 @@ from lookalike.search.hamming.lookup import Lookup
 
 _SECONDS_A_PROBE = 4e-9
 _SPARE_ADDRESS_BITS = 6  # At most one address in 2⁶ is occupied, unless the codes are too short for that.
+_LINE_BITS = 9
+_LINE_MASK = (1 << _LINE_BITS) - 1
 _PROBES_AT_ONCE = 512
-_ROWS_A_CALL = 1 << 22
+_ROWS_A_CALL = 1 << 21
 
 
 class Ball(Lookup):
     def __init__(self, planes: BitPlanes, codes: Bytes, bits: int) -> None:
         super().__init__(planes, codes, np.array([bits], np.int64), _SECONDS_A_PROBE)
-        self._address_bits = min(bits, len(codes).bit_length() + _SPARE_ADDRESS_BITS)
-        self._occupied = aligned_zeros((-(-(1 << self._address_bits) // 64),), np.uint64)
+        self._address_bits = max(min(bits, len(codes).bit_length() + _SPARE_ADDRESS_BITS), 2 * _LINE_BITS)
+        self._occupied = aligned_zeros(((2 << self._address_bits) // 64,), np.uint64)
         for start, stop in spans(len(codes), _ROWS_A_CALL):
             _occupy(self._keys[start:stop], self._address_bits, self._occupied)
         del self._keys  # A row's address is its code.
-        self._moves = np.empty_like(self._flips)
-        _addresses(self._flips, self._address_bits, self._moves)
+        self._moves = np.empty(len(self._flips), np.int64)
+        _plan_moves(self._flips, self._address_bits, self._moves)
 
     def _look_up(self, keys: Array, allowed: Bools, unfinished: Bools, found: Collector) -> None:
         _visit_balls(
-            keys, self._flips, self._moves, self._shells, self._lengths[0], self._occupied, self._address_bits,
-            *self._buckets, allowed, unfinished, *found,
+            keys, self._flips, self._moves, self._shells, self._lengths[0], self._occupied,
+            self._address_bits, self._buckets.starts, self._buckets.entries, allowed, unfinished, *found,
         )  # fmt: skip
 
 
@@ -47,22 +50,38 @@ def _address(code: int, address_bits: int) -> int:
     return (code ^ code >> address_bits) & ((1 << address_bits) - 1)
 
 
+@inline
+def _swapped(address: int) -> int:
+    """The address within the second copy, where the two lowest groups of bits have changed places."""
+    differing = (address ^ address >> _LINE_BITS) & _LINE_MASK
+    return address ^ differing ^ differing << _LINE_BITS
+
+
 @kernel
-def _addresses(codes: U32x1, address_bits: int, addresses: Out[U32x1]) -> None:
-    for at in range(len(codes)):
-        addresses[at] = _address(codes[at], address_bits)
+def _plan_moves(flips: U32x1, address_bits: int, moves: Out[I64x1]) -> None:
+    """What each flip does to an address. The bit above the address says which copy to read."""
+    for at in range(len(flips)):
+        move = _address(flips[at], address_bits)
+        second = not move & _LINE_MASK and _swapped(move) != move
+        moves[at] = 1 << address_bits | _swapped(move) if second else move
 
 
 @kernel
 def _occupy(codes: U32x2, address_bits: int, occupied: Out[U64x1]) -> None:
     for row in range(len(codes)):
-        address = _address(codes[row, 0], address_bits)
-        occupied[address >> 6] |= np.uint64(1) << np.uint64(address & 63)
+        first = _address(codes[row, 0], address_bits)
+        for address in (first, 1 << address_bits | _swapped(first)):
+            occupied[address >> 6] |= np.uint64(1) << np.uint64(address & 63)
+
+
+@inline
+def _moved(home: int, move: int, address_bits: int) -> int:
+    return (_swapped(home) if move >> address_bits else home) ^ move
 
 
 @kernel
 def _visit_balls(
-    codes: U32x2, flips: U32x1, moves: U32x1, shells: I64x1, bits: int, occupied: U64x1, address_bits: int,
+    codes: U32x2, flips: U32x1, moves: I64x1, shells: I64x1, bits: int, occupied: U64x1, address_bits: int,
     starts: U32x2, entries: U32x2, allowed: Flags, unfinished: Out[Flags],
     distances: Out[F64x2], rows: Out[I64x2], counts: Out[I64x1], bounds: Out[F64x1], compared: Out[I64x1],
     by_radius: bool,
@@ -71,8 +90,9 @@ def _visit_balls(
     probes, places = np.empty(_PROBES_AT_ONCE, np.int64), np.empty((_PROBES_AT_ONCE, 3), np.int64)
     widest = len(shells) - 2
     for query in range(len(codes)):
-        code, done = np.int64(codes[query, 0]), -1
+        code, done = codes[query, 0], -1
         home = _address(code, address_bits)
+        next_home = _address(codes[min(query + 1, len(codes) - 1), 0], address_bits)
         while done + 1 <= min(bounds[query], bits):
             # A known radius is covered at once. The k nearest are sought a shell at a time.
             radius = int(min(bounds[query], bits)) if by_radius else done + 1
@@ -80,17 +100,17 @@ def _visit_balls(
                 unfinished[query] = True
                 break
             for first in range(shells[done + 1], shells[radius + 1], _PROBES_AT_ONCE):
-                end, hits = min(first + _PROBES_AT_ONCE, shells[radius + 1]), np.uint64(0)
+                end, hits = min(first + _PROBES_AT_ONCE, shells[radius + 1]), 0
                 for at in range(first, end):
-                    simd.prefetch(occupied, (home ^ simd.load_as(moves, at, np.uint32)) >> 6)
-                for at in range(first, end):
-                    address = home ^ simd.load_as(moves, at, np.uint32)
+                    move = simd.load_as(moves, at, np.int64)
+                    simd.prefetch(occupied, _moved(next_home, move, address_bits) >> 6)
+                    address = _moved(home, move, address_bits)
                     word = simd.load_as(occupied, address >> 6, np.uint64)
                     if (word >> np.uint64(address & 63)) & np.uint64(1):
                         probes[hits] = code ^ flips[at]
-                        hits += np.uint64(1)
-                locate(starts, entries, probes, np.int64(hits), places)
-                for at in range(np.int64(hits)):
+                        hits += 1
+                locate(starts, entries, probes, hits, places)
+                for at in range(hits):
                     apart, taken = float(simd.count_ones(probes[at] ^ code)), 0
                     for entry in range(places[at, 0], places[at, 1]):
                         row = row_at(entries, entry, places[at, 2])

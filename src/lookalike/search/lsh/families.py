@@ -61,7 +61,7 @@ class Hyperplanes(_Projecting):
     """Charikar: a random hyperplane through the origin parts two directions with probability θ/π."""
 
     def agreement(self, apart: Doubles, width: float) -> Array:
-        return 1 - 2 / np.pi * np.arcsin((apart / 2).clip(0, 1))
+        return np.asarray(1 - 2 / np.pi * np.arcsin((apart / 2).clip(0, 1)))
 
     def draw(self, shape: tuple[int, int], width: float, rng: np.random.Generator) -> Drawn:
         return self._project(np.zeros(shape), False, rng)

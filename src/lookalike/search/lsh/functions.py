@@ -80,7 +80,7 @@ class Functions:
         return keys
 
     def probes(self, queries: Items, count: int) -> Array:
-        """For each query, table by table, the keys of the `count` likeliest buckets. There are 2^bits at most."""
+        """Each query's keys, table by table, for the `count` likeliest buckets (at most 2^bits)."""
         if self.projection is not None:
             values = self.projection(queries.vectors)
         else:

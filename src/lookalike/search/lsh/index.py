@@ -32,6 +32,7 @@ from lookalike.search.structure import Structure
 
 MOST_PROBES = 4096
 _MOST_SCANNED = 1000  # So few rows are quicker to compare than to hash.
+_LARGEST_SHARE_COMPARED = 0.75  # Tables that would compare more are not worth their misses.
 _DEEPEST = 32  # A search for more than this many times the neighbours planned for is left to the scan.
 _SPARSE_METRICS = ("l2", "l1", "cosine")
 
@@ -109,7 +110,7 @@ class LSHIndex(BaseIndex):
 
     @property
     def plan(self) -> Plan | None:
-        """The tables that most of the items are in. None while the items are few enough to scan."""
+        """The tables that most of the items are in. None if a scan serves them better."""
         largest = max(self._parts(), key=len, default=None)
         return largest.structure.plan if largest and isinstance(largest.structure, Tables) else None
 
@@ -150,12 +151,12 @@ class LSHIndex(BaseIndex):
         return RaggedNeighbors(found.flat_ids[firsts], found.flat_distances[firsts], offsets, found.compared)
 
     def measure(self, queries: Any, *, probes: int | None = None) -> Measurement:
-        """Check the plan against an exact search, on queries that are not in the index. This calls `build`."""
+        """Check the plan against an exact search, on queries that are not in the index. Calls `build`."""
         probes = _checked_probes(probes) or self.probes or 1
         asked, parts = self.build()._prepared(queries, None)
         if not parts or not isinstance(tables := parts[0].structure, Tables) or not asked.shape[0]:
             raise LookalikeError(
-                f"measuring needs queries, and tables: up to {_MOST_SCANNED} items are scanned"
+                "there is nothing to measure: no queries were given, or the items are scanned"
             )
         room, radius = min(self._request.neighbors, len(parts[0])), self._request.radius
         truth, found = (Collector.empty(asked.shape[0], room, radius) for _ in range(2))
@@ -238,6 +239,8 @@ class LSHIndex(BaseIndex):
         if self._automatic and len(stored) <= _MOST_SCANNED:
             return stored
         plan, functions, reach = design(self._family(stored), self._request)
+        if self._automatic and plan.comparisons > _LARGEST_SHARE_COMPARED * len(stored):
+            return stored
         return Tables(stored, plan, functions, reach, Buckets.build(functions.keys(stored)))
 
     def _family(self, stored: ItemScan) -> Family:
@@ -252,8 +255,8 @@ class LSHIndex(BaseIndex):
         return {
             "metric": self.metric, "matrix": self._metric.matrix, "family": self.family,
             "hasher": None if self.hasher is None else self.hasher.contents(), **request.wanted._asdict(),
-            "neighbors": request.neighbors, "radius": self._radius, "width": request.width, "p1": p1, "p2": p2,
-            "probes": self.probes, "seed": request.seed, "sparse": self._sparse,
+            "neighbors": request.neighbors, "radius": self._radius, "width": request.width, "p1": p1,
+            "p2": p2, "probes": self.probes, "seed": request.seed, "sparse": self._sparse,
         }  # fmt: skip
 
     @classmethod

@@ -70,7 +70,7 @@ class ItemScan(Structure):
         scan(step, found, len(self), self.seconds_a_row)
 
     def rank(self, queries: Items, first: int, candidates: Array, edges: Ints, found: Collector) -> None:
-        """Offer `found`'s query i, which is `queries[first + i]`, the rows `candidates[edges[i]:edges[i + 1]]`."""
+        """Offer query i of `found`, `queries[first + i]`, the rows `candidates[edges[i]:edges[i + 1]]`."""
         for start, stop in spans(int(edges[-1]), int(_SECONDS_A_CALL / self.seconds_a_row) + 1):
             inside = np.minimum(np.maximum(edges, start), stop)
             self._rank(queries, first, candidates, inside[:-1], inside[1:], found)
@@ -81,8 +81,10 @@ class ItemScan(Structure):
         stored, asked, kind = self.items.vectors, queries.vectors, self.distance_kind
         if isinstance(stored, SparseRows):
             assert isinstance(asked, SparseRows)
-            own = asked.starts[first:], asked.columns, asked.values
-            rank_sparse(kind, *stored.arrays, *own, rows, firsts, ends, *found)
+            rank_sparse(
+                kind, stored.starts, stored.columns, stored.values,
+                asked.starts[first:], asked.columns, asked.values, rows, firsts, ends, *found,
+            )  # fmt: skip
         else:
             batch = np.asarray(asked[first : first + len(firsts)], working_type(stored))
             _rank_dense(kind, stored, batch, rows, firsts, ends, *found)
@@ -99,7 +101,7 @@ def _rank_dense(
     for query in range(len(queries)):
         for at in range(firsts[query], ends[query]):
             prefetch_row(stored, candidates[min(at + ahead, ends[-1] - 1)])
-            row = candidates[at] + 0  # Adding widens it to int64.
+            row = candidates[at]
             apart = distance(kind, queries, query, stored, row)
             if apart <= bounds[query]:
                 offer(found, query, apart, row)

@@ -43,7 +43,8 @@ class Chances(NamedTuple):
         if not self.pool:
             return np.asarray(self.agree ** bits[:, None])
         drawn = np.arange(bits.max())[:, None]  # No bit is drawn twice.
-        return np.cumprod((self.agree * self.pool - drawn).clip(0) / (self.pool - drawn), axis=0)[bits - 1]
+        agree_next = (self.agree * self.pool - drawn).clip(0) / (self.pool - drawn)
+        return np.asarray(np.cumprod(agree_next, axis=0)[bits - 1])
 
     def in_any_table(self, in_one: Doubles, tables: Array) -> Doubles:
         with np.errstate(divide="ignore"):

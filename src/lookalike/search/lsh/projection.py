@@ -43,7 +43,7 @@ class Projection:
 
     def __call__(self, vectors: Array | SparseRows) -> Doubles:
         if isinstance(vectors, SparseRows):
-            return self._of_entries(*vectors.arrays)
+            return self._of_entries(vectors.starts, vectors.columns, vectors.values)
         # In float32, BLAS's rounding would move a vector between buckets according to its place in a batch.
         centred, (count, width) = vectors - self.centre, vectors.shape
         if width * len(self) <= _LARGEST_MATRIX:

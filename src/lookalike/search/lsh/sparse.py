@@ -66,10 +66,6 @@ class SparseRows:
         return {"starts": self.starts, "columns": self.columns, "values": self.values}
 
     @property
-    def arrays(self) -> tuple[Ints, Ints, Doubles]:
-        return self.starts, self.columns, self.values
-
-    @property
     def shape(self) -> tuple[int, int]:
         return len(self), self.width
 
@@ -143,7 +139,7 @@ def rank_sparse(
                 shared += min(own, value) if kind == L1 else own * value
             if size * (1 - 1e-9) - 2 * shared <= bounds[query]:
                 apart = _distance(kind, own_columns, own_values, columns[first:end], values[first:end])
-                offer(found, query, apart, np.int64(row))
+                offer(found, query, apart, row)
         compared[query] += ends[query] - firsts[query]
         for column in own_columns:
             sketch[scatter(column, _SKETCH_BITS)] = 0

@@ -1,6 +1,7 @@
 """The LSH search: gather the rows in a query's buckets, and rank them by the exact distance."""
 
 from dataclasses import asdict
+from itertools import pairwise
 
 import numpy as np
 
@@ -54,7 +55,7 @@ class Tables(Structure):
 
         def step(start: int, stop: int) -> None:
             mine, keys = found.span(start, stop), self._functions.probes(queries[start:stop], probes)
-            for first_table, end_table in zip(stages, stages[1:], strict=False):
+            for first_table, end_table in pairwise(stages):
                 self._visit(queries, start, keys, first_table, end_table, allowed, mine)
 
         most = min(self._functions.rows_at_once(self._stored.values_a_row), _MOST_QUERIES_A_TASK)
