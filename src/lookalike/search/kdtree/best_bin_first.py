@@ -103,6 +103,6 @@ def search(
             marks[row >> 6] = 0
         compared[query] += count
         effort += count * (stored.shape[1] + 64) + 256
-        if effort > 2 * WORK_A_CALL:
+        if effort > WORK_A_CALL // 2:
             return query + 1
     return end

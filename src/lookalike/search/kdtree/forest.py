@@ -83,9 +83,11 @@ class Forest(Structure):
         queries = queries.astype(working_type(self._rows), copy=False)
         occupied = self._filter.get(allowed, self._occupied) if len(allowed) else _EVERY_NODE
         rules = self.distance_kind, allowed, occupied, budget, best_first
-        forest: tuple[Any, ...] = self._rows, *self._arrays, *rules
+        forest = self._rows, *self._arrays, *rules
         slack = rounding(queries.dtype, queries.shape[1])
-        share_out(
-            lambda first, end: best_bin_first.search(*forest, queries, first, end, *slack, *found),
-            len(queries),
-        )
+
+        def step(first: int, end: int) -> int:
+            arguments: tuple[Any, ...] = *forest, queries, first, end, *slack, *found
+            return best_bin_first.search(*arguments)
+
+        share_out(step, len(queries))

@@ -83,17 +83,19 @@ class Tree(Structure):
         points, order, boxes, firsts, axes, cuts = self._arrays
         queries = queries.astype(working_type(points), copy=False)
         lanes = self._filter.get(allowed, self._open_lanes) if len(allowed) else self._every_lane
-        tree: tuple[Any, ...] = points, order, boxes, firsts, lanes, self.distance_kind
+        tree = points, order, boxes, firsts, lanes, self.distance_kind
         sequence, slack = np.arange(len(queries)), rounding(queries.dtype, queries.shape[1])
         if len(queries) >= _FEWEST_QUERIES_ORDERED:
             for start in range(0, len(queries), _MOST_QUERIES_ORDERED):
                 some = slice(start, start + _MOST_QUERIES_ORDERED)
                 tree_search.leaf_order(axes, cuts, queries[some], sequence[some])
                 sequence[some] += start
-        share_out(
-            lambda first, end: tree_search.search(*tree, queries, sequence, first, end, *slack, *found),
-            len(queries),
-        )
+
+        def step(first: int, end: int) -> int:
+            arguments: tuple[Any, ...] = *tree, queries, sequence, first, end, *slack, *found
+            return tree_search.search(*arguments)
+
+        share_out(step, len(queries))
 
 
 @kernel
