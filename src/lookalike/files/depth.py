@@ -73,11 +73,11 @@ def extremes(samples: Array) -> Range:
 def to_bytes(samples: Array, value_range: Range, opaque: float) -> Bytes:
     """Map height × width × channels samples to bytes. Alpha has its own scale, from 0 to `opaque`."""
     low, high = value_range
-    values = samples.astype(np.float32 if samples.itemsize <= 2 else np.float64)
+    values: Array = samples.astype(np.float32 if samples.itemsize <= 2 else np.float64)
     colours = colour_count(samples)
     with np.errstate(over="ignore", invalid="ignore"):
         values[..., :colours] -= low
         values[..., :colours] *= 255 / (high - low)
         values[..., colours:] *= 255 / opaque
     np.fmin(np.fmax(values, 0, out=values), 255, out=values)  # Unlike clip, fmax turns NaN into black.
-    return np.rint(values).astype(np.uint8)
+    return np.asarray(np.rint(values), np.uint8)
