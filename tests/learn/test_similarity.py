@@ -4,7 +4,7 @@ from sklearn.metrics import average_precision_score
 
 from lookalike import LookalikeError
 from lookalike.learn import Classes, Nearest, Pairs, Parameters
-from lookalike.learn.scoring import average_precisions
+from lookalike.learn.scoring import average_precisions, r_precisions
 from lookalike.learn.similarity import as_similarity
 
 RNG = np.random.default_rng(0)
@@ -92,3 +92,8 @@ def test_average_precision_agrees_with_scikit_learn_under_ties():
     ]
     np.testing.assert_allclose(average_precisions(distances, relevant, counted), expected)
     assert np.isnan(average_precisions(distances[:1], np.zeros((1, 50), bool))).all()
+
+
+def test_r_precision_shares_out_ties():
+    distances, relevant = np.array([[0, 1, 2, 2, 2, 2, 3]]), np.array([[1, 1, 1, 0, 0, 0, 1]], bool)
+    assert r_precisions(distances, relevant, distances > 0).tolist() == [(1 + 2 / 4) / 3]

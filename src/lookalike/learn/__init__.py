@@ -11,11 +11,14 @@ from lookalike.learn.similarity import Classes, Nearest, Pairs, Parameters, Simi
 
 _LEARNERS = {
     "BoostedHasher": "boosting",
+    "CodewordHasher": "prediction",
     "ITML": "itml",
     "KernelITML": "kernel_itml",
     "LocalDistances": "local_distances",
     "ParameterSensitiveHasher": "sensitive_hashing",
+    "PredictionMetric": "prediction",
     "SemanticHasher": "semantic_hashing",
+    "ShrinkageLDA": "lda",
 }
 
 __all__ = ["Classes", "Nearest", "Pairs", "Parameters", "Similarity", *_LEARNERS]

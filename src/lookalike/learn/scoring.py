@@ -22,3 +22,18 @@ def average_precisions(distances: Array, relevant: Array, counted: Array | None 
     last = np.minimum.accumulate(np.where(ends_tie, columns, len(columns))[:, ::-1], axis=1)[:, ::-1]
     sums, counts = (np.take_along_axis(precisions, last, 1) * hits).sum(axis=1), hits.sum(axis=1)
     return np.where(counts > 0, sums / counts.clip(1), np.nan)
+
+
+def r_precisions(distances: Array, relevant: Array, counted: Array) -> Doubles:
+    """For each query with R relevant items, the share of its first R that are relevant; NaN if R is 0.
+
+    Unlike average precision, it gives a confident guess no more than a random order. Ties count in
+    proportion.
+    """
+    relevant, distances = relevant & counted, np.where(counted, distances, np.inf)
+    wanted = relevant.sum(axis=1)
+    edge = np.take_along_axis(np.sort(distances, axis=1), (wanted[:, None] - 1).clip(0), 1)
+    inside, tied = distances < edge, distances == edge
+    share_of_tied = (wanted - inside.sum(axis=1)) / tied.sum(axis=1)
+    hits = (inside & relevant).sum(axis=1) + share_of_tied * (tied & relevant).sum(axis=1)
+    return np.where(wanted > 0, hits / wanted.clip(1), np.nan)

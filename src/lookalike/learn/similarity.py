@@ -65,7 +65,16 @@ class Similarity(ABC):
                     break
             kinds.append(rng.permutation(keys)[:count])
         order = rng.permutation(sum(map(len, kinds)))
-        return Pairs(*np.divmod(np.concatenate(kinds)[order], size), order < len(kinds[0]), count=len(self))
+        first, second = np.divmod(np.concatenate(kinds)[order], size)
+        return Pairs(first, second, order < len(kinds[0]), count=len(self))
+
+    def thinned(self, count: int, rng: np.random.Generator) -> Ints:
+        """Up to `count` labelled rows, ascending. They are drawn as pairs, so that most keep a partner."""
+        if self.known.sum() <= count:
+            return np.flatnonzero(self.known)
+        pairs = self.sample(count, count // 8, rng)
+        ends = np.column_stack([pairs.first, pairs.second]).ravel()
+        return np.sort(ends[np.sort(np.unique(ends, return_index=True)[1])[:count]])
 
 
 def as_similarity(y: Any, count: int) -> Similarity:
@@ -115,9 +124,8 @@ class Classes(Similarity):
 
     def relation(self, first: Ints, second: Ints) -> Array:
         one, other = self.codes[first], self.codes[second]
-        return np.where(one == other, np.int8(SAME), np.int8(DIFFERENT)) * (
-            (one >= 0) & (other >= 0) & (first != second)
-        )
+        judged = (one >= 0) & (other >= 0) & (first != second)
+        return np.asarray(np.where(one == other, np.int8(SAME), np.int8(DIFFERENT)) * judged)
 
     def subset(self, rows: Ints) -> "Classes":
         return Classes(self.labels[rows])

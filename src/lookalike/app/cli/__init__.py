@@ -10,6 +10,7 @@ from lookalike.app.cli.console import TerminalReporter, printable
 from lookalike.app.cli.demo import demo
 from lookalike.app.cli.index import index
 from lookalike.app.cli.info import info
+from lookalike.app.cli.learn import learn
 from lookalike.app.cli.search import search
 from lookalike.base.errors import LookalikeError
 from lookalike.base.progress import reporting_to
@@ -22,7 +23,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _command in (index, search, info, demo):
+for _command in (index, search, learn, info, demo):
     app.command()(_command)
 
 

@@ -1,9 +1,13 @@
 """`lookalike info`"""
 
 from dataclasses import asdict
+from typing import TYPE_CHECKING
 
 from lookalike.app.cli import options
 from lookalike.app.cli.console import counted, say, say_json
+
+if TYPE_CHECKING:
+    from lookalike.collection import Learned
 
 
 def info(
@@ -34,9 +38,15 @@ def info(
             for feature in state.features
         ],
         "Labels": [f"{name}: {counted(count, 'value')}" for name, count in state.labels.items()],
+        "Learned": [_learned(state.learned)] if state.learned else [],
         "Table": [state.table] if state.table else [],
         "Range": [f"{state.range[0]:g} to {state.range[1]:g}"] if state.range else [],
     }
     for heading, lines in sections.items():
         for position, line in enumerate(lines):
             say(f"{'' if position else heading:10}{line}")
+
+
+def _learned(learned: "Learned") -> str:
+    codes = f" with {learned.bits} bits" if learned.bits else ""
+    return f"{learned.target}, by {learned.method} on {learned.feature}{codes}"

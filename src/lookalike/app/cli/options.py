@@ -37,6 +37,21 @@ NoSync = Annotated[
 Threads = Annotated[int | None, Option("--threads", metavar="N", help="Use at most N threads.")]
 Json = Annotated[bool, Option("--json", help="Print JSON, one record a line.")]
 Force = Annotated[bool, Option("--force", help="Replace a file that Lookalike did not write.")]
+Target = Annotated[
+    str | None,
+    Option(
+        "--target",
+        metavar="COLUMN[,COLUMN...]",
+        help="The labels to use; by default folder, the name of each image's parent. COLUMN:angle types one.",
+    ),
+]
+Kind = Annotated[
+    str | None, Option("--as", metavar="class|number|angle", help="What the target's values are.")
+]
+Group = Annotated[
+    str | None,
+    Option("--group", metavar="COLUMN", help="Images that share this label stay on one side of every split."),
+]
 Count = Annotated[int, Option("-k", metavar="N", help="Matches for each query.")]
 
 

@@ -41,9 +41,12 @@ class ContactSheet:
     def write(self, collection: Collection, *, note: str = "") -> None:
         """Write the page. The matches are images of `collection`."""
         state, feature = collection.info(), collection.features[0]
+        name, measure = feature.name, f"the {feature.metric} distance"
+        if state.learned and state.learned.feature in [each.name for each in collection.features]:
+            name, measure = state.learned.feature, f"the distance learned from {state.learned.target}"
         about = (
-            f"{state.images:,} images, described with {feature.name}. "
-            f"The number is the {feature.metric} distance: smaller is more alike. {note}"
+            f"{state.images:,} images, described with {name}. "
+            f"The number is {measure}: smaller is more alike. {note}"
         )
         if self._pictures > MOST_PICTURES:
             cut = f"The contact sheet stops at {MOST_PICTURES:,} pictures, in row {len(self._rows):,}."

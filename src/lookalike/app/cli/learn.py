@@ -1,0 +1,87 @@
+"""`lookalike learn`"""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from lookalike.app.cli import options
+from lookalike.app.cli.console import counted, say, say_json
+from lookalike.base.errors import InputError
+from lookalike.base.progress import notice
+
+if TYPE_CHECKING:
+    from lookalike.collection import LearnReport
+
+
+def learn(
+    folder: options.Folder,
+    target: options.Target = None,
+    kind: options.Kind = None,
+    group: options.Group = None,
+    pairs: Annotated[
+        Path | None, Option(metavar="TABLE", help="Learn from a table of same and different pairs instead.")
+    ] = None,
+    method: Annotated[
+        str | None,
+        Option(
+            metavar="NAME",
+            help="Use this one, whatever it scores: plain, posteriors, regression, lda or itml; "
+            "or for codes, codewords, lda-itq, boost, psh or rbm.",
+        ),
+    ] = None,
+    bits: Annotated[int | None, Option(metavar="N", help="Learn binary codes of this length.")] = None,
+    reset: Annotated[bool, Option("--reset", help="Forget what was learned.")] = False,
+    store: options.StoreDir = None,
+    features: options.Features = None,
+    value_range: options.ValueRange = None,
+    no_sync: options.NoSync = False,
+    threads: options.Threads = None,
+    as_json: options.Json = False,
+) -> None:
+    """Learn what "similar" means from labels or pairs, so that search ranks by it.
+
+    Several methods are tried on held-out images. The plain distance is kept if none beats it.
+    """
+    collection = options.open_collection(
+        folder, store=store, features=features, value_range=value_range, threads=threads, no_sync=no_sync
+    )
+    if reset:
+        if any(value is not None for value in (target, kind, group, pairs, method, bits)):
+            raise InputError("--reset only forgets: leave out the options that say what to learn")
+        had = collection.reset_learning()
+        if as_json:
+            say_json({"method": "plain", "before": None, "after": None})
+        else:
+            say("Search uses the plain distance again" if had else "Nothing had been learned")
+        return
+    report = collection.learn(target, kind=kind, group=group, pairs=pairs, method=method, bits=bits)
+    if as_json:
+        say_json(asdict(report))
+    else:
+        _summarize(report)
+    if method and report.after < report.before:
+        notice(f"{report.method} scores below the plain distance; `learn --reset` undoes it")
+    if bits and not report.bits:
+        notice("No codes were kept; name a --method to use them all the same")
+
+
+def _summarize(report: "LearnReport") -> None:
+    others = f" ({report.unlabelled:,} more are unlabelled)" if report.unlabelled else ""
+    say(f"Learning {report.target} from {counted(report.examples, 'image')}{others}")
+    names = [f"{trial.feature}, {trial.method}" for trial in report.trials]
+    width = max(map(len, names))
+    say(f"  {'':{width}}  {report.measure} on held-out images")
+    for name, trial in zip(names, report.trials, strict=True):
+        remark = (
+            "" if trial.elsewhere is None else f"{trial.elsewhere:+.3f} on classes that it was not taught"
+        )
+        if trial.spoils:
+            remark = f"{remark}: too costly" if remark else "could spoil the unlabelled images"
+        say(f"  {name:{width}}  {trial.score:.3f}  {remark}".rstrip())
+    if report.method == "plain" and report.after == report.before:
+        say(f"Search keeps the plain distance: {report.measure} {report.before:.3f}")
+    else:
+        used = f"{report.method} on {report.feature}" + (f", {report.bits} bits" if report.bits else "")
+        say(f"Search now uses {used}: {report.measure} {report.before:.3f} before, {report.after:.3f} after")

@@ -1,0 +1,108 @@
+"""The learners by the names that `lookalike learn --method` takes, each as a way to fit a `Space`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from lookalike import learn
+from lookalike.base.errors import InputError
+from lookalike.base.types import Array
+from lookalike.hashing import itq
+from lookalike.hashing.rotations import principal_axes
+from lookalike.learn.maps import LinearMap
+from lookalike.learn.similarity import Classes, Parameters, Similarity
+from lookalike.learn.space import Space, straightened
+
+PLAIN = "plain"
+DEFAULT_BITS, MOST_BITS = 64, 4096
+_STRENGTHS = 0.5, 1.0, 2.0, 4.0
+_WIDEST_FOR_MATRIX = 512
+
+# From straightened vectors, their notion of similar, an empty space and bits, to variants of a fitted space.
+Fit = Callable[[Array, Similarity, Space, int], list[Space]]
+
+
+@dataclass(frozen=True)
+class Method:
+    name: str
+    variants: Fit
+    codes: bool = False
+    needs: type = Similarity
+    spares_others: bool = False  # By its design, it leaves unlabelled kinds of example as they were.
+
+    def fit(self, vectors: Array, similarity: Similarity, metric: str, bits: int) -> list[Space]:
+        """Spaces that come from one fit, always in the same order, for validation to choose among."""
+        if self.name == PLAIN:
+            return [Space(metric)]
+        return self.variants(straightened(vectors, metric), similarity, Space(metric), bits)
+
+
+def _predicted(vectors: Array, similarity: Similarity, space: Space, bits: int) -> list[Space]:
+    fitted = learn.PredictionMetric().fit(vectors, similarity).map_
+    return [replace(space, map=replace(fitted, strength=strength)) for strength in _STRENGTHS]
+
+
+def _linear(learner: str) -> Fit:
+    def fit(vectors: Array, similarity: Similarity, space: Space, bits: int) -> list[Space]:
+        if vectors.shape[1] <= _WIDEST_FOR_MATRIX:
+            return [replace(space, map=getattr(learn, learner)().fit(vectors, similarity).map_)]
+        narrow = LinearMap(*principal_axes(vectors[:: len(vectors) // 4096 + 1], _WIDEST_FOR_MATRIX // 2))
+        inner = getattr(learn, learner)().fit(narrow.apply(vectors), similarity).map_
+        return [replace(space, map=LinearMap(narrow.mean, narrow.matrix @ inner.matrix))]
+
+    return fit
+
+
+def _hashed(learner: str) -> Fit:
+    def fit(vectors: Array, similarity: Similarity, space: Space, bits: int) -> list[Space]:
+        fitted = getattr(learn, learner)(bits=bits).fit(vectors, similarity)
+        weights = np.asarray(fitted.weights_, float) if hasattr(fitted, "weights_") else None
+        return [replace(space, hasher=fitted.hasher_, weights=weights)]
+
+    return fit
+
+
+def _lda_codes(vectors: Array, similarity: Similarity, space: Space, bits: int) -> list[Space]:
+    (mapped,) = _linear("ShrinkageLDA")(vectors, similarity, space, bits)
+    assert mapped.map is not None
+    return [replace(mapped, hasher=itq(mapped.map.apply(vectors[:: len(vectors) // 10_000 + 1]), bits))]
+
+
+METHODS = {
+    method.name: method
+    for method in (
+        Method(PLAIN, lambda *_: [], spares_others=True),
+        Method("posteriors", _predicted, needs=Classes, spares_others=True),
+        Method("regression", _predicted, needs=Parameters),
+        Method("lda", _linear("ShrinkageLDA")),
+        Method("itml", _linear("ITML")),
+        Method("codewords", _hashed("CodewordHasher"), codes=True, needs=Classes),
+        Method("lda-itq", _lda_codes, codes=True),
+        Method("boost", _hashed("BoostedHasher"), codes=True),
+        Method("psh", _hashed("ParameterSensitiveHasher"), codes=True),
+        Method("rbm", _hashed("SemanticHasher"), codes=True),
+    )
+}
+_ONLY_WHEN_NAMED = {"psh", "rbm"}
+
+
+def suitable(similarity: Similarity, name: str | None, bits: int | None) -> list[Method]:
+    """The method named, or else those worth trying: the ones that give codes if `bits` is set."""
+    if bits is not None and not 1 <= bits <= MOST_BITS:
+        raise InputError(f"bits must be from 1 to {MOST_BITS}, not {bits}")
+    if name is None:
+        fitting = (
+            m for m in METHODS.values() if isinstance(similarity, m.needs) and m.name not in _ONLY_WHEN_NAMED
+        )
+        return [method for method in fitting if method.name == PLAIN or method.codes == (bits is not None)]
+    if (method := METHODS.get(name.lower())) is None:
+        raise InputError(f"there is no method called {name!r}; choose from {', '.join(METHODS)}")
+    if not isinstance(similarity, method.needs):
+        raise InputError(
+            f"the method {name} needs {'classes' if method.needs is Classes else 'numbers'} to learn from"
+        )
+    if bits is not None and not method.codes:
+        with_codes = ", ".join(m.name for m in METHODS.values() if m.codes)
+        raise InputError(f"the method {name} gives no codes, so it takes no bits; these do: {with_codes}")
+    return [method]

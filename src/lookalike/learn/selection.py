@@ -1,0 +1,151 @@
+"""The one selection routine: which feature and method to use, judged on held-out examples."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from lookalike.base.errors import whole_number
+from lookalike.base.progress import task
+from lookalike.base.types import Array, Bools, Doubles
+from lookalike.learn.methods import DEFAULT_BITS, METHODS, PLAIN, Method, suitable
+from lookalike.learn.similarity import Classes, as_similarity
+from lookalike.learn.space import Space
+from lookalike.learn.splits import group_numbers
+from lookalike.learn.validation import Fitter, Scores, Validation
+
+_ROWS_VALIDATED = 2500
+_MOST_LOSS_ELSEWHERE = 0.003
+
+
+class Described(NamedTuple):
+    """The examples under one feature."""
+
+    name: str
+    metric: str
+    vectors: Array
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A candidate's score, and its change in score on classes hidden from it, where that was measured."""
+
+    feature: str
+    method: str
+    score: float
+    elsewhere: float | None = None
+    spoils: bool = False
+
+
+@dataclass(frozen=True)
+class Choice:
+    feature: int  # Its place among those offered.
+    method: str
+    space: Space  # Fitted to all the labelled examples.
+    measure: str
+    before: float  # The first feature's plain distance.
+    after: float
+    trials: list[Trial]
+
+
+@dataclass
+class _Candidate:
+    feature: int
+    method: Method
+    fit: Fitter
+    scores: Scores
+    elsewhere: Doubles | None = None  # Each variant's change in mAP on hidden classes.
+    variant: int = 0
+    spoils: bool = False
+
+    @property
+    def score(self) -> float:
+        return float(self.scores.means[self.variant])
+
+    def settle(self, wanted: Bools, harmless: Bools) -> None:
+        """Take the best variant that is wanted, and a harmless one if there is any."""
+        self.variant = int(np.lexsort((self.scores.means, wanted & harmless, wanted))[-1])
+        self.spoils = not harmless[self.variant]
+
+    def trial(self, feature: str) -> Trial:
+        elsewhere = None if self.elsewhere is None else float(self.elsewhere[self.variant])
+        return Trial(feature, self.method.name, self.score, elsewhere, self.spoils)
+
+
+def select(
+    features: Sequence[Described],
+    y: object,
+    *,
+    groups: ArrayLike | None = None,
+    method: str | None = None,
+    bits: int | None = None,
+    more_unlabelled: bool = False,
+) -> Choice:
+    """Try the suitable methods on each feature, and fit the best, unless plain distance is as good.
+
+    A winner must be ahead by more than chance, and must not spoil classes that it was not taught. Codes
+    cannot help that, so they are held to it only if some examples are unlabelled, here or (`more_unlabelled`)
+    elsewhere. A `method` that is named always wins.
+    """
+    similarity = as_similarity(y, len(features[0].vectors))
+    methods = suitable(similarity, method, None if bits is None else whole_number("bits", bits))
+    unlabelled = more_unlabelled or not similarity.known.all()
+    rows = similarity.thinned(_ROWS_VALIDATED, np.random.default_rng(0))
+    validation = Validation(similarity.subset(rows), group_numbers(groups, len(similarity))[rows])
+    samples = [feature.vectors[rows] for feature in features]
+
+    def fitter(feature: int, method: Method) -> Fitter:
+        return partial(method.fit, metric=features[feature].metric, bits=bits or DEFAULT_BITS)
+
+    def tried(feature: int, method: Method) -> _Candidate:
+        scores = validation.scores(fitter(feature, method), samples[feature])
+        return _Candidate(
+            feature, method, fitter(feature, method), scores, variant=int(scores.means.argmax())
+        )
+
+    def harmless(candidate: _Candidate) -> Bools:
+        sample, variants = samples[candidate.feature], len(candidate.scores.means)
+        exempt = candidate.method.name == PLAIN or (candidate.method.codes and not unlabelled)
+        if exempt or not isinstance(similarity, Classes):
+            return np.ones(variants, bool)
+        before = validation.on_hidden_classes(fitter(candidate.feature, METHODS[PLAIN]), sample)
+        after = validation.on_hidden_classes(candidate.fit, sample)
+        if before is None or after is None:  # With so few classes, it cannot be measured.
+            return np.full(variants, candidate.method.spares_others or not unlabelled)
+        candidate.elsewhere = after - before
+        return candidate.elsewhere >= -_MOST_LOSS_ELSEWHERE
+
+    plain, candidates = tried(0, METHODS[PLAIN]), []
+    with task("Trying methods", len(features) * len(methods)) as advance:
+        for feature, each in product(range(len(features)), methods):
+            candidates.append(plain if (feature, each.name) == (0, PLAIN) else tried(feature, each))
+            advance(1)
+    winner = max(candidates, key=lambda candidate: candidate.score) if method else plain
+    with task("Checking other classes"):
+        if method:
+            winner.settle(np.ones(len(winner.scores.means), bool), harmless(winner))
+        # The check takes more fits, so it is spent only on candidates that could still win.
+        for candidate in [] if method else sorted(candidates, key=lambda candidate: -candidate.score):
+            wanted = validation.ahead(candidate.scores, plain.scores) & (
+                candidate.scores.means > winner.score
+            )
+            if wanted.any():
+                candidate.settle(wanted, harmless(candidate))
+                winner = winner if candidate.spoils else candidate
+
+    vectors, known = features[winner.feature].vectors, np.flatnonzero(similarity.known)
+    with task("Learning"):
+        examples = (
+            (vectors, similarity)
+            if len(known) == len(vectors)
+            else (vectors[known], similarity.subset(known))
+        )
+        space = winner.fit(*examples)[winner.variant]
+    trials = [candidate.trial(features[candidate.feature].name) for candidate in candidates]
+    return Choice(
+        winner.feature, winner.method.name, space, validation.measure, plain.score, winner.score, trials
+    )
