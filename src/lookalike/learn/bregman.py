@@ -1,4 +1,4 @@
-"""LogDet metric learning by cyclic Bregman projections (Davis, Kulis, Jain, Sra and Dhillon, 2007).
+"""LogDet metric learning by Bregman projections (Davis, Kulis, Jain, Sra and Dhillon, 2007).
 
 With A₀ = I, it minimises D(A, I) + γ D(diag ξ, diag bounds), where D is the LogDet divergence, subject to
 vᵀAv ≤ ξ for the difference v of each same pair, and vᵀAv ≥ ξ for each different one. A projection changes
@@ -18,7 +18,7 @@ import numpy as np
 
 from lookalike.base.progress import task
 from lookalike.base.threads import spans
-from lookalike.base.types import Doubles
+from lookalike.base.types import Doubles, Ints
 from lookalike.kernels.arrays import F64x1, F64x2, Out
 from lookalike.kernels.compile import kernel
 
@@ -49,11 +49,12 @@ def solve(constraints: Constraints, multipliers: Doubles, most_sweeps: int, tole
     The `multipliers` to start from decide only how long that takes.
     """
     matrix, multipliers = _start(constraints, multipliers)
-    sweeps, converged = 0, False
+    sweeps, converged, rng = 0, False, np.random.default_rng(0)
     with task("Learning a metric") as advance:
         while sweeps < most_sweeps and not converged:
             before = multipliers.copy()
-            _sweep(constraints, matrix, multipliers)
+            # All pairs pull on the metric's overall scale, and a fixed order keeps it swinging for long.
+            _sweep(constraints, rng.permutation(len(multipliers)), matrix, multipliers)
             sweeps += 1
             converged = bool(np.abs(multipliers - before).sum() <= tolerance * multipliers.sum())
             advance(1)
@@ -73,17 +74,18 @@ def _start(constraints: Constraints, multipliers: Doubles) -> tuple[Doubles, Dou
     return (axes / (1 + share * values)) @ axes.T, share * multipliers
 
 
-def _sweep(constraints: Constraints, matrix: Doubles, multipliers: Doubles) -> None:
+def _sweep(constraints: Constraints, order: Ints, matrix: Doubles, multipliers: Doubles) -> None:
     inverse_slacks, change = constraints.inverse_slacks(multipliers), np.empty_like(matrix)
     for start, stop in spans(len(multipliers), min(max(len(matrix) // 3, 48), 128)):
-        block = slice(start, stop)
-        differences = constraints.differences[block]
+        block = order[start:stop]
+        differences, held = constraints.differences[block], multipliers[block]
         images = differences @ matrix
         mixes, steps = np.eye(stop - start), np.zeros(stop - start)
         _project(
             images @ differences.T, constraints.signs[block], inverse_slacks[block],
-            1 / constraints.gamma, multipliers[block], mixes, steps,
+            1 / constraints.gamma, held, mixes, steps,
         )  # fmt: skip
+        multipliers[block] = held
         if len(moved := np.flatnonzero(steps)):
             directions = mixes[moved] @ images
             matrix += np.matmul(directions.T * steps[moved], directions, out=change)
