@@ -1,0 +1,48 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint requirements/pinned.txt
+
+.PHONY: demo test test-portable lint format bench-setup pin
+
+demo: $(VENV)/.user
+	$(BIN)/lookalike demo $(if $(PHOTOS),"$(patsubst ~/%,$(HOME)/%,$(PHOTOS))")
+
+test: $(VENV)/.development
+	$(BIN)/python -m pytest
+
+# The kernels as a CPU without AVX2 gets them, with every array access checked.
+test-portable: $(VENV)/.development
+	NUMBA_CPU_NAME=generic NUMBA_BOUNDSCHECK=1 $(BIN)/python -m pytest tests/search tests/learn
+
+lint: $(VENV)/.development
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: $(VENV)/.development
+	$(BIN)/ruff format .
+	$(BIN)/ruff check --fix .
+
+# The peers. Then run, for example, `.venv/bin/python -m benchmarks.hamming`.
+bench-setup: $(VENV)/.development
+	$(INSTALL) --requirement requirements/benchmarks.txt
+
+# Move the development versions to the newest releases.
+pin:
+	$(PYTHON) -m venv --clear build/pin
+	build/pin/bin/python -m pip install --quiet --editable ".[all]" --requirement requirements/development.txt
+	build/pin/bin/python -m pip freeze --exclude-editable > requirements/pinned.txt
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11+ is needed: make PYTHON=python3.11")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.user: pyproject.toml requirements/pinned.txt | $(BIN)/python
+	$(INSTALL) --editable ".[all]"
+	@touch $@
+
+$(VENV)/.development: $(VENV)/.user requirements/development.txt
+	$(INSTALL) --requirement requirements/development.txt
+	@touch $@
