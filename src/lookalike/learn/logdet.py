@@ -2,19 +2,19 @@
 
 import math
 from numbers import Real
-from typing import Any
 
 import numpy as np
 
 from lookalike.base.errors import InputError, whole_number
 from lookalike.base.progress import notice
-from lookalike.base.types import Doubles, Ints
+from lookalike.base.types import Bools, Doubles, Ints
 from lookalike.learn.bregman import Constraints, solve
 from lookalike.learn.estimator import MetricLearner
 from lookalike.learn.similarity import Pairs, Similarity
 
 _COINCIDENT = 1e-20  # A squared distance below this share of the usual one is rounding error.
 _RANDOM_PAIRS = 2000
+_FEW_PAIRS = 20
 
 
 class LogDetLearner(MetricLearner):
@@ -78,7 +78,7 @@ class LogDetLearner(MetricLearner):
             notice(f"ITML had not settled after {self.n_iter_} sweeps: raise max_iter, or lower gamma")
         return root
 
-    def _bounds(self, lengths: Doubles, same: Any, usual: Doubles) -> tuple[float, float]:
+    def _bounds(self, lengths: Doubles, same: Bools, usual: Doubles) -> tuple[float, float]:
         """Same pairs are asked to come as near as the nearest, and different ones to be as far as most."""
         if self.bounds is not None:
             return float(self.bounds[0]), float(self.bounds[1])
@@ -89,6 +89,8 @@ class LogDetLearner(MetricLearner):
             near = min(near, np.quantile(lengths[same], 0.05))
         if not same.all():
             far = max(far, np.median(lengths[~same]))
+        if len(lengths) < _FEW_PAIRS:  # Quantiles of so few would ask next to nothing of them.
+            near, far = near / 2, far * 2
         return float(near), float(far)
 
     def _gamma(self, points: int, pairs: int) -> float:
