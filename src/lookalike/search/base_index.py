@@ -5,6 +5,7 @@ Added rows wait in plain scans. The next search builds their structure, merging 
 when it has reached a quarter of that size, so each row is rebuilt a logarithmic number of times.
 """
 
+import math
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -277,27 +278,30 @@ class BaseIndex(ABC):
         return Neighbors(ids, self._reported(distances), compared)
 
     def _within(self, queries: Any, radius: float, among: Among, collect: Collect) -> RaggedNeighbors:
-        if not isinstance(radius, Real) or np.isnan(radius):
+        if not isinstance(radius, (int, float, Real)) or math.isnan(radius):
             raise InputError(f"radius must be a number, not {radius!r}")
         queries, parts = self._prepared(queries, among)
-        count = queries.shape[0]
-        # The conversion rounds, so search a little wider and let the reported distance decide.
-        inner = self._inner(float(radius))
-        inner *= 1 + np.copysign(1e-12, inner)
-        compared, pieces = (
-            np.zeros(count, np.int64),
-            [(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))],
-        )
-        for part in parts if count else ():
-            owners, ids, distances, part_compared = part.within(queries, inner, collect)
-            pieces.append((owners, ids, distances))
-            compared += part_compared
-        owners, ids, distances = (np.concatenate(column) for column in zip(*pieces, strict=True))
-        order = np.lexsort((ids, distances, owners)) if len(parts) > 1 else np.argsort(owners, kind="stable")
-        reported = self._reported(distances)
-        order = order[reported[order] <= float(radius)]
-        offsets = np.searchsorted(owners[order], np.arange(count + 1))
-        return RaggedNeighbors(ids[order], reported[order], offsets, compared)
+        count, inner = queries.shape[0], self._inner(float(radius))
+        converted = inner != radius
+        if converted:  # That rounds, so search a little wider and let the reported distance decide.
+            inner *= 1 + math.copysign(1e-12, inner)
+        pieces = [part.within(queries, inner, collect) for part in parts if count]
+        near = pieces[0] if len(pieces) == 1 else _merged(pieces, count)
+        near.flat_distances = self._reported(near.flat_distances)
+        if converted and not (inside := near.flat_distances <= float(radius)).all():
+            kept = np.flatnonzero(inside)
+            return RaggedNeighbors.gather(
+                near.owners, near.flat_ids, near.flat_distances, kept, near.compared
+            )
+        return near
+
+
+def _merged(pieces: list[RaggedNeighbors], queries: int) -> RaggedNeighbors:
+    none = np.empty(0, np.int64)
+    columns = [(none, none, np.empty(0)), *((p.owners, p.flat_ids, p.flat_distances) for p in pieces)]
+    owners, ids, distances = (np.concatenate(column) for column in zip(*columns, strict=True))
+    compared = sum((piece.compared for piece in pieces), np.zeros(queries, np.int64))
+    return RaggedNeighbors.gather(owners, ids, distances, np.lexsort((ids, distances, owners)), compared)
 
 
 def _by_id(ids: Ints, rows: Rows) -> tuple[Ints, Rows]:

@@ -72,7 +72,7 @@ class Metric:
     def queries(self, vectors: Array, name: str = "queries") -> Array:
         """Checked and transformed vectors, as float32 or float64. They may share memory with the input."""
         wide = vectors.itemsize > (4 if vectors.dtype.kind == "f" else 2)
-        vectors = np.require(vectors, np.float64 if wide else np.float32, ("C", "A"))
+        vectors = np.ascontiguousarray(vectors, np.float64 if wide else np.float32)
         lowest = 0.0 if self.name in ("chi2", "intersection") else -LARGEST_VALUE
         if (row := _first_row_outside(vectors, lowest, LARGEST_VALUE)) >= 0:
             raise InputError(f"row {row} of {name} {self._fault(vectors[row])}")

@@ -8,7 +8,10 @@ from numpy.typing import ArrayLike
 
 from lookalike.base.errors import InputError
 from lookalike.base.types import Bools, Doubles, Ints
+from lookalike.kernels.arrays import F64x2, I64x1, I64x2
+from lookalike.kernels.compile import kernel
 from lookalike.kernels.topk import Collector
+from lookalike.search.results import RaggedNeighbors
 from lookalike.search.structure import EVERY_ROW, Rows, Structure
 
 # The ids that a search may return, or a function from an array of ids to an array of booleans.
@@ -88,25 +91,43 @@ class Part:
         found.sort()
         return self.ids[found.rows], found.distances, found.compared
 
-    def within(self, queries: Rows, radius: float, collect: Collect) -> tuple[Ints, Ints, Doubles, Ints]:
-        """The query, id and distance of each pair within the radius, and the rows compared for each query."""
+    def within(self, queries: Rows, radius: float, collect: Collect) -> RaggedNeighbors:
         first = Collector.empty(queries.shape[0], _FIRST_ROOM, radius)
         collect(self.structure, queries, first, self.alive)
-        pieces = [_pairs(first, np.arange(queries.shape[0]))]
+        near, complete = self._packed(first)
+        if complete:
+            return near
         # The first pass counted what it had no room for. Queries that need about the same room go together.
+        pieces = [(near.owners, near.flat_ids, near.flat_distances)]
         rooms = np.ceil(np.log(first.counts.clip(_FIRST_ROOM) / _FIRST_ROOM) / np.log(4))
         for room in np.unique(rooms[rooms > 0]):
             crowded = np.flatnonzero(rooms == room)
             again = Collector.empty(len(crowded), int(first.counts[crowded].max()), radius)
             collect(self.structure, queries[crowded], again, self.alive)
-            pieces.append(_pairs(again, crowded))
-        owners, rows, distances = (np.concatenate(column) for column in zip(*pieces, strict=True))
-        return owners, self.ids[rows], distances, first.compared
+            more, _ = self._packed(again)
+            pieces.append((crowded[more.owners], more.flat_ids, more.flat_distances))
+        owners, ids, distances = (np.concatenate(column) for column in zip(*pieces, strict=True))
+        return RaggedNeighbors.gather(
+            owners, ids, distances, np.argsort(owners, kind="stable"), first.compared
+        )
+
+    def _packed(self, found: Collector) -> tuple[RaggedNeighbors, bool]:
+        """The finds of the queries that had room for all of theirs, and whether every query had."""
+        found.sort()
+        ids, distances, offsets, complete = _pack(found.distances, found.rows, found.counts, self.ids)
+        return RaggedNeighbors(ids, distances, offsets, found.compared), complete
 
 
-def _pairs(found: Collector, queries: Ints) -> tuple[Ints, Ints, Doubles]:
-    """The finds of the queries that had room for all of theirs, each query's in order."""
-    found.sort()
-    counts = np.where(found.counts <= found.room, found.counts, 0)
-    held = np.arange(found.room) < counts[:, None]
-    return np.repeat(queries, counts), found.rows[held], found.distances[held]
+@kernel
+def _pack(distances: F64x2, rows: I64x2, counts: I64x1, ids: I64x1) -> tuple[Ints, Doubles, Ints, bool]:
+    offsets, complete = np.zeros(len(counts) + 1, np.int64), True
+    for query in range(len(counts)):
+        fits = counts[query] <= rows.shape[1]
+        offsets[query + 1] = offsets[query] + (counts[query] if fits else 0)
+        complete &= fits
+    flat_ids, flat_distances = np.empty(offsets[-1], np.int64), np.empty(offsets[-1])
+    for query in range(len(counts)):
+        for at in range(offsets[query + 1] - offsets[query]):
+            flat_ids[offsets[query] + at] = ids[rows[query, at]]
+            flat_distances[offsets[query] + at] = distances[query, at]
+    return flat_ids, flat_distances, offsets, complete

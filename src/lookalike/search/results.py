@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -29,12 +30,23 @@ class RaggedNeighbors:
     offsets: Ints  # Query i owns flat_ids[offsets[i]:offsets[i + 1]].
     compared: Ints
 
+    @classmethod
+    def gather(cls, owners: Ints, ids: Ints, distances: Array, order: Ints, compared: Ints) -> Self:
+        """From finds in any order, the query that owns each, and the positions of those to keep, in order."""
+        offsets = np.searchsorted(owners[order], np.arange(len(compared) + 1))
+        return cls(ids[order], distances[order], offsets, compared)
+
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
     @property
     def counts(self) -> Ints:
         return np.diff(self.offsets)
+
+    @property
+    def owners(self) -> Ints:
+        """The query of each item in `flat_ids`."""
+        return np.repeat(np.arange(len(self)), self.counts)
 
     @property
     def ids(self) -> "Ragged":

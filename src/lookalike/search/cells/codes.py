@@ -2,9 +2,9 @@
 
     |q − x|² ≈ |q − c|² + |r|² − 2 (q − c) · r
 
-Rounding r to r̂ shrinks its products, so each row keeps the factor |r|² / (r̂ · r) that undoes that on average,
-as RaBitQ does for one bit (Gao and Long, 2024). Four bits cost a CPU little more than one, through its byte
-multiply-add, and leave a shortlist only two or three times k.
+Rounding r to r̂ shrinks its products, so each row keeps the factor |r|² / (r̂ · r) that undoes that on
+average, as RaBitQ does for one bit (Gao and Long, 2024). Four bits cost a CPU little more than one, through
+its byte multiply-add, and leave a shortlist only two or three times k.
 
 A cell is a run of blocks of 32 slots. A block has a 64-byte line for each four dimensions, two bytes a slot.
 """

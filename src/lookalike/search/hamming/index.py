@@ -61,7 +61,7 @@ class HammingIndex(BaseIndex):
             raise InputError(
                 f"{name} must be bytes from 0 to 255, as np.packbits gives; these are {codes.dtype}"
             )
-        if self.bits % 8 and len(stray := np.flatnonzero(codes[:, -1] & np.uint8(0xFF >> self.bits % 8))):
+        if self.bits % 8 and len(stray := (codes[:, -1] & np.uint8(0xFF >> self.bits % 8)).nonzero()[0]):
             raise InputError(
                 f"row {stray[0]} of {name} has a one beyond its {self.bits} bits: "
                 "pack with np.packbits' default bit order, or raise bits"

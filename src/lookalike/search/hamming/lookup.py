@@ -2,6 +2,7 @@
 
 import math
 from abc import abstractmethod
+from functools import partial
 
 import numpy as np
 
@@ -58,8 +59,7 @@ class Lookup(Structure):
         map_spans(step, len(queries), self._batch)
         if len(rest := unfinished.nonzero()[0]):
             again = Collector.empty(len(rest), found.room)._replace(by_radius=found.by_radius)
-            # Among the k nearest, the scan takes a tie with the bound to have lost.
-            again.bounds[:] = found.bounds[rest] + (not found.by_radius)
+            again.bounds[:] = found.bounds[rest]
             self._planes.collect(queries[rest], again, allowed)
             found.distances[rest], found.rows[rest], found.counts[rest], found.bounds[rest] = again[:4]
             found.compared[rest] = again.compared
@@ -81,16 +81,12 @@ def _flips(length: int, most: int) -> tuple[Array, Ints]:
 
 def _cut(codes: Bytes, lengths: Ints) -> Array:
     keys = np.empty((len(codes), len(lengths)), np.uint32)
-    map_spans(
-        lambda start, stop: _cut_rows(codes, start, stop, lengths, keys),
-        len(codes),
-        _BYTES_A_CALL // codes.shape[1] + 1,
-    )
+    map_spans(partial(_cut_rows, codes, lengths, keys), len(codes), _BYTES_A_CALL // codes.shape[1] + 1)
     return keys
 
 
 @kernel
-def _cut_rows(codes: U8x2, start: int, stop: int, lengths: I64x1, keys: Out[U32x2]) -> None:
+def _cut_rows(codes: U8x2, lengths: I64x1, keys: Out[U32x2], start: int, stop: int) -> None:
     for row in range(start, stop):
         waiting = held = byte = 0
         for piece in range(len(lengths)):

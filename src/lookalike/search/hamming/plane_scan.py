@@ -132,7 +132,7 @@ def _offer_hits(
     counter: Array, limits: Array, first_row: int, end_row: int, constant: int, sign: int, allowed: Array,
     found: Found, query: int,
 ) -> None:  # fmt: skip
-    digits, bounds, by_radius = len(counter) - 1, found[3], found[4]
+    digits, (_, rows, counts, bounds, by_radius) = len(counter) - 1, found
     for lane in range(_LANES):
         hits = counter[digits, lane]
         while hits:
@@ -145,8 +145,9 @@ def _offer_hits(
             for digit in range(digits):
                 value |= np.int64((counter[digit, lane] >> np.uint64(bit)) & np.uint64(1)) << digit
             offer(found, query, float(constant + sign * value), row)
+    full = not by_radius and counts[query] == rows.shape[1]
     # Rows come in order, so a later one that ties with the k-th has lost.
-    _set_limit(limits, query, bounds[query] - (not by_radius), constant, sign)
+    _set_limit(limits, query, bounds[query] - full, constant, sign)
 
 
 @cache
