@@ -25,7 +25,7 @@ class BoostedHasher(HashLearner):
 
     After `fit`, `weights_` holds a weight of at least 0 for each bit, and the learned distance is the sum of
     the weights of the bits that differ. The first bits of a code are the code of that length. Up to `pairs`
-    pairs of each kind are sampled.
+    pairs of each kind are sampled, and `n_skipped_` counts the different ones whose ends coincide.
 
     >>> X = np.random.default_rng(0).random((500, 20))
     >>> learner = BoostedHasher(bits=2).fit(X, 2 * (X[:, 3] > 0.5) + (X[:, 7] > 0.5))
@@ -42,24 +42,23 @@ class BoostedHasher(HashLearner):
         bits = whole_number("bits", self.bits)
         vectors, similarity = self._examples(X, y)
         rng, count = self._rng(), affordable_pairs(whole_number("pairs", self.pairs), vectors)
-        pairs = self._pairs(similarity, count, count, rng)
-        search = StumpSearch(vectors, pairs, rng)
-        unused, targets = np.isfinite(search.cuts), np.where(pairs.same, 1.0, -1.0)
+        search = StumpSearch(vectors, self._pairs(similarity, count, count, rng), rng)
+        unused, targets = np.isfinite(search.cuts), np.where(search.same, 1.0, -1.0)
         # Same pairs are the rarer kind, so each kind starts with half of the weight.
-        weights = 0.5 / np.where(pairs.same, pairs.same.sum(), (~pairs.same).sum())
+        weights = 0.5 / np.where(search.same, search.same.sum(), (~search.same).sum())
         features, cuts, alphas = np.zeros(bits, np.int64), np.zeros(bits, np.int64), np.zeros(bits)
         with task("Boosting", bits) as advance:
             for bit in range(bits):
                 if not unused.any():
                     unused = np.isfinite(search.cuts)
-                features[bit], cuts[bit] = stump = _best_stump(search, weights, pairs.same, unused, rng)
+                features[bit], cuts[bit] = stump = _best_stump(search, weights, unused, rng)
                 unused[stump] = False
                 agrees = search.agrees(*stump)
                 alphas[bit], beta = _regress(agrees, targets, weights)
                 weights = weights * np.exp(-targets * (alphas[bit] * agrees + beta))
                 weights /= weights.sum()
                 advance(1)
-        self.hasher_, self.weights_ = search.hasher(features, cuts), alphas
+        self.hasher_, self.weights_, self.n_skipped_ = search.hasher(features, cuts), alphas, search.skipped
         return self
 
     def index(self) -> HammingIndex:
@@ -69,14 +68,14 @@ class BoostedHasher(HashLearner):
 
 
 def _best_stump(
-    search: StumpSearch, weights: Doubles, same: Bools, unused: Bools, rng: np.random.Generator
+    search: StumpSearch, weights: Doubles, unused: Bools, rng: np.random.Generator
 ) -> tuple[int, int]:
     blocks = np.flatnonzero(unused.reshape(search.blocks, -1).any(axis=1))
     if len(blocks) > _BLOCKS_A_ROUND:
         blocks = rng.choice(blocks, _BLOCKS_A_ROUND, replace=False)
     features = (blocks[:, None] * BLOCK + np.arange(BLOCK)).ravel()
     p1, p2 = search.collision_rates(weights, blocks)
-    agreeing = p2 + weights[same].sum() * (p1 - p2)
+    agreeing = p2 + weights[search.same].sum() * (p1 - p2)
     # This is in proportion to the correlation of z with agreement, whose square is the error removed.
     merits = (p1 - p2) / np.sqrt((agreeing * (1 - agreeing)).clip(1e-4))
     place, cut = np.unravel_index(np.where(unused[features], merits, -np.inf).argmax(), merits.shape)

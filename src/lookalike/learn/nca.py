@@ -7,10 +7,49 @@ distance expected between stochastic units, which rewards outputs near −1 and 
 
 import numpy as np
 
-from lookalike.base.types import Array, Floats
-from lookalike.learn.similarity import DIFFERENT, SAME
+from lookalike.base.progress import task
+from lookalike.base.types import Array, Floats, Ints
+from lookalike.learn.adam import Adam
+from lookalike.learn.similarity import DIFFERENT, SAME, Pairs, Similarity
 
 _SHARPNESS = 8.0  # The log odds of picking an equal code over an unrelated one.
+_SAME_A_STEP, _DIFFERENT_A_STEP = 128, 16  # Pairs. The ends of two same pairs are mostly different already.
+_RATE = 5e-3
+_NOISE = 0.45  # Its length, as a share of the distance from an example to the next.
+_ROWS_FOR_SPACING = 2000
+
+
+def fine_tune(
+    weights: list[Floats], biases: list[Floats], inputs: Floats, rows: Ints, pairs: Pairs,
+    similarity: Similarity, steps: int, rng: np.random.Generator,
+) -> None:  # fmt: skip
+    """Train a tanh network in place. `inputs` holds the sorted `rows` that the pairs speak of.
+
+    A batch is the ends of some pairs, so that its rows have neighbours in it however rare those are. Noise on
+    the inputs keeps the network from learning a few examples by heart.
+    """
+    ends = np.searchsorted(rows, np.stack([pairs.first, pairs.second], axis=1))
+    same, different = ends[pairs.same], ends[~pairs.same]
+    noise = _NOISE * _spacing(inputs[rng.permutation(len(inputs))[:_ROWS_FOR_SPACING]])
+    optimiser = Adam(weights + biases, _RATE, steps)
+    with task("Fine-tuning codes", steps) as advance:
+        for _ in range(steps):
+            batch = np.union1d(rng.choice(same, _SAME_A_STEP), rng.choice(different, _DIFFERENT_A_STEP))
+            noisy = inputs[batch] + noise * rng.standard_normal((len(batch), inputs.shape[1]), np.float32)
+            relations = similarity.relation(rows[batch, None], rows[batch])
+            optimiser.descend(backpropagate(weights, biases, noisy, relations))
+            advance(1)
+
+
+def _spacing(points: Floats) -> float:
+    """The usual distance to the nearest point that is not a copy, for each coordinate."""
+    distinct = np.unique(points, axis=0).astype(np.float64)
+    if len(distinct) < 2:
+        return 0.0
+    lengths = np.square(distinct).sum(axis=1)
+    squared = lengths[:, None] + lengths - 2 * distinct @ distinct.T
+    np.fill_diagonal(squared, np.inf)
+    return float(np.sqrt(np.median(squared.min(axis=1)).clip(0) / points.shape[1]))
 
 
 def nca_gradient(codes: Floats, relations: Array) -> Floats:

@@ -35,8 +35,10 @@ class RBM(NamedTuple):
 def train_rbm(data: Floats, units: int, gaussian: bool, steps: int, rng: np.random.Generator) -> RBM:
     """Fit `units` hidden units to data with a variance near 1 if `gaussian`, or else from −1 to 1."""
     width = data.shape[1]
-    weights = rng.standard_normal((width, units), np.float32) / max(width, units) ** 0.5
-    machine = RBM(weights, np.zeros(width, np.float32), np.zeros(units, np.float32), gaussian)
+    weights = rng.standard_normal((width, units), np.float32) / width**0.5
+    # Without biases the units are odd functions, and a stack of them is slow to learn anything else.
+    biases = rng.standard_normal(units, np.float32) * (0.5 if gaussian else 0.0)
+    machine = RBM(weights, np.zeros(width, np.float32), biases, gaussian)
     optimiser = Adam([machine.weights, machine.visible_biases, machine.hidden_biases], _RATE, steps)
     for _ in range(steps):
         seen = data[rng.integers(len(data), size=min(_BATCH, len(data)))]

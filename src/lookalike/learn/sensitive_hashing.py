@@ -21,6 +21,7 @@ from lookalike.search import LSHIndex
 _BLOCKS_AT_ONCE = 32
 _CANDIDATES_A_BIT = 4
 _ROWS_FOR_CORRELATION = 2048
+_ROUNDING = 1e-6  # Rates are summed in float32, and a perfect stump must still meet min_p1=1.
 
 
 class ParameterSensitiveHasher(HashLearner):
@@ -29,7 +30,7 @@ class ParameterSensitiveHasher(HashLearner):
     Only stumps with p1 >= `min_p1` and p2 <= `max_p2` qualify; `bits=None` keeps the best of every feature
     that has one. LSH counts on independent functions, so `decorrelate` marks a stump down for resembling one
     already chosen. Up to `pairs` pairs of each kind are sampled. After `fit`, `p1_` and `p2_` hold each bit's
-    rates on them.
+    rates on them, and `n_skipped_` counts the different pairs whose ends coincide.
 
     >>> X = np.random.default_rng(0).random((500, 20))
     >>> learner = ParameterSensitiveHasher(bits=1).fit(X, X[:, 7] > 0.5)
@@ -55,33 +56,32 @@ class ParameterSensitiveHasher(HashLearner):
                 raise InputError(f"{name} must be a number from 0 to 1, not {bound!r}")
         vectors, similarity = self._examples(X, y)
         rng, count = self._rng(), affordable_pairs(whole_number("pairs", self.pairs), vectors)
-        pairs = self._pairs(similarity, count, count, rng)
-        search = StumpSearch(vectors, pairs, rng)
-        wanted = (bits or 1) * (_CANDIDATES_A_BIT if self.decorrelate and bits else 1)
-        features, cuts, p1, p2 = self._candidates(search, np.ones(len(pairs.same)), wanted)
+        search = StumpSearch(vectors, self._pairs(similarity, count, count, rng), rng)
+        wanted = 1 if bits is None else bits * (_CANDIDATES_A_BIT if self.decorrelate else 1)
+        features, cuts, p1, p2 = self._candidates(search, wanted)
         if bits and self.decorrelate:
             chosen = _unlike_each_other(search, features, cuts, p1 - p2, bits)
         else:
             chosen = np.argsort(p2 - p1, kind="stable")[:bits]
         chosen = np.resize(chosen, bits or len(chosen))  # Where stumps are too few, the best ones repeat.
         self.hasher_ = search.hasher(features[chosen], cuts[chosen])
-        self.p1_, self.p2_ = p1[chosen], p2[chosen]
+        self.p1_, self.p2_, self.n_skipped_ = p1[chosen], p2[chosen], search.skipped
         return self
 
-    def _candidates(
-        self, search: StumpSearch, weights: Doubles, wanted: int
-    ) -> tuple[Ints, Ints, Doubles, Doubles]:
+    def _candidates(self, search: StumpSearch, wanted: int) -> tuple[Ints, Ints, Doubles, Doubles]:
         """Each feature's best stump within the bounds. With few features, the best in each of some ranges."""
         counts = np.isfinite(search.cuts).sum(axis=1, keepdims=True)
-        ranges, found = min(-(-wanted // np.count_nonzero(counts)), CUTS), []
+        ranges, found = min(-(-wanted // int(np.count_nonzero(counts))), CUTS), []
+        least_p1, most_p2 = self.min_p1 - _ROUNDING, self.max_p2 + _ROUNDING
         with task("Scoring stumps", search.blocks) as advance:
             for start, stop in spans(search.blocks, _BLOCKS_AT_ONCE):
-                p1, p2 = search.collision_rates(weights, np.arange(start, stop))
-                range_of_cut = np.arange(CUTS) * ranges / counts[start * BLOCK : stop * BLOCK].clip(1) // 1
-                gaps = np.where((p1 >= self.min_p1) & (p2 <= self.max_p2), p1 - p2, -np.inf)
+                p1, p2 = search.collision_rates(np.ones(len(search.same)), np.arange(start, stop))
+                cut, count = np.arange(CUTS), counts[start * BLOCK : stop * BLOCK]
+                gaps = np.where((cut < count) & (p1 >= least_p1) & (p2 <= most_p2), p1 - p2, -np.inf)
+                range_of_cut = cut * ranges // count.clip(1)
                 for number in range(ranges):
                     inside = np.where(range_of_cut == number, gaps, -np.inf)
-                    usable = np.isfinite(inside.max(axis=1)) & (counts[start * BLOCK : stop * BLOCK, 0] > 0)
+                    usable = np.isfinite(inside.max(axis=1))
                     at = np.flatnonzero(usable), inside.argmax(axis=1)[usable]
                     found.append((start * BLOCK + at[0], at[1], p1[at], p2[at]))
                 advance(stop - start)
@@ -91,13 +91,13 @@ class ParameterSensitiveHasher(HashLearner):
         return features, cuts, p1, p2
 
     def index(self, metric: str = "l2", **options: Any) -> LSHIndex:
-        """An empty `LSHIndex` keyed by these stumps, its tables planned from their mean p1 and p2.
+        """An empty `LSHIndex` keyed by these stumps. `metric` ranks the items that its tables give.
 
-        `metric` ranks the items that the tables give, and `options` are those of `LSHIndex`.
+        The index sizes its tables from the items' codes. Passing it the means of `p1_` and `p2_` as `p1` and
+        `p2` plans as the paper does, which counts far too few comparisons, since stumps are not independent.
         """
         check_is_fitted(self)
-        rates = {"p1": float(self.p1_.mean()), "p2": float(self.p2_.mean())}
-        return LSHIndex(metric, hasher=self.hasher_, **{**rates, **options})
+        return LSHIndex(metric, hasher=self.hasher_, **options)
 
 
 def _unlike_each_other(search: StumpSearch, features: Ints, cuts: Ints, gaps: Doubles, count: int) -> Ints:

@@ -46,13 +46,14 @@ class _Links(NamedTuple):
 
 
 class StumpSearch:
-    """Scores stumps on a fixed set of pairs. A stump is a feature, and the number of one of its `cuts`."""
+    """Scores stumps on a fixed set of pairs. A stump is a feature, and the number of one of its `cuts`.
+
+    A different pair that no stump parts would draw all of boosting's weight, so such pairs are `skipped`.
+    `same` gives the kind of each pair that is kept.
+    """
 
     def __init__(self, vectors: Array, pairs: Pairs, rng: np.random.Generator) -> None:
         rows, ends = np.unique(np.concatenate([pairs.first, pairs.second]), return_inverse=True)
-        self._first, self._second = ends.reshape(2, -1)
-        self._kinds = pairs.same, ~pairs.same
-        self._links = [_Links.of(self._first, self._second, kind, len(rows)) for kind in self._kinds]
         self.width: int = vectors.shape[1]
         self.blocks = -(-self.width // BLOCK)
         self.sample: Ints = rng.permutation(len(rows))[:_ROWS_FOR_CUTS]
@@ -71,8 +72,15 @@ class StumpSearch:
         with task("Finding thresholds", self.width) as advance:
             for done in parallel_map(prepare, spans(self.width, BLOCK)):
                 advance(done)
-        if np.isinf(self.cuts[:, 0]).all():
-            raise InputError("the labelled rows of X are all equal, so no threshold can tell them apart")
+        ends, hopeless = ends.reshape(2, -1), np.flatnonzero(~pairs.same)
+        for levels in self._levels:
+            hopeless = hopeless[(levels[ends[0, hopeless]] == levels[ends[1, hopeless]]).all(axis=1)]
+        self.skipped, self.same = len(hopeless), np.delete(pairs.same, hopeless)
+        if self.same.all():
+            raise InputError("the rows of X that y marks as different are equal, so no code can part them")
+        self._first, self._second = np.delete(ends, hopeless, axis=1)
+        self._kinds = self.same, ~self.same
+        self._links = [_Links.of(self._first, self._second, kind, len(rows)) for kind in self._kinds]
 
     def collision_rates(self, weights: Doubles, blocks: Ints) -> tuple[Doubles, Doubles]:
         """p1 and p2: the shares, by weight, of the same and the different pairs on which each stump agrees.
