@@ -1,0 +1,94 @@
+"""Berg and Malik's geometric blur: local descriptors of shape, at points spread over an image's edges.
+
+Edge strength is split by direction and sampled on rings around a point. The wider the ring, the more the
+edges are blurred first, since a small change of pose moves them further there.
+"""
+
+import math
+
+import numpy as np
+from PIL import Image
+from scipy.ndimage import gaussian_filter
+
+from lookalike.base.errors import InputError, whole_number
+from lookalike.base.types import Bytes, Floats, Ints
+from lookalike.features.feature import resized
+
+SIDE = 192
+"""Images may be reduced to this many pixels a side first: pass it to the loader as `at_least`."""
+MOST_POINTS = 512
+
+_AREA = 64 * 64  # Of the edge channels. Gradients are taken at twice the size.
+_LONGEST_RATIO, _DIRECTIONS, _CELLS_A_POINT = 4, 4, 2
+_RINGS = ((0, 1), (7, 6), (16, 8))  # Radius in pixels, and samples on it
+_BLUR_AT_CENTRE, _BLUR_BY_RADIUS = 0.7, 0.2
+_COLOR_WINDOW = 16
+_FAINTEST_EDGE = 0.03  # As a share of the strongest
+
+
+def geometric_blur(pixels: Bytes, points: int = 96, *, position: float = 1.0, color: float = 0.5) -> Floats:
+    """`points` × 64 numbers for an RGB image, to be compared by L2.
+
+    A row holds 60 numbers of shape, of unit length (zeros where the image is flat); the point's x and y, from
+    0 to `position` across the image; and the two chroma values around it, each with a range of `color`. With
+    `position=0` patches match alike wherever they lie, and with `color=0` whatever their colour.
+    """
+    if whole_number("points", points) > MOST_POINTS:
+        raise InputError(f"points must be at most {MOST_POINTS}, not {points}")
+    if not (0 <= position < math.inf and 0 <= color < math.inf):
+        raise InputError(f"position and color must be numbers of at least 0, not {position} and {color}")
+    image = _at_fixed_area(pixels)
+    channels = _edge_channels(np.asarray(image.convert("F")))
+    _, height, width = channels.shape
+    ys, xs = _edge_points(channels.sum(axis=0), points)
+    places = np.column_stack([(xs + 0.5) / width, (ys + 0.5) / height])
+    coarse = image.reduce(_COLOR_WINDOW).resize((width, height), Image.Resampling.BILINEAR)
+    chroma = np.asarray(coarse.convert("YCbCr"))[ys, xs, 1:] / 255
+    return np.hstack([_shapes(channels, ys, xs), position * places, color * chroma], dtype=np.float32)
+
+
+def _at_fixed_area(pixels: Bytes) -> Image.Image:
+    """So that a ring covers the same share of every image. Only very long images are squeezed."""
+    height, width = (*np.shape(pixels), 1, 1)[:2]  # `resized` refuses what is not an image.
+    ratio = min(max(width / max(height, 1), 1 / _LONGEST_RATIO), _LONGEST_RATIO)
+    return resized(pixels, 2 * round(math.sqrt(_AREA * ratio)), 2 * round(math.sqrt(_AREA / ratio)))
+
+
+def _edge_channels(grey: Floats) -> Floats:
+    """Directions × height × width, at half size: gradient strength, shared by the two nearest directions."""
+    dy, dx = np.gradient(gaussian_filter(grey, 0.6))
+    direction = np.arctan2(np.abs(dy), np.where(dy < 0, -dx, dx)) * np.float32(_DIRECTIONS / np.pi)
+    gaps = np.abs(direction - np.arange(_DIRECTIONS, dtype=np.float32)[:, None, None])
+    channels = (1 - np.minimum(gaps, _DIRECTIONS - gaps)).clip(0) * np.hypot(dx, dy)
+    channels = channels[:, ::2] + channels[:, 1::2]
+    return np.asarray(channels[..., ::2] + channels[..., 1::2])
+
+
+def _edge_points(strength: Floats, count: int) -> tuple[Ints, Ints]:
+    """The strongest pixel in each of the strongest cells of a grid, so that no one edge takes every point."""
+    height, width = strength.shape
+    rows = math.ceil(math.sqrt(_CELLS_A_POINT * count * height / width))
+    columns = math.ceil(_CELLS_A_POINT * count / rows)
+    cells = (np.arange(height) * rows // height)[:, None] * columns + np.arange(width) * columns // width
+    order = np.argsort(-strength, axis=None, kind="stable")
+    _, firsts = np.unique(cells.ravel()[order], return_index=True)
+    peaks = order[np.sort(firsts)]
+    # On a plain background few cells have an edge. Their points repeat, since the rest would describe noise.
+    peaks = peaks[strength.flat[peaks] >= _FAINTEST_EDGE * strength.max()]
+    ys, xs = np.divmod(np.resize(peaks, count), width)
+    return ys, xs
+
+
+def _shapes(channels: Floats, ys: Ints, xs: Ints) -> Floats:
+    samples: list[Floats] = []
+    blur = 0.0
+    for radius, count in _RINGS:
+        before, blur = blur, _BLUR_AT_CENTRE + _BLUR_BY_RADIUS * radius
+        further = math.sqrt(blur**2 - before**2)
+        channels = gaussian_filter(channels, further, mode="constant", truncate=2.5, axes=(1, 2))
+        padded = np.pad(channels, ((0, 0), (radius, radius), (radius, radius)))
+        turns = np.arange(count) * 2 * np.pi / count
+        down, across = np.rint(radius * (1 + np.array([np.sin(turns), np.cos(turns)]))).astype(np.int64)
+        samples.extend(padded[:, ys[:, None] + down, xs[:, None] + across])
+    shapes = np.sqrt(np.hstack(samples))  # The root keeps a few strong edges from drowning the rest.
+    return np.asarray(shapes / np.linalg.norm(shapes, axis=1, keepdims=True).clip(1e-12))
