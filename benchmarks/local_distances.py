@@ -1,6 +1,6 @@
 """Frome's local distance functions on Caltech-101, their speed, and their memory with many examples.
 
-python -m benchmarks.local_distances [accuracy] [speed] [memory]
+python -m benchmarks.local_distances [memory] [accuracy] [speed]
 
 The settings of the descriptor and the learner were chosen on the training images alone. Times are CPU time.
 """
@@ -170,6 +170,6 @@ def memory():
 
 
 if __name__ == "__main__":
-    tables = {table.__name__: table for table in (accuracy, speed, memory)}
-    for name in sys.argv[1:] or tables:
-        tables[name]()
+    for table in memory, accuracy, speed:  # Memory comes first, since a child inherits its parent's peak.
+        if table.__name__ in sys.argv[1:] or not sys.argv[1:]:
+            table()

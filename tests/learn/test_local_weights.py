@@ -22,7 +22,7 @@ def weights():
 
 
 @pytest.mark.parametrize(
-    ("patches", "in_query", "width"), [(1, 1, 1), (7, 3, 3), (33, 17, 97), (70, 130, 64)]
+    ("patches", "in_query", "width"), [(1, 1, 1), (7, 19, 3), (2, 400, 3), (33, 17, 97), (70, 130, 64)]
 )
 @pytest.mark.parametrize(("scale", "offset"), [(1, 0), (1e-9, 0), (1e9, 0), (1, 1000)])
 def test_patch_distances_match_a_naive_search(patches, in_query, width, scale, offset):
@@ -35,8 +35,9 @@ def test_patch_distances_match_a_naive_search(patches, in_query, width, scale, o
 
 
 @pytest.mark.parametrize("form", [np.uint8, np.float16, np.float64, np.asfortranarray, np.ndarray.tolist])
-def test_any_layout_gives_the_same_distances(form):
-    sets = np.random.default_rng(0).integers(256, size=(8, 12, 40))
+@pytest.mark.parametrize("patches", [12, 40])
+def test_any_layout_gives_the_same_distances(form, patches):
+    sets = np.random.default_rng(0).integers(256, size=(8, patches, 40))
     found = LocalWeights.uniform(form(sets)).distance(form(sets[2]))
     np.testing.assert_allclose(found, naive(sets, sets[2]).mean(axis=1), rtol=1e-4)
 

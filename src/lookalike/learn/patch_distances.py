@@ -13,11 +13,12 @@ from lookalike.base.errors import InputError
 from lookalike.base.threads import spans
 from lookalike.base.types import Array, Floats, Ints
 from lookalike.kernels import simd
-from lookalike.kernels.arrays import Anyx2, F32x1, F32x2, I16x3, I64x1, Out
+from lookalike.kernels.arrays import Anyx2, F32x1, F32x2, I16x3, I64x1, Out, round_up
 from lookalike.kernels.compile import inline, kernel
 from lookalike.kernels.products import PANEL, make_panels, multiply, quantise
 
-_ROWS_AT_ONCE = 32
+_ROWS_AT_ONCE, _LANES = 32, 8
+_LARGEST_DIRECT = 1024  # With no more numbers in a query, rounding a patch costs more than it saves.
 _VALUES_AT_ONCE = 1 << 22
 _LARGEST = 1e15  # Sums of squares stay within float32.
 
@@ -54,12 +55,32 @@ def patch_distances(examples: Array, ids: Ints, query: Array) -> Floats:
         return np.abs(gaps, out=gaps)
     _, patches, width = examples.shape
     query, ids = np.ascontiguousarray(query, np.float32), np.ascontiguousarray(ids, np.int64)
+    rows, found = examples.reshape(-1, width), np.empty((len(ids), patches), np.float32)
+    if query.size <= _LARGEST_DIRECT:
+        padded = query[np.arange(round_up(len(query), _LANES)) % len(query)]
+        _measure_directly(rows, ids, np.ascontiguousarray(padded.T), found)
+        return found
     centre = query.mean(axis=0)
     panels, squares, units = make_panels(query, centre)
     squares[len(query) :] = np.inf
-    found = np.empty((len(ids), patches), np.float32)
-    _measure(examples.reshape(-1, width), ids, query, centre, panels, squares, units, found)
+    _measure(rows, ids, query, centre, panels, squares, units, found)
     return found
+
+
+@kernel
+def _measure_directly(rows: Anyx2, ids: I64x1, columns: F32x2, found: Out[F32x2]) -> None:
+    patches, (width, count) = found.shape[1], columns.shape
+    for place in range(len(ids)):
+        for patch in range(patches):
+            row, best = ids[place] * patches + patch, simd.splat(np.float32(np.inf), _LANES)
+            for start in range(0, count, _LANES):
+                squared = simd.splat(np.float32(0), _LANES)
+                for at in range(width):
+                    value = simd.splat(np.float32(rows[row, at]), _LANES)
+                    gaps = simd.load(columns, at * count + start, _LANES) - value
+                    squared += gaps * gaps
+                best = simd.minimum(squared, best)
+            found[place, patch] = math.sqrt(simd.least(best))
 
 
 @kernel
