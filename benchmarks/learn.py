@@ -69,7 +69,7 @@ def retrieval():
 def unlabelled():
     task, rows = Task("dinov2"), []
     plain = task.of(Space(task.metric))
-    for seed, count in enumerate((20, 50, 90)):
+    for seed, count in enumerate((20, 50, 90, 96)):
         hidden = np.random.default_rng(seed).choice(np.unique(task.classes), count, replace=False)
         labelled, asked = ~np.isin(task.classes, hidden), np.isin(task.test_classes, hidden)
         learned = task.of(select(task.offered, np.where(labelled, task.classes, "")).space)

@@ -79,7 +79,8 @@ def test_a_method_that_spoils_other_classes_wins_only_when_named(monkeypatch):
 
 
 def test_with_two_classes_beside_unlabelled_examples_only_a_safe_method_is_kept():
-    assert select(offer(VECTORS), np.where(CLASSES < 2, CLASSES, -1)).method == "posteriors"
+    choice = select(offer(VECTORS), np.where(CLASSES < 2, CLASSES, -1))
+    assert (choice.method, choice.space.map.strength) == ("posteriors", 0.5)
 
 
 def test_numbers_and_pairs_teach_too():

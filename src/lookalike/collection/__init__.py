@@ -1,6 +1,15 @@
 """A folder of images kept searchable."""
 
 from lookalike.collection.collection import Collection
-from lookalike.collection.results import Answer, FeatureInfo, Info, Match, SyncReport, UnmatchedRow
+from lookalike.collection.results import (
+    Answer,
+    FeatureInfo,
+    Info,
+    Learned,
+    LearnReport,
+    Match,
+    SyncReport,
+    UnmatchedRow,
+)
 
-__all__ = ["Answer", "Collection", "FeatureInfo", "Info", "Match", "SyncReport", "UnmatchedRow"]
+__all__ = ["Answer", "Collection", "FeatureInfo", "Info", "LearnReport", "Learned", "Match", "SyncReport", "UnmatchedRow"]

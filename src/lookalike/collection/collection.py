@@ -12,11 +12,12 @@ from lookalike.base.errors import InputError, LookalikeError, whole_number
 from lookalike.base.progress import notice
 from lookalike.base.threads import parallel_map
 from lookalike.base.types import FilePath, Floats
+from lookalike.collection import learned
 from lookalike.collection.describing import feature_id, stored_range
 from lookalike.collection.finder import Finder
 from lookalike.collection.label_table import remembered_table, table_digest
 from lookalike.collection.labels import Where, columns, make_filter
-from lookalike.collection.results import Answer, FeatureInfo, Info, Match, SyncReport
+from lookalike.collection.results import Answer, FeatureInfo, Info, LearnReport, Match, SyncReport
 from lookalike.collection.store import Database, Store, StoreBusy, default_place
 from lookalike.collection.sync import SEARCHABLE, SyncPlan, sync
 from lookalike.features import DEFAULT_FEATURE, Feature, FeatureSpec, get_feature, restore_feature
@@ -33,7 +34,7 @@ class Collection:
     ...     print(match.distance, match.path, match.labels)
 
     The first use brings the store up to date, unless `auto_sync` is false; `sync` does so again. `features`
-    default to those remembered, and `search` uses the first. `value_range` gives the samples of images deeper
+    default to those remembered, and `search` uses the first, until `learn` chooses. `value_range` gives the samples of images deeper
     than 8 bits that become black and white.
     """
 
@@ -88,12 +89,11 @@ class Collection:
         """An answer for each image, in order and in parallel. An unreadable image does not stop the rest."""
         k = whole_number("k", k)
         self._open()
-        with self._store.connect() as database:
-            feature = self._features(database)[0]
-            number = self._searchable_number(database, feature)
+        with self._store.connect() as database, database.transaction(write=False):
+            feature = self._search_feature(database)
+            finder = self._finder(database, feature)
             value_range = stored_range(database)
             allowed = make_filter(database, where) if where else None
-        finder = self._finders.setdefault(number, Finder(self._store, number, feature.metric))
         feature.prepare()
 
         def describe(source: ImageSource) -> Floats | ImageError:
@@ -115,9 +115,40 @@ class Collection:
 
         return answers()
 
+    def learn(
+        self,
+        target: str | Sequence[str] | None = None,
+        *,
+        kind: str | None = None,
+        group: str | None = None,
+        pairs: FilePath | None = None,
+        method: str | None = None,
+        bits: int | None = None,
+    ) -> LearnReport:
+        """Learn what "similar" means from label columns (by default `folder`) or a table of pairs.
+
+        Later searches rank by it. `kind` is "class", "number" or "angle". Images that share a value of the
+        column `group` stay on one side of the validation split. `method` forces one, and `bits` asks for codes.
+        """
+        from lookalike.collection.learning import Lesson, learn  # It brings in scikit-learn.
+
+        lesson = Lesson(target, kind, group, None if pairs is None else Path(pairs).expanduser(), method, bits)
+        self._open()
+        with self._store.writing(), self._store.connect() as database:
+            features = {self._searchable_number(database, each): each for each in self._features(database)}
+            return learn(self._store, database, self.folder, features, lesson)
+
+    def reset_learning(self) -> bool:
+        """Go back to the plain distance. Returns whether anything had been learned."""
+        if not self._store.exists():
+            self._check_folder()
+            return False
+        with self._store.writing(), self._store.connect() as database:
+            return learned.forget(self._store, database)
+
     @property
     def features(self) -> list[Feature]:
-        """The features in use. Searches use the first."""
+        """The features in use. Searches use the one that was learned on, or else the first."""
         self._open()
         with self._store.connect() as database:
             return self._features(database)
@@ -155,6 +186,7 @@ class Collection:
                 labels=columns(database),
                 table=None if table is None else str(table),
                 range=stored_range(database),
+                learned=learned.summary(database),
             )
 
     def _open(self) -> None:
@@ -172,7 +204,7 @@ class Collection:
             self._sync_quickly(wait=False)
         except StoreBusy:
             with self._store.connect() as database:
-                usable = self._has_images(database, feature_id(database, self._features(database)[0]))
+                usable = self._has_images(database, feature_id(database, self._search_feature(database)))
                 usable = usable and self._range in (None, stored_range(database))
             if usable:
                 notice("Another process is updating this collection; using what it has committed so far")
@@ -218,6 +250,20 @@ class Collection:
                 self._restored[settings] = restore_feature(json.loads(settings))
             features.append(self._restored[settings])
         return features or [get_feature(DEFAULT_FEATURE)]
+
+    def _search_feature(self, database: Database) -> Feature:
+        features = self._features(database)
+        return next((each for each in features if learned.model_for(database, feature_id(database, each))), features[0])
+
+    def _finder(self, database: Database, feature: Feature) -> Finder:
+        from lookalike.learn.space import Space  # It brings in Numba, which `index` and `info` do without.
+
+        number = self._searchable_number(database, feature)
+        model, finder = learned.model_for(database, number), self._finders.get(number)
+        if finder is None or finder.model != model:
+            space = learned.load(self._store, model) if model else Space(feature.metric)
+            finder = self._finders[number] = Finder(self._store, number, space, model)
+        return finder
 
     def _has_images(self, database: Database, number: int | None) -> bool:
         query = "SELECT 1 FROM images JOIN vectors USING (content) WHERE present AND feature = ? LIMIT 1"

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from lookalike.base.errors import InputError, LookalikeError
+from lookalike.base.progress import task
 from lookalike.base.types import Floats, Ints
 from lookalike.collection import segments
 from lookalike.collection.labels import Filter, labels_of
@@ -20,7 +21,8 @@ from lookalike.collection.results import Match
 from lookalike.collection.store import Database, Store
 
 if TYPE_CHECKING:
-    from lookalike.search import Index
+    from lookalike.learn.space import Space
+    from lookalike.search import BaseIndex
 
 RECALL = 0.99
 SAVED_FROM = 50_000  # Fewer vectors are read from their segments on each run, and searched exactly.
@@ -31,14 +33,16 @@ _MOST_UNSAVED = 5000  # Every run adds these again, so they must stay few enough
 class Finder:
     """Searches one feature of a store, following its commits. The caller keeps threads apart."""
 
-    def __init__(self, store: Store, feature: int, metric: str) -> None:
-        self._store, self._feature, self._metric = store, feature, metric
-        self._index: Index | None = None
+    def __init__(self, store: Store, feature: int, space: "Space", model: str | None) -> None:
+        self._store, self._feature, self._space = store, feature, space
+        self.model = model  # The name of the learned space, or None for the plain one.
+        self._index: BaseIndex | None = None
         self._revision: int | None = None
         self._unsaved = 0
 
     def find(self, database: Database, queries: Floats, k: int, allowed: Filter | None) -> list[list[Match]]:
         """The k nearest images of each query, all from one commit."""
+        rows = self._space.encode(queries)
         with database.transaction(write=False):
             index = self._refresh(database)
             among = self._among(database, allowed)
@@ -46,12 +50,12 @@ class Finder:
             with suppress(LookalikeError, OSError), self._store.writing(wait=False):  # It is only a cache.
                 self._save(database)
         # A first search may compile or build for a while, and an open transaction would stall the writer.
-        found = index.search(queries, k=k, among=among) if len(index) else None
+        found = index.search(rows, k=k, among=among) if len(index) else None
         with database.transaction(write=False):
             if database.setting("revision") != self._revision:
                 index = self._refresh(database)
                 found = (
-                    index.search(queries, k=k, among=self._among(database, allowed)) if len(index) else None
+                    index.search(rows, k=k, among=self._among(database, allowed)) if len(index) else None
                 )
             if found is None:
                 return [[] for _ in queries]
@@ -60,9 +64,7 @@ class Finder:
                 for ids, distances in zip(found.ids, found.distances, strict=True)
             ]
 
-    def _refresh(self, database: Database) -> "Index":
-        from lookalike.search import Index  # Not at the top, since `index` and `info` need no Numba.
-
+    def _refresh(self, database: Database) -> "BaseIndex":
         if self._index is None:
             self._index = self._open(database)
         revision = database.setting("revision")
@@ -71,27 +73,27 @@ class Finder:
         blocks = list(segments.searchable(self._store, database, self._feature))
         wanted = np.concatenate([np.empty(0, np.int64), *(block.ids for block in blocks)])
         recall = RECALL if len(wanted) >= SAVED_FROM else 1.0
-        if self._index is None or self._index.recall != recall:
-            self._index = Index(self._metric, recall)
+        if self._index is None or getattr(self._index, "recall", recall) != recall:
+            self._index = self._space.index(recall)
         held = self._index.ids
         gone, new = held[~np.isin(held, wanted)], ~np.isin(wanted, held)
         self._index.remove(gone)
         edges = pairwise(np.cumsum([0] + [len(block.ids) for block in blocks]))
-        for block, (start, stop) in zip(blocks, edges, strict=True):
-            chosen = new[start:stop]
-            self._index.add(block.matrix[block.positions[chosen]], ids=block.ids[chosen])
+        with task("Loading vectors", int(new.sum())) as advance:
+            for block, (start, stop) in zip(blocks, edges, strict=True):
+                chosen = new[start:stop]
+                self._index.add(self._space.encode(block.matrix[block.positions[chosen]]), ids=block.ids[chosen])
+                advance(int(chosen.sum()))
         self._unsaved += len(gone) + int(new.sum())
         self._revision = revision
         return self._index
 
-    def _open(self, database: Database) -> "Index | None":
-        from lookalike.search import Index
-
+    def _open(self, database: Database) -> "BaseIndex | None":
         for revision, path in sorted(self._saved(database).items(), reverse=True):
             # A later revision than the database's means that it was put back from a backup, ids and all.
             if revision <= database.setting("revision"):
                 with suppress(InputError, OSError):
-                    index = Index.open(path)
+                    index = self._space.index_type.open(path)
                     self._revision = revision
                     return index
             with suppress(OSError):
@@ -100,7 +102,8 @@ class Finder:
 
     def _worth_saving(self) -> bool:
         size = 0 if self._index is None else len(self._index)
-        return size >= SAVED_FROM and self._unsaved > min(_STALE_SHARE * size, _MOST_UNSAVED)
+        costly = size >= SAVED_FROM or self.model is not None
+        return costly and self._unsaved > min(_STALE_SHARE * size, _MOST_UNSAVED)
 
     def _save(self, database: Database) -> None:
         assert self._index is not None
@@ -113,7 +116,7 @@ class Finder:
                     old.unlink()
 
     def _stem(self, database: Database) -> str:
-        return f"{database.setting('identity')}-{self._feature}-"
+        return f"{database.setting('identity')}-{self._feature}-" + (f"{self.model}-" if self.model else "")
 
     def _saved(self, database: Database) -> dict[int, Path]:
         pattern = re.compile(self._stem(database) + r"(\d+)\.index")
@@ -136,5 +139,5 @@ def _matches(database: Database, ids: Ints, distances: Floats, k: int, allowed: 
     for vector, distance in zip(ids.tolist(), distances.tolist(), strict=True):
         room = min(k - len(matches), 2**62)
         for image, path in database.execute(query, (vector, *allowed.arguments, room)).fetchall():
-            matches.append(Match(path, distance, labels_of(database, image)))
+            matches.append(Match(path, float(distance), labels_of(database, image)))
     return matches

@@ -64,7 +64,7 @@ def make_filter(database: Database, where: Where) -> Filter:
             """EXISTS (SELECT 1 FROM current_labels WHERE image = images.id AND name = ?
                        AND +value IN (SELECT value FROM json_each(?)))"""
         )
-        arguments += [_column_named(database, column), json.dumps([_plain(value) for value in values])]
+        arguments += [column_named(database, column), json.dumps([_plain(value) for value in values])]
     return Filter(" AND ".join(conditions), tuple(arguments))
 
 
@@ -72,7 +72,8 @@ def _plain(value: object) -> str:
     return unicodedata.normalize("NFC", str(value)).strip()
 
 
-def _column_named(database: Database, wanted: str) -> str:
+def column_named(database: Database, wanted: str) -> str:
+    """The column that the user means, in any letter case."""
     wanted = _plain(wanted)
     if database.value("SELECT 1 FROM labels WHERE name = ?", wanted):
         return wanted

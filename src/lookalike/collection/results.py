@@ -1,9 +1,13 @@
 """What a collection returns. The fields are also those that the command line prints as JSON."""
 
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from lookalike.files.folders import Skipped
 from lookalike.files.images import ImageError
+
+if TYPE_CHECKING:
+    from lookalike.learn.selection import Trial
 
 
 @dataclass(frozen=True)
@@ -62,6 +66,32 @@ class FeatureInfo:
 
 
 @dataclass(frozen=True)
+class Learned:
+    """What searches rank by, in place of a feature's plain distance."""
+
+    method: str
+    feature: str
+    target: str
+    bits: int | None
+
+
+@dataclass(frozen=True)
+class LearnReport:
+    """What learning chose. `before` and `after` are the `measure` on held-out images."""
+
+    method: str
+    before: float
+    after: float
+    measure: str
+    feature: str
+    bits: int | None
+    target: str
+    examples: int
+    unlabelled: int
+    trials: "list[Trial]"
+
+
+@dataclass(frozen=True)
 class Info:
     """The state of a collection. `labels` gives the number of distinct values in each column."""
 
@@ -74,3 +104,4 @@ class Info:
     labels: dict[str, int]
     table: str | None
     range: tuple[float, float] | None
+    learned: Learned | None

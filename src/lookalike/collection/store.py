@@ -86,6 +86,7 @@ class Store:
         self.place = place
         self.segments = place / "segments"
         self.indexes = place / "indexes"
+        self.models = place / "models"
         self._database = place / "collection.sqlite"
 
     def exists(self) -> bool:
@@ -94,7 +95,8 @@ class Store:
 
     def size(self) -> int:
         """The bytes that the store takes."""
-        files = [self._database, *self.segments.glob("[!.]*"), *self.indexes.glob("[!.]*")]
+        folders = self.segments, self.indexes, self.models
+        files = [self._database, *(file for folder in folders for file in folder.glob("[!.]*"))]
         return sum(file.stat().st_size for file in files)
 
     @contextmanager

@@ -29,7 +29,7 @@ class Method:
     variants: Fit
     codes: bool = False
     needs: type = Similarity
-    spares_others: bool = False  # By its design, it leaves unlabelled kinds of example as they were.
+    spares_others: bool = False  # Its first variant is gentle enough to leave unlabelled kinds as they were.
 
     def fit(self, vectors: Array, similarity: Similarity, metric: str, bits: int) -> list[Space]:
         """Spaces that come from one fit, always in the same order, for validation to choose among."""

@@ -37,7 +37,7 @@ class PredictionMetric(MetricLearner):
     Beyond `landmarks` labelled examples, the kernel is taken against that many of them.
     """
 
-    def __init__(self, strength: float = 1.5, *, landmarks: int = 2048, random_state: Any = 0) -> None:
+    def __init__(self, strength: float = 1.0, *, landmarks: int = 2048, random_state: Any = 0) -> None:
         self.strength, self.landmarks, self.random_state = strength, landmarks, random_state
 
     def fit(self, X: Any, y: Any) -> Self:

@@ -20,6 +20,8 @@ from lookalike.learn.validation import Fitter, Scores, Validation
 
 _ROWS_VALIDATED = 2500
 _MOST_LOSS_ELSEWHERE = 0.003
+_MARGIN_FOR_STRANGERS, _CLASSES_TO_SHOW_IT = 0.01, 10
+_STRAYS = 0.02  # So small a share of unlabelled examples is passed over.
 
 
 class Described(NamedTuple):
@@ -83,17 +85,17 @@ def select(
     groups: ArrayLike | None = None,
     method: str | None = None,
     bits: int | None = None,
-    more_unlabelled: bool = False,
+    more_unlabelled: int = 0,
 ) -> Choice:
     """Try the suitable methods on each feature, and fit the best, unless plain distance is as good.
 
     A winner must be ahead by more than chance, and must not spoil classes that it was not taught. Codes
-    cannot help that, so they are held to it only if some examples are unlabelled, here or (`more_unlabelled`)
-    elsewhere. A `method` that is named always wins.
+    cannot help that, so they are held to it only if examples are unlabelled; `more_unlabelled` counts those
+    that were not passed. A `method` that is named always wins.
     """
     similarity = as_similarity(y, len(features[0].vectors))
     methods = suitable(similarity, method, None if bits is None else whole_number("bits", bits))
-    unlabelled = more_unlabelled or not similarity.known.all()
+    unlabelled = similarity.known.sum() < (1 - _STRAYS) * (len(similarity) + more_unlabelled)
     rows = similarity.thinned(_ROWS_VALIDATED, np.random.default_rng(0))
     validation = Validation(similarity.subset(rows), group_numbers(groups, len(similarity))[rows])
     samples = [feature.vectors[rows] for feature in features]
@@ -114,10 +116,14 @@ def select(
             return np.ones(variants, bool)
         before = validation.on_hidden_classes(fitter(candidate.feature, METHODS[PLAIN]), sample)
         after = validation.on_hidden_classes(candidate.fit, sample)
-        if before is None or after is None:  # With so few classes, it cannot be measured.
-            return np.full(variants, candidate.method.spares_others or not unlabelled)
-        candidate.elsewhere = after - before
-        return candidate.elsewhere >= -_MOST_LOSS_ELSEWHERE
+        candidate.elsewhere = None if before is None or after is None else after - before
+        changes = np.zeros(variants) if candidate.elsewhere is None else candidate.elsewhere
+        if not unlabelled:
+            return changes >= -_MOST_LOSS_ELSEWHERE
+        # Among many real strangers the loss is up to 0.01 greater than among a few hidden classes, and with
+        # few classes it can go unseen. So a variant must show a gain, or be safe by its design.
+        shown = (changes >= _MARGIN_FOR_STRANGERS) & (len(similarity.names) >= _CLASSES_TO_SHOW_IT)
+        return np.asarray(shown | ((np.arange(variants) == 0) & candidate.method.spares_others))
 
     plain, candidates = tried(0, METHODS[PLAIN]), []
     with task("Trying methods", len(features) * len(methods)) as advance:

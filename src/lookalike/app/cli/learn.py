@@ -78,7 +78,7 @@ def _summarize(report: "LearnReport") -> None:
             "" if trial.elsewhere is None else f"{trial.elsewhere:+.3f} on classes that it was not taught"
         )
         if trial.spoils:
-            remark = f"{remark}: too costly" if remark else "could spoil the unlabelled images"
+            remark = "; ".join(filter(None, [remark, "could spoil other kinds of image"]))
         say(f"  {name:{width}}  {trial.score:.3f}  {remark}".rstrip())
     if report.method == "plain" and report.after == report.before:
         say(f"Search keeps the plain distance: {report.measure} {report.before:.3f}")
