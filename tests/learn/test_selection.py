@@ -91,6 +91,19 @@ def test_numbers_and_pairs_teach_too():
     assert by_pair.after > by_pair.before + 0.1
 
 
+def test_pairs_teach_nothing_about_kinds_that_they_never_met():
+    vectors = np.vstack([VECTORS, classes_in_noise(seed=1)[0][:, ::-1] + 20])
+    choice = select(offer(vectors), Classes(np.r_[CLASSES, [-1] * 400]).sample(300, 300))
+    assert choice.after > choice.before + 0.1
+    before, after = (
+        space.distances(vectors[400:420], vectors[400:]) for space in (Space("l2"), choice.space)
+    )
+    np.testing.assert_allclose(after / after.max(), before / before.max(), atol=1e-4)
+    np.testing.assert_array_equal(
+        Space.restore(choice.space.contents()).encode(vectors), choice.space.encode(vectors)
+    )
+
+
 def test_many_tiny_classes_keep_their_partners_when_thinned():
     labels = np.arange(20_000) // 2
     rows = Classes(labels).thinned(1000, np.random.default_rng(0))
@@ -123,7 +136,7 @@ def test_wide_vectors_are_narrowed_before_a_matrix_is_learned():
     ("labels", "options", "message"),
     [
         (np.zeros(400), {}, "two kinds"),
-        (np.arange(400), {}, "too few"),
+        (np.arange(400), {}, "two alike"),
         (CLASSES, {"groups": CLASSES}, "different groups"),
         (CLASSES, {"method": "magic"}, "choose from"),
         (CLASSES, {"method": "regression"}, "needs numbers"),

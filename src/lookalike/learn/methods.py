@@ -11,6 +11,7 @@ from lookalike.base.types import Array
 from lookalike.hashing import itq
 from lookalike.hashing.rotations import principal_axes
 from lookalike.learn.maps import LinearMap
+from lookalike.learn.nearby import NearbyMap
 from lookalike.learn.similarity import Classes, Parameters, Similarity
 from lookalike.learn.space import Space, straightened
 
@@ -31,11 +32,20 @@ class Method:
     needs: type = Similarity
     spares_others: bool = False  # Its first variant is gentle enough to leave unlabelled kinds as they were.
 
-    def fit(self, vectors: Array, similarity: Similarity, metric: str, bits: int) -> list[Space]:
-        """Spaces that come from one fit, always in the same order, for validation to choose among."""
+    def fit(
+        self, vectors: Array, similarity: Similarity, metric: str, bits: int, confined: bool = False
+    ) -> list[Space]:
+        """Spaces that come from one fit, gentlest first, for validation to choose among.
+
+        A `confined` metric acts only on vectors that lie near these examples.
+        """
         if self.name == PLAIN:
             return [Space(metric)]
-        return self.variants(straightened(vectors, metric), similarity, Space(metric), bits)
+        rows = straightened(vectors, metric)
+        spaces = self.variants(rows, similarity, Space(metric), bits)
+        if self.codes or not confined:
+            return spaces
+        return [replace(space, map=NearbyMap.around(space.map, rows)) for space in spaces if space.map]
 
 
 def _predicted(vectors: Array, similarity: Similarity, space: Space, bits: int) -> list[Space]:

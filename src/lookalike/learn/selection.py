@@ -41,6 +41,7 @@ class Trial:
     score: float
     elsewhere: float | None = None
     spoils: bool = False
+    beats_chance: bool = False
 
 
 @dataclass(frozen=True)
@@ -73,9 +74,9 @@ class _Candidate:
         self.variant = int(np.lexsort((self.scores.means, wanted & harmless, wanted))[-1])
         self.spoils = not harmless[self.variant]
 
-    def trial(self, feature: str) -> Trial:
+    def trial(self, feature: str, ahead: Bools) -> Trial:
         elsewhere = None if self.elsewhere is None else float(self.elsewhere[self.variant])
-        return Trial(feature, self.method.name, self.score, elsewhere, self.spoils)
+        return Trial(feature, self.method.name, self.score, elsewhere, self.spoils, bool(ahead[self.variant]))
 
 
 def select(
@@ -95,13 +96,18 @@ def select(
     """
     similarity = as_similarity(y, len(features[0].vectors))
     methods = suitable(similarity, method, None if bits is None else whole_number("bits", bits))
-    unlabelled = similarity.known.sum() < (1 - _STRAYS) * (len(similarity) + more_unlabelled)
+    labelled_share = similarity.known.sum() / (len(similarity) + more_unlabelled)
+    unlabelled = labelled_share < 1 - _STRAYS
+    # Without classes to hide, the harm to other images cannot be measured, so it is prevented.
+    confined = unlabelled and not isinstance(similarity, Classes)
     rows = similarity.thinned(_ROWS_VALIDATED, np.random.default_rng(0))
     validation = Validation(similarity.subset(rows), group_numbers(groups, len(similarity))[rows])
     samples = [feature.vectors[rows] for feature in features]
 
     def fitter(feature: int, method: Method) -> Fitter:
-        return partial(method.fit, metric=features[feature].metric, bits=bits or DEFAULT_BITS)
+        return partial(
+            method.fit, metric=features[feature].metric, bits=bits or DEFAULT_BITS, confined=confined
+        )
 
     def tried(feature: int, method: Method) -> _Candidate:
         scores = validation.scores(fitter(feature, method), samples[feature])
@@ -120,10 +126,12 @@ def select(
         changes = np.zeros(variants) if candidate.elsewhere is None else candidate.elsewhere
         if not unlabelled:
             return changes >= -_MOST_LOSS_ELSEWHERE
-        # Among many real strangers the loss is up to 0.01 greater than among a few hidden classes, and with
-        # few classes it can go unseen. So a variant must show a gain, or be safe by its design.
-        shown = (changes >= _MARGIN_FOR_STRANGERS) & (len(similarity.names) >= _CLASSES_TO_SHOW_IT)
-        return np.asarray(shown | ((np.arange(variants) == 0) & candidate.method.spares_others))
+        # Real strangers lose more than hidden classes do, the more so the fewer the classes and the more the
+        # strangers. So a variant must be safe by its design, or be the next gentlest and show a gain.
+        gentle = np.arange(variants) <= 1
+        shown = gentle & (changes >= _MARGIN_FOR_STRANGERS) & (len(similarity.names) >= _CLASSES_TO_SHOW_IT)
+        safe = (np.arange(variants) == 0) & candidate.method.spares_others
+        return np.asarray(safe | (shown & (labelled_share >= 0.5)))
 
     plain, candidates = tried(0, METHODS[PLAIN]), []
     with task("Trying methods", len(features) * len(methods)) as advance:
@@ -151,7 +159,10 @@ def select(
             else (vectors[known], similarity.subset(known))
         )
         space = winner.fit(*examples)[winner.variant]
-    trials = [candidate.trial(features[candidate.feature].name) for candidate in candidates]
+    trials = [
+        each.trial(features[each.feature].name, validation.ahead(each.scores, plain.scores))
+        for each in candidates
+    ]
     return Choice(
         winner.feature, winner.method.name, space, validation.measure, plain.score, winner.score, trials
     )

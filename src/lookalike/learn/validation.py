@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
+from scipy import stats
 
 from lookalike.base.errors import InputError
 from lookalike.base.types import Array, Bools, Doubles, Ints
@@ -15,7 +16,7 @@ from lookalike.learn.splits import assign_folds
 _FOLDS, _CLASS_FOLDS = 5, 3
 _ENOUGH_QUERIES = 600
 _HIDDEN_QUERIES = 300
-_STANDARD_ERRORS = 3  # Several methods are tried, and folds share their training rows.
+_CHANCE = 0.002  # Strict, since several methods are tried and folds share their training rows.
 _LEAST_GAIN = 0.002
 
 # Fits variants of a space to some vectors.
@@ -46,25 +47,28 @@ class Validation:
         self._similarity, self._groups = similarity, groups
         self.measure = "AUC" if isinstance(similarity, Pairs) else "mAP"
         self._splits: list[_Split] = []
-        folds, case_rows = assign_folds(similarity, _FOLDS, groups), np.empty(0, np.int64)
+        folds, case_groups = assign_folds(similarity, _FOLDS, groups), np.empty(0, np.int64)
         for fold in range(_FOLDS):
             fitted, held_out = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
-            split = _Split(
-                fitted, held_out, similarity.subset(fitted), similarity.relation(held_out[:, None], fitted)
-            )
-            same = split.relation == SAME
-            if same.any() and (split.relation == DIFFERENT).any() and _teaches(split.taught):
+            relation = similarity.relation(held_out[:, None], fitted)
+            split, same = _Split(fitted, held_out, similarity.subset(fitted), relation), relation == SAME
+            if same.any() and (relation == DIFFERENT).any() and _teaches(split.taught):
                 self._splits.append(split)
-                cases = same.nonzero()[0] if self.measure == "AUC" else same.any(axis=1)
-                case_rows = np.concatenate([case_rows, held_out[cases]])
-            if len(case_rows) >= _ENOUGH_QUERIES:
+                new = groups[held_out[same.any(axis=1)]]
+                if self.measure == "AUC":  # A pair is met from each of its ends, but is one draw.
+                    new = np.minimum(groups[held_out[same.nonzero()[0]]], groups[fitted[same.nonzero()[1]]])
+                case_groups = np.concatenate([case_groups, new])
+            if len(case_groups) >= _ENOUGH_QUERIES:
                 break
         if not self._splits:
-            raise InputError(
-                "there are too few examples to learn from and to check the result: it takes two kinds and "
-                "three examples of one (from different groups, if any), or several pairs of each sort"
-            )
-        self._case_groups = np.unique(groups[case_rows], return_inverse=True)[1]
+            raise InputError(_what_is_missing(similarity, groups))
+        self._case_groups = np.unique(case_groups, return_inverse=True)[1]
+        draws = self._case_groups.max() + 1
+        self._errors_needed = (
+            stats.t.isf(_CHANCE, draws - 1) * np.sqrt(draws / (draws - 1)) if draws > 1 else np.inf
+        )
+        if isinstance(similarity, Pairs):  # The different pairs are a sample too.
+            self._errors_needed *= np.sqrt(len(similarity.same) / (~similarity.same).sum())
 
     def scores(self, fit: Fitter, vectors: Array) -> Scores:
         score, by_split = _pair_scores if self.measure == "AUC" else _query_scores, []
@@ -80,11 +84,9 @@ class Validation:
         """Which variants beat plain distance by more than chance. A group's cases count as one draw."""
         gains = scores.evidence - plain.evidence
         by_group = np.array([np.bincount(self._case_groups, row - row.mean()) for row in gains])
-        draws = by_group.shape[1]
-        errors = np.sqrt((by_group**2).sum(axis=1) * draws / max(draws - 1, 1)) / gains.shape[1]
-        return np.asarray(
-            (gains.mean(axis=1) > _STANDARD_ERRORS * errors) & (scores.means > plain.means + _LEAST_GAIN)
-        )
+        errors = np.sqrt((by_group**2).sum(axis=1)) / gains.shape[1]
+        beyond_chance = gains.mean(axis=1) / self._errors_needed > errors
+        return np.asarray(beyond_chance & (scores.means > plain.means + _LEAST_GAIN))
 
     def on_hidden_classes(self, fit: Fitter, vectors: Array) -> Doubles | None:
         """Each variant's mAP for classes that its fit never saw; None if there are too few."""
@@ -113,6 +115,17 @@ class Validation:
 
 def _teaches(similarity: Similarity) -> bool:
     return len(similarity.sample(1, 1).same) == 2
+
+
+def _what_is_missing(similarity: Similarity, groups: Ints) -> str:
+    pairs = similarity.sample(1000, 1)
+    if pairs.same.all():
+        return "no two examples are marked as different: learning needs at least two kinds"
+    if not pairs.same.any():
+        return "no two examples are marked as the same: label at least two alike"
+    if (groups[pairs.first] == groups[pairs.second])[pairs.same].all():
+        return "examples that are the same always share a group: checking needs some from different groups"
+    return "there are too few examples to learn from some and check on the rest: add more of each sort"
 
 
 def _query_scores(distances: Doubles, relation: Array) -> Doubles:

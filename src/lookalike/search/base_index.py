@@ -6,10 +6,11 @@ when it has reached a quarter of that size, so each row is rebuilt a logarithmic
 """
 
 import math
+import os
 import threading
+import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import replace
 from numbers import Real
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -40,6 +41,19 @@ def _collect(structure: Structure, queries: Rows, found: Collector, allowed: Boo
     structure.collect(queries, found, allowed)
 
 
+_alive: "weakref.WeakSet[BaseIndex]" = weakref.WeakSet()
+
+
+def _unlock_in_child() -> None:
+    """The thread that held a lock is not in a forked child, and the state that it was building is unseen."""
+    for index in _alive:
+        index._writing = threading.RLock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_unlock_in_child)
+
+
 class BaseIndex(ABC):
     """What every index offers. All methods are safe to call from several threads."""
 
@@ -49,6 +63,7 @@ class BaseIndex(ABC):
         self.dimensions: int | None = None
         self._state = _State()
         self._writing = threading.RLock()
+        _alive.add(self)
 
     @abstractmethod
     def _as_matrix(self, vectors: Any, name: str) -> Rows:
@@ -96,11 +111,9 @@ class BaseIndex(ABC):
         settings = [f"{k}={v!r}" for k, v in self._settings().items() if isinstance(v, str | Real)]
         return f"<{type(self).__name__}({', '.join(settings)}) of {len(self):,} items>"
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_writing"}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _writing=threading.RLock())
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Through what a file would hold, since structures cache arrays that are laid out for this CPU.
+        return type(self)._from_contents, (self._contents(),)
 
     @property
     def ids(self) -> Ints:
@@ -157,6 +170,8 @@ class BaseIndex(ABC):
         with self._writing:
             parts = self._state.parts
             if len(parts) > 1 or any(part.removed or not part.built for part in parts):
+                if parts[0].built:  # Searches can go on meanwhile, scanning whatever is still waiting.
+                    self._state = self._state._replace(settled=True)
                 self._state = _State((self._merge(parts, build=True),), self._state.next_id)
         return self
 
@@ -170,10 +185,7 @@ class BaseIndex(ABC):
 
     def save(self, path: FilePath) -> None:
         """Write the index to one file. An interrupted save leaves the old file as it was."""
-        with self._writing:
-            parts, next_id = self._parts(), self._state.next_id
-        contents = {"settings": self._settings(), "dimensions": self.dimensions, "next_id": next_id}
-        saved.save(path, self.saved_as, {**contents, "parts": [_part_contents(part) for part in parts]})
+        saved.save(path, self.saved_as, self._contents())
 
     @classmethod
     def load(cls, path: FilePath) -> Self:
@@ -195,11 +207,21 @@ class BaseIndex(ABC):
         if file.kind != cls.saved_as:
             raise InputError(f"{path} holds a saved {file.kind}, which {cls.__name__} cannot read")
         with saved.checking(path):
-            index = cls._from_settings(file.contents["settings"])
-            if (dimensions := file.contents["dimensions"]) is not None:
-                index.dimensions = whole_number("dimensions", dimensions)
-            parts = tuple(index._restore_part(contents) for contents in file.contents["parts"])
-            index._state = _State(parts, whole_number("next_id", file.contents["next_id"], 0))
+            return cls._from_contents(file.contents)
+
+    def _contents(self) -> Contents:
+        with self._writing:
+            parts, next_id = self._parts(), self._state.next_id
+        contents = {"settings": self._settings(), "dimensions": self.dimensions, "next_id": next_id}
+        return {**contents, "parts": [_part_contents(part) for part in parts]}
+
+    @classmethod
+    def _from_contents(cls, contents: Contents) -> Self:
+        index = cls._from_settings(contents["settings"])
+        if contents["dimensions"] is not None:
+            index.dimensions = whole_number("dimensions", contents["dimensions"])
+        parts = tuple(index._restore_part(part) for part in contents["parts"])
+        index._state = _State(parts, whole_number("next_id", contents["next_id"], 0))
         return index
 
     def _restore_part(self, contents: Contents) -> Part:
@@ -207,7 +229,7 @@ class BaseIndex(ABC):
         require(self.dimensions and (ids[1:] > ids[:-1]).all(), "its ids are out of order")
         structure = self._restore(contents["kind"], contents["structure"], len(ids))
         removed = array_in(contents, "removed", "int64", None)
-        part = Part(structure, ids, EVERY_ROW, built=True).without(removed)
+        part = Part(structure, ids, EVERY_ROW, built=bool(contents["built"])).without(removed)
         require(len(part), "a part is empty")
         return part
 
@@ -239,8 +261,8 @@ class BaseIndex(ABC):
             while len(groups) > 1 and _GROWTH * sum(map(len, groups[-1])) >= sum(map(len, groups[-2])):
                 groups[-2:] = [groups[-2] + groups[-1]]
         return tuple(
-            first if not others and first.built and first.removed <= len(first)
-            else replace(self._merge([first, *others], build), built=True)
+            first if not others and (first.built or not build) and first.removed <= len(first)
+            else self._merge([first, *others], build)
             for first, *others in groups
         )  # fmt: skip
 
@@ -314,4 +336,10 @@ def _by_id(ids: Ints, rows: Rows) -> tuple[Ints, Rows]:
 def _part_contents(part: Part) -> Contents:
     structure = part.structure
     removed = np.flatnonzero(~part.alive)
-    return {"kind": structure.kind, "structure": structure.contents(), "ids": part.ids, "removed": removed}
+    return {
+        "kind": structure.kind,
+        "structure": structure.contents(),
+        "ids": part.ids,
+        "removed": removed,
+        "built": part.built,
+    }

@@ -9,7 +9,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from lookalike.base.types import Array, Bools
+from lookalike.base.types import Array, Bools, Doubles, Ints
 from lookalike.files.saved import Contents
 from lookalike.kernels import simd
 from lookalike.kernels.arrays import Anyx1, Anyx2, F32x1, F64x1, F64x2, Flags, I16x3, I64x1, I64x2, Out
@@ -46,6 +46,12 @@ class Flat(Structure):
     def contents(self) -> Contents:
         return {"rows": self._rows}
 
+    def distances_to_self(self, rows: Ints) -> Doubles:
+        """Zero, except for inner products and intersections."""
+        vectors, own = self._rows[rows].astype(working_type(self._rows)), np.empty(len(rows))
+        measure_pairs(self.distance_kind, vectors, vectors, own)
+        return own
+
     @cached_property
     def _centre(self) -> Array:
         """A point amid the rows. The nearer it lies to them, the more rows the product rules out."""
@@ -74,6 +80,13 @@ class Flat(Structure):
             )
 
         scan(by_product, found, len(rows), _SECONDS_A_PRODUCT * (width + 16))
+
+
+@kernel
+def measure_pairs(kind: int, queries: Anyx2, rows: Anyx2, distances: Out[F64x1]) -> None:
+    """From each query to the row of the same number, or from a single query to every row."""
+    for row in range(len(rows)):
+        distances[row] = distance(kind, queries, row % len(queries), rows, row)
 
 
 @kernel

@@ -87,7 +87,7 @@ class Index(VectorIndex):
         flat = Flat(rows, self._metric.kind)
         if (
             len(rows) >= _FEWEST_FOR_TREE
-            and rows.shape[1] <= _WIDEST_FOR_TREE
+            and (self.dimensions or 0) <= _WIDEST_FOR_TREE
             and self.metric in KDTree.metrics
         ):
             return Tree.build(rows, self._metric.kind)

@@ -20,6 +20,7 @@ from lookalike.kernels.arrays import Anyx2, Out, aligned_zeros
 from lookalike.kernels.compile import kernel
 
 LARGEST_VALUE = 1e15  # Sums of squares must fit float32.
+_NARROWEST_FOR_BYTES = 32
 _SMALLEST_FOR_FLOAT32 = 1e-12
 _KINDS = {
     "l2": distances.SQUARED_L2,
@@ -58,7 +59,7 @@ class Metric:
         """G with A = G Gᵀ."""
         matrix = self.matrix
         assert matrix is not None
-        if matrix.shape[0] != matrix.shape[1] or not np.isfinite(matrix).all():
+        if not matrix.size or matrix.shape[0] != matrix.shape[1] or not np.isfinite(matrix).all():
             raise InputError(f"matrix must be square and finite; its shape is {matrix.shape}")
         values, vectors = np.linalg.eigh((matrix + matrix.T) / 2)
         if values[0] < -1e-6 * abs(values[-1]):
@@ -88,6 +89,10 @@ class Metric:
             # BLAS rounds by position in the batch, and equal vectors must stay equal.
             mapped = np.empty(vectors.shape)
             _multiply(vectors, self._factor, mapped)
+            if (row := _first_row_outside(mapped, -LARGEST_VALUE, LARGEST_VALUE)) >= 0:
+                raise InputError(
+                    f"under this matrix, row {row} of {name} is too large: scale the matrix down"
+                )
             return mapped
         return vectors
 
@@ -127,7 +132,14 @@ def _storage_type(vectors: Array) -> np.dtype:
         return vectors.dtype
     lowest, highest = vectors.min(), vectors.max()
     pieces = (vectors[start:stop] for start, stop in spans(len(vectors), 1024))
-    if lowest >= 0 and highest <= 255 and all((piece == np.rint(piece)).all() for piece in pieces):
+    # Bytes are compared in float32, which would cost points on a grid the precision of their queries.
+    worthwhile = vectors.itemsize == 4 or vectors.shape[1] >= _NARROWEST_FOR_BYTES
+    if (
+        worthwhile
+        and lowest >= 0
+        and highest <= 255
+        and all((piece == np.rint(piece)).all() for piece in pieces)
+    ):
         return np.dtype(np.uint8)
     return np.dtype(np.float64) if max(-lowest, highest) < _SMALLEST_FOR_FLOAT32 else vectors.dtype
 

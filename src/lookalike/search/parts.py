@@ -23,7 +23,10 @@ _FIRST_ROOM = 32
 
 
 def as_ids(values: object, name: str) -> Ints:
-    array = np.atleast_1d(np.asarray(list(values) if isinstance(values, set | frozenset) else values))
+    try:
+        array = np.atleast_1d(np.asarray(list(values) if isinstance(values, set | frozenset) else values))
+    except ValueError as error:
+        raise InputError(f"{name} must be a flat list of 64-bit whole numbers") from error
     if array.size and (array.ndim != 1 or array.dtype.kind not in "iu" or array.max() >= 2**63):
         hint = "; np.flatnonzero turns a mask into ids" if array.dtype == bool else ""
         raise InputError(
@@ -69,13 +72,12 @@ class Part:
     def among(self, among: Among) -> "Part":
         """This part as a filter sees it."""
         if callable(among):
-            alive = np.asarray(among(self.ids.copy()))
-            if alive.dtype != bool or alive.shape != self.ids.shape:
+            passed = np.asarray(among(self.live_ids().copy()))
+            if passed.dtype != bool or passed.shape != (len(self),):
                 raise InputError("a function given as among must return one boolean for each id")
-            alive = alive & self.alive if self.removed else alive.copy()
-        else:
-            alive = np.zeros(len(self.ids), np.bool_)
-            alive[self.locate(as_ids(among, "among"))[1]] = True
+            among = self.live_ids()[passed]
+        alive = np.zeros(len(self.ids), np.bool_)
+        alive[self.locate(as_ids(among, "among"))[1]] = True
         return replace(self, alive=alive, removed=len(alive) - int(np.count_nonzero(alive)))
 
     def nearest(self, queries: Rows, k: int, collect: Collect) -> tuple[Ints, Doubles, Ints]:

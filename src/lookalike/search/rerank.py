@@ -10,10 +10,8 @@ from numpy.typing import ArrayLike
 from lookalike.base.errors import InputError, whole_number
 from lookalike.base.types import Array, Doubles, Ints
 from lookalike.files.vectors import as_matrix
-from lookalike.kernels.arrays import Anyx2, F64x1, Out
-from lookalike.kernels.compile import kernel
-from lookalike.kernels.distances import distance
 from lookalike.search.base_index import BaseIndex
+from lookalike.search.flat import measure_pairs
 from lookalike.search.metrics import Metric
 from lookalike.search.parts import Among
 from lookalike.search.results import Neighbors
@@ -84,13 +82,7 @@ def vector_distance(vectors: ArrayLike, metric: str = "l2", *, matrix: ArrayLike
         if single.shape != (1, rows.shape[1]):
             raise InputError(f"each query must be one vector of {stored.shape[1]} dimensions")
         distances = np.empty(len(ids))
-        _measure(measure.kind, single.astype(rows.dtype), rows, distances)
+        measure_pairs(measure.kind, single.astype(rows.dtype), rows, distances)
         return measure.reported(distances)
 
     return to_ids
-
-
-@kernel
-def _measure(kind: int, query: Anyx2, rows: Anyx2, distances: Out[F64x1]) -> None:
-    for row in range(len(rows)):
-        distances[row] = distance(kind, query, 0, rows, row)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -67,8 +67,11 @@ class Ragged:
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
-    def __getitem__(self, index: int) -> Array:
+    def __getitem__(self, index: int | slice) -> Any:
+        """One array, or for a slice a list of them."""
         at = range(len(self))[index]
+        if isinstance(at, range):
+            return [self[each] for each in at]
         return self.values[self.offsets[at] : self.offsets[at + 1]]
 
     def __iter__(self) -> Iterator[Array]:

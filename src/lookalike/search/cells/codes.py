@@ -28,7 +28,7 @@ BLOCK = 32
 TAIL_SHARE = 0.5
 _LEVEL = 0.335  # Standard deviations between levels: the best for 16 even levels of a Gaussian.
 _QUERY_LENGTH = 126.0  # No coordinate can then overflow a byte, nor any product 16 bits.
-NO_SKIPS = np.empty(0, np.int64)
+NONE_HIDDEN = np.empty((0, 0), np.int32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,14 +87,14 @@ class Codes:
 
     def shortlists(
         self, short: Floats, centres: Floats, visits: tuple[Array, Array], masks: Array, length: int,
-        compared: Array, skips: Array = NO_SKIPS, window: int = 0,
+        compared: Array, hidden: Array,
     ) -> tuple[Array, Array]:  # fmt: skip
         """About `length` rows for each query, and their exact number. Adds the rows scanned to `compared`.
 
-        With `skips`, query i passes over the rows within `window` of row skips[i].
+        Unless `hidden` is empty, query i passes over the ascending rows hidden[i].
         """
         arrays = self.starts, self.slots, self.lines, self.terms
-        return _scan(short, centres, *visits, *arrays, masks, length, compared, skips, window)
+        return _scan(short, centres, *visits, *arrays, masks, length, compared, hidden)
 
 
 @kernel
@@ -225,10 +225,19 @@ def _shrink(estimates: Array, places: Array, count: int, length: int, slack: int
     return int(kept), high
 
 
+@subroutine
+def _holds(ascending: Array, value: int) -> bool:
+    low, high = 0, len(ascending)
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if ascending[middle] < value else (low, middle)
+    return bool(low < len(ascending) and ascending[low] == value)
+
+
 @kernel
 def _scan(
     short: F32x2, centres: F32x2, cells: I32x1, owners: I32x1, starts: I64x1, slots: I32x1, lines: U8x3,
-    terms: F32x3, masks: I32x1, length: int, compared: Out[I64x1], skips: I64x1, window: int,
+    terms: F32x3, masks: I32x1, length: int, compared: Out[I64x1], hidden: I32x2,
 ) -> tuple[I32x2, I64x1]:  # fmt: skip
     queries, crowded = len(short), 2 * length + 8
     estimates = np.empty((queries, crowded + BLOCK + 16), np.float32)
@@ -260,7 +269,7 @@ def _scan(
                 hits = simd.without_lowest_bit(hits)
                 place = block * BLOCK + lane
                 mine[np.uint64(count)], my_places[np.uint64(count)] = spilled[lane], place
-                count += len(skips) == 0 or abs(slots[place] - skips[query]) > window
+                count += len(hidden) == 0 or not _holds(hidden[query], slots[place])
             if count > crowded:
                 count, bound = _shrink(mine, my_places, count, length, length // 4)
         counts[query], bounds[query] = count, bound

@@ -15,7 +15,7 @@ from lookalike.kernels.arrays import Anyx2, F64x1, F64x2, I32x2, I64x1, I64x2, O
 from lookalike.kernels.compile import kernel
 from lookalike.kernels.distances import distance, prefetch_row
 from lookalike.kernels.topk import Collector, offer
-from lookalike.search.cells.codes import NO_SKIPS, TAIL_SHARE, Codes
+from lookalike.search.cells.codes import NONE_HIDDEN, TAIL_SHARE, Codes
 from lookalike.search.cells.probing import Centres
 from lookalike.search.cells.projection import STEP, Projection
 from lookalike.search.cells.tuning import DEPTH, HeldOut, Setting, tune
@@ -23,6 +23,7 @@ from lookalike.search.flat import Flat, working_type
 from lookalike.search.structure import EVERY_ROW, Structure
 
 USUAL_K = 10
+_FEWEST_ROWS_A_RESULT = 32  # With fewer, the exact scan is as quick.
 _SAMPLE_A_CELL = 40
 _CYCLES_A_CALL = 2e8
 _CYCLES_WORTH_A_THREAD = 1e6
@@ -132,17 +133,21 @@ class Cells(Structure):
     def setting(self, k: int, recall: float) -> Setting | None:
         """How to search for this recall, tuned at the first call. None: only the exact scan will do."""
         if (k, recall) not in self._settings:
-            self._settings[k, recall] = self._tune(k, recall) if recall < 1 and 32 * k < len(self) else None
+            self._settings[k, recall] = (
+                self._tune(k, recall) if recall < 1 and _FEWEST_ROWS_A_RESULT * k < len(self) else None
+            )
         return self._settings[k, recall]
 
     def collect(self, queries: Array, found: Collector, allowed: Bools, recall: float | None = None) -> None:
-        setting = None if found.by_radius else self.setting(found.room, recall or self._recall)
+        eligible, setting = self._eligible(allowed), None
+        if not found.by_radius and _FEWEST_ROWS_A_RESULT * found.room < eligible.rows:
+            setting = self.setting(found.room, recall or self._recall)
         if setting is not None and len(allowed):
-            setting = self._filtered(setting, self._eligible(allowed).rows)
+            setting = self._filtered(setting, eligible.rows)
         if setting is None:
             self._flat.collect(queries, found, allowed)
         else:
-            self._search(queries, found, self._eligible(allowed), setting)
+            self._search(queries, found, eligible, setting)
 
     def _filtered(self, setting: Setting, eligible: int) -> Setting | None:
         """The setting under a filter, or None if scanning all that it lets through is as cheap."""
@@ -177,7 +182,12 @@ class Cells(Structure):
         return products / _PRODUCTS_A_CYCLE + setting.shortlist * _cycles_to_measure(self.rows())
 
     def _search(
-        self, queries: Array, found: Collector, eligible: _Eligible, setting: Setting, skips: Array = NO_SKIPS
+        self,
+        queries: Array,
+        found: Collector,
+        eligible: _Eligible,
+        setting: Setting,
+        hidden: Array = NONE_HIDDEN,
     ) -> None:
         rows, centres, length = self.rows(), self._centres, setting.shortlist
         queries = queries.astype(working_type(rows), copy=False)
@@ -186,9 +196,8 @@ class Cells(Structure):
             batch, into = queries[start:stop], found.span(start, stop)
             short, _ = self._projection.apply(batch, as_queries=True)
             visits = centres.visits(short, eligible.weights, setting.effort, length)
-            skipping = skips[start:stop], self._held_out.window
             shortlists, lengths = self._codes.shortlists(
-                short, centres.points, visits, eligible.masks, length, into.compared, *skipping
+                short, centres.points, visits, eligible.masks, length, into.compared, hidden[start:stop]
             )
             _rerank(self._flat.distance_kind, batch, rows, shortlists, lengths, *into)
 
@@ -214,7 +223,7 @@ class Cells(Structure):
         def search(effort: float, shortlist: int) -> tuple[Doubles, float]:
             found = Collector.empty(len(queries), k)
             self._search(
-                queries, found, everything, Setting(effort, shortlist, 0, len(self) / 100), held_out.rows
+                queries, found, everything, Setting(effort, shortlist, 0, len(self) / 100), held_out.hidden
             )
             return held_out.recalls(found), float(found.compared.mean())
 

@@ -1,8 +1,4 @@
-"""Finding the cheapest effort and shortlist that reach a recall, on rows held out as queries.
-
-Rows that were added together often come from one source, such as the patches of one photograph, and are far
-easier to find than a new query's neighbours. So a held-out row is searched for without the rows around it.
-"""
+"""Finding the cheapest effort and shortlist that reach a recall, on rows held out as queries."""
 
 import math
 from collections.abc import Callable
@@ -16,11 +12,12 @@ from lookalike.base.types import Array, Doubles, Ints
 from lookalike.files.saved import Contents, array_in, require
 from lookalike.kernels.topk import Collector
 from lookalike.search.flat import Flat
+from lookalike.search.strangers import relatives, room_for_relatives
 from lookalike.search.structure import EVERY_ROW
 
 QUERIES = 1000
 DEPTH = 100  # True neighbours kept for each query, so that any k up to this can be tuned for at once.
-_WIDEST_WINDOW = 512
+_FEWEST_TELLING = 20
 _STANDARD_ERRORS = 1.5  # The recall measured must clear the one asked for by this many.
 _SHARES_LOST_TO_CELLS = 0.9, 0.75, 0.5  # Of the misses allowed; the rest are the shortlist's.
 _LEAST_EFFORT, _MOST_EFFORT = 0.01, 1e6
@@ -36,43 +33,50 @@ class Setting(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class HeldOut:
     rows: Ints
-    window: int
+    hidden: (
+        Array  # For each query, the rows that it must not find (see `strangers`): ascending, then padding.
+    )
     neighbours: Array  # queries × depth, nearest first
     distances: Array
 
     @classmethod
     def draw(cls, flat: Flat, rng: np.random.Generator) -> Self:
         rows = np.sort(rng.choice(len(flat), min(QUERIES, len(flat) // 4), replace=False))
-        return cls.answer(flat, rows, min(len(flat) // 2000, _WIDEST_WINDOW), DEPTH)
+        return cls.answer(flat, rows, DEPTH)
 
     @classmethod
-    def answer(cls, flat: Flat, rows: Ints, window: int, depth: int) -> Self:
-        found = Collector.empty(len(rows), depth + 2 * window + 1)
+    def answer(cls, flat: Flat, rows: Ints, depth: int) -> Self:
+        found = Collector.empty(len(rows), depth + room_for_relatives(len(flat)))
         flat.collect(flat.rows()[rows], found, EVERY_ROW)
         found.sort()
-        outside = np.argsort(np.abs(found.rows - rows[:, None]) <= window, axis=1, kind="stable")[:, :depth]
+        own = flat.distances_to_self(rows)
+        is_hidden = relatives(rows, found.rows, found.distances, own, flat.distance_kind, len(flat))
+        hidden = np.sort(np.where(is_hidden, found.rows, len(flat)), axis=1)[
+            :, : is_hidden.sum(axis=1).max() + 1
+        ]
+        shown = np.argsort(is_hidden, axis=1, kind="stable")[:, :depth]
         neighbours, distances = (
-            np.take_along_axis(array, outside, 1) for array in (found.rows, found.distances)
+            np.take_along_axis(array, shown, 1) for array in (found.rows, found.distances)
         )
-        return cls(rows, window, neighbours.astype(np.int32), distances)
+        # A row with more copies than were hidden, such as a blank image, would pass at any setting.
+        telling = distances[:, 0] != own
+        kept = np.flatnonzero(telling if telling.sum() >= _FEWEST_TELLING else np.ones(len(rows)))
+        return cls(
+            rows[kept], hidden[kept].astype(np.int32), neighbours[kept].astype(np.int32), distances[kept]
+        )
 
     def to_depth(self, flat: Flat, k: int) -> "HeldOut":
         """With at least k neighbours a query. Longer lists vary less in recall, so fewer queries will do."""
-        return (
-            self
-            if k <= self.neighbours.shape[1]
-            else self.answer(flat, self.rows[::4].copy(), self.window, k)
-        )
+        return self if k <= self.neighbours.shape[1] else self.answer(flat, self.rows[::4], k)
 
     @classmethod
     def restore(cls, contents: Contents, count: int) -> Self:
-        rows = np.array(array_in(contents, "rows", "int64", None))
+        rows = array_in(contents, "rows", "int64", None)
         neighbours = array_in(contents, "neighbours", "int32", len(rows), None)
         for numbers in (rows, neighbours):
             require(numbers.min() >= 0 and numbers.max() < count, "it was tuned on rows that are not there")
-        distances = array_in(contents, "distances", "float64", *neighbours.shape)
-        require(0 <= contents["window"] <= count // 2000, "its tuning window is too wide")
-        return cls(rows, int(contents["window"]), neighbours, distances)
+        hidden = array_in(contents, "hidden", "int32", len(rows), None)
+        return cls(rows, hidden, neighbours, array_in(contents, "distances", "float64", *neighbours.shape))
 
     def contents(self) -> Contents:
         return dict(vars(self))

@@ -31,6 +31,7 @@ from lookalike.search.results import Neighbors, RaggedNeighbors
 from lookalike.search.structure import Structure
 
 MOST_PROBES = 4096
+_HARDLY_FILTERED = 0.98
 _MOST_SCANNED = 1000  # So few rows are quicker to compare than to hash.
 _LARGEST_SHARE_COMPARED = 0.75  # Tables that would compare more are not worth their misses.
 _DEEPEST = 32  # A search for more than this many times the neighbours planned for is left to the scan.
@@ -176,10 +177,14 @@ class LSHIndex(BaseIndex):
         self, structure: Structure, queries: Items, found: Collector, allowed: Bools, probes: int | None,
         enough: float | None,
     ) -> None:  # fmt: skip
-        if isinstance(structure, Tables) and self._automatic and probes is None:
+        adapting = self._automatic and probes is None
+        if isinstance(structure, Tables) and adapting:
             probes = self._probes_needed(structure, found, allowed, enough)
         if isinstance(structure, Tables) and probes != 0:
             structure.collect(queries, found, allowed, probes or 1, until_found=enough is not None)
+            if adapting and not found.by_radius and len(allowed) and allowed.mean() < _HARDLY_FILTERED:
+                # What a filter leaves may lie beyond the distance planned for. The wrapper then scans.
+                found.counts[found.bounds > structure.reach] = 0
         else:
             structure.exact().collect(queries, found, allowed)
 

@@ -7,12 +7,12 @@ import numpy as np
 from lookalike.base.types import Array, Doubles, Ints
 from lookalike.kernels.topk import Collector
 from lookalike.search.lsh.items import ItemScan
+from lookalike.search.strangers import relatives, room_for_relatives
 from lookalike.search.structure import EVERY_ROW
 
 _FEWEST_QUERIES, _MOST_QUERIES = 32, 400
 _SECONDS = 4.0
 _RANDOM_ROWS = 1024
-_SPARE_NEIGHBORS = 38
 _GROUPS = 96
 
 
@@ -51,7 +51,7 @@ def survey(stored: ItemScan, neighbors: int, rng: np.random.Generator) -> tuple[
         found.sort()
         return found
 
-    close = nearest(stored, neighbors + _SPARE_NEIGHBORS)
+    close = nearest(stored, neighbors + room_for_relatives(count))
     random = nearest(ItemScan(stored.items[others], stored.distance_kind), len(others))
     far = Pairs(asked.repeat(random.room), others[random.rows].ravel(), random.distances.ravel())
     # Copies always collide, so they say nothing of a new query. Where they fill a list, random rows stand in.
@@ -60,6 +60,10 @@ def survey(stored: ItemScan, neighbors: int, rng: np.random.Generator) -> tuple[
         np.hstack([close.rows, others[random.rows]]),
     )
     distinct = distances > 0
+    own = close.distances[:, 0]
+    distinct[:, : close.room] &= ~relatives(
+        asked, close.rows, close.distances, own, stored.distance_kind, count
+    )
     distinct[:, close.room :] &= random.distances > close.distances[:, -1:]
     owners, at = np.nonzero(distinct & (distinct.cumsum(axis=1) <= neighbors))
     return (Pairs(asked[owners], rows[owners, at], distances[owners, at]) if len(at) else far), far
