@@ -135,3 +135,49 @@ def test_where_filters_before_ranking(photos, table):
     assert found(kind="none") == set()
     with pytest.raises(LookalikeError, match="the columns are folder, folder1, kind"):
         found(colour="red")
+
+
+@pytest.mark.parametrize(
+    ("header", "line"),
+    [
+        ("row,image,kind", "{row},{name},k{name}"),
+        ("row,image_id,kind", "{row},{name},k{name}"),
+        ("row,id,kind", "{row},{name},k{name}"),
+        ("id,bild,kind", "{row},{name}.png,k{name}"),
+        ("image_id,bild,kind", "{row},{name}.png,k{name}"),
+        ("like,image,kind", "3.png,{name},k{name}"),
+        ("id,url,legs,kind", "{name},web/x{row}.png,4,k{name}"),
+    ],
+)
+def test_row_numbers_are_not_taken_for_numbered_files(photos, tmp_path, header, line):
+    photos.put({f"{number}.png": number for number in range(1, 11)})
+    lines = [line.format(row=row, name=11 - row if row < 10 else 99) for row in range(1, 11)]
+    (tmp_path / "t.csv").write_text("\n".join([header, *lines]))
+    photos.sync(labels=tmp_path / "t.csv")
+    assert photos.labels("kind") == {"1.png": None} | {f"{n}.png": f"k{n}" for n in range(2, 11)}
+
+
+def test_two_columns_of_bare_numbers_are_ambiguous(photos, tmp_path):
+    photos.put({f"{number}.png": number for number in range(1, 4)})
+    (tmp_path / "t.csv").write_text("id,bild,kind\n1,3,a\n2,1,b\n3,2,c")
+    with pytest.raises(LookalikeError, match="'id' and 'bild' could each name the images"):
+        photos.sync(labels=tmp_path / "t.csv")
+
+
+@pytest.mark.parametrize("place", ["labels.csv", "other/labels.csv"])
+def test_images_that_return_follow_the_table_that_came_meanwhile(photos, table, tmp_path, place):
+    photos.put({"x/a.png": 1, "x/b.png": 2, "c.png": 3})
+    photos.sync(labels=table("x/a.png,old", "x/b.png,old", "c.png,old"))
+    (photos.root / "x").rename(tmp_path / "away")
+    (tmp_path / "other").mkdir()
+    photos.sync(labels=table("x/a.png,new", "c.png,new", place=place))
+    (tmp_path / "away").rename(photos.root / "x")
+    assert photos.labels("kind") == {"x/a.png": "new", "x/b.png": None, "c.png": "new"}
+
+
+def test_an_edit_that_matches_nothing_changes_nothing(photos, table, caplog):
+    photos.put({"a.png": 1})
+    photos.sync(labels=table("a.png,cat"))
+    table("old/a.png,dog")
+    assert photos.labels("kind") == {"a.png": "cat"}
+    assert "kept as they were: no row" in caplog.text

@@ -12,4 +12,14 @@ from lookalike.collection.results import (
     UnmatchedRow,
 )
 
-__all__ = ["Answer", "Collection", "FeatureInfo", "Info", "LearnReport", "Learned", "Match", "SyncReport", "UnmatchedRow"]
+__all__ = [
+    "Answer",
+    "Collection",
+    "FeatureInfo",
+    "Info",
+    "LearnReport",
+    "Learned",
+    "Match",
+    "SyncReport",
+    "UnmatchedRow",
+]

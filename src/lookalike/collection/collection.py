@@ -132,7 +132,9 @@ class Collection:
         """
         from lookalike.collection.learning import Lesson, learn  # It brings in scikit-learn.
 
-        lesson = Lesson(target, kind, group, None if pairs is None else Path(pairs).expanduser(), method, bits)
+        lesson = Lesson(
+            target, kind, group, None if pairs is None else Path(pairs).expanduser(), method, bits
+        )
         self._open()
         with self._store.writing(), self._store.connect() as database:
             features = {self._searchable_number(database, each): each for each in self._features(database)}
@@ -253,7 +255,10 @@ class Collection:
 
     def _search_feature(self, database: Database) -> Feature:
         features = self._features(database)
-        return next((each for each in features if learned.model_for(database, feature_id(database, each))), features[0])
+        return next(
+            (each for each in features if learned.model_for(database, feature_id(database, each))),
+            features[0],
+        )
 
     def _finder(self, database: Database, feature: Feature) -> Finder:
         from lookalike.learn.space import Space  # It brings in Numba, which `index` and `info` do without.

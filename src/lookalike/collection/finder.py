@@ -54,9 +54,7 @@ class Finder:
         with database.transaction(write=False):
             if database.setting("revision") != self._revision:
                 index = self._refresh(database)
-                found = (
-                    index.search(rows, k=k, among=self._among(database, allowed)) if len(index) else None
-                )
+                found = index.search(rows, k=k, among=self._among(database, allowed)) if len(index) else None
             if found is None:
                 return [[] for _ in queries]
             return [
@@ -82,7 +80,9 @@ class Finder:
         with task("Loading vectors", int(new.sum())) as advance:
             for block, (start, stop) in zip(blocks, edges, strict=True):
                 chosen = new[start:stop]
-                self._index.add(self._space.encode(block.matrix[block.positions[chosen]]), ids=block.ids[chosen])
+                self._index.add(
+                    self._space.encode(block.matrix[block.positions[chosen]]), ids=block.ids[chosen]
+                )
                 advance(int(chosen.sum()))
         self._unsaved += len(gone) + int(new.sum())
         self._revision = revision

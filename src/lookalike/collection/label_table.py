@@ -70,7 +70,7 @@ def _apply(database: Database, folder: Path, table: Path, known_digest: str | No
         else:
             reason = f"{len(images)} images have this name; give its path" if images else "no such image"
             unmatched.append(UnmatchedRow(row.place, row.key, reason if row.key else "no image is named"))
-    if known_digest is None and not chosen and not by_history:
+    if not unchanged and not chosen and not by_history:
         raise InputError(
             f"no row of {table} matches an image ({unmatched[0].place}, {unmatched[0].image!r}: "
             f"{unmatched[0].reason}); paths must be relative to {folder} or to the table"
@@ -86,8 +86,8 @@ def _apply(database: Database, folder: Path, table: Path, known_digest: str | No
         _mention_case_twins(table, chosen.values())
     with database.transaction():
         if not unchanged:
-            dropped = (names.labelled & names.present.keys()) - chosen.keys()
-            for image in dropped:
+            # Missing images too, or they would come back with what an earlier table said.
+            for image in names.labelled - chosen.keys():
                 _attach(database, image, None)
         for image, row in chosen.items():
             _attach(database, image, row)

@@ -9,7 +9,7 @@ import datetime
 import io
 import re
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,15 +17,13 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 
 from lookalike.base.errors import InputError
 from lookalike.base.progress import notice
+from lookalike.files.key_columns import KEY_HEADING, Column, Recognizer, contenders, key_column, pair_columns
 
 MAX_TABLE_BYTES = 256 * 2**20
 
 _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls"}
-_KEY_HEADING = re.compile(r"(image|img|file|photo|picture|path|name|id)[\W_]*(file|path|name|id)*s?", re.I)
 _DECIMAL_COMMA = re.compile(r"[-+]?(\d+|\d{1,3}([. ]\d{3})+)(,\d+)?([eE][-+]?\d+)?")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
-
-Recognizer = Callable[[str], int]
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +33,8 @@ class Row:
     place: str
     key: str
     values: dict[str, str]
+    partner: str = ""
+    """The second key cell, in a table of pairs."""
 
 
 @dataclass(frozen=True)
@@ -47,20 +47,20 @@ class _Grid:
     fault: str | None = None
 
 
-def read_table(path: Path, recognize: Recognizer) -> list[Row]:
+def read_table(path: Path, recognize: Recognizer, *, pairs: bool = False) -> list[Row]:
     """Read the rows of a table whose key column names images. Cells stay text.
 
-    `recognize(cell)` is 0 for a cell that is no key, and higher the surer it is one. Every visible sheet
-    that has keys is read.
+    `recognize(cell)` is 0 for a cell that is no key, and otherwise a sureness from `key_columns`. Every
+    visible sheet that has keys is read. With `pairs`, two columns are keys.
     """
     try:
         if path.stat().st_size > MAX_TABLE_BYTES:
             raise InputError(f"{path} is larger than the limit for tables, {MAX_TABLE_BYTES >> 20} MB")
         if path.suffix.lower() in _WORKBOOKS:
-            scored = [(grid, _column_scores(grid, recognize)) for grid in _sheets(path)]
+            scored = [(grid, _contenders(grid, recognize)) for grid in _sheets(path)]
         else:
-            readings = ((grid, _column_scores(grid, recognize)) for grid in _separated(path))
-            scored = [max(readings, key=lambda pair: (max(pair[1], default=0), _evenness(pair[0])))]
+            readings = ((grid, _contenders(grid, recognize)) for grid in _separated(path))
+            scored = [max(readings, key=lambda pair: (_promise(pair[1]), _evenness(pair[0])))]
     except OSError as error:
         raise InputError(f"cannot read the table {path}: {error.strerror or error}") from error
     except UnicodeDecodeError as error:
@@ -70,7 +70,7 @@ def read_table(path: Path, recognize: Recognizer) -> list[Row]:
     for grid, _ in scored:
         if grid.fault:
             raise InputError(f"{path}, {grid.fault}")
-    rows = [row for grid, scores in scored if any(scores) for row in _rows(path, grid, scores, recognize)]
+    rows = [row for grid, keys in scored if keys for row in _rows(path, grid, keys, recognize, pairs)]
     if not rows:
         raise InputError(
             f"{path} needs a header row, a column of image paths or names, and at least one more column, "
@@ -121,35 +121,36 @@ def _text(cell: object) -> str:
     return unicodedata.normalize("NFC", str(cell)).replace("\xa0", " ").replace("\u202f", " ").strip()
 
 
-def _column_scores(grid: _Grid, recognize: Recognizer) -> list[int]:
-    """How well each column serves as the key. A value counts once, since keys differ and classes repeat."""
-    rows = [cells for _, cells in grid.lines if len(cells) > 1]
-    columns: list[set[str]] = [set() for _ in range(max(map(len, rows), default=0))]
-    for cells in rows:
-        for column, cell in zip(columns, cells, strict=False):
-            column.add(cell)
-    return [sum(map(recognize, column - {""})) for column in columns]
+def _contenders(grid: _Grid, recognize: Recognizer) -> list[Column]:
+    return contenders([cells for _, cells in grid.lines if len(cells) > 1], recognize)
+
+
+def _promise(columns: list[Column]) -> int:
+    return max((column.sureness * column.distinct for column in columns), default=0)
 
 
 def _evenness(grid: _Grid) -> int:
     return sum(len(cells) > 1 for _, cells in grid.lines)
 
 
-def _rows(path: Path, grid: _Grid, scores: list[int], recognize: Recognizer) -> list[Row]:
-    width = len(scores)
+def _rows(path: Path, grid: _Grid, candidates: list[Column], recognize: Recognizer, pairs: bool) -> list[Row]:
+    width = max(len(cells) for _, cells in grid.lines)
     lines = [(number, cells + [""] * (width - len(cells))) for number, cells in grid.lines if any(cells)]
-    keys = [column for column, score in enumerate(scores) if score == max(scores)]
-    top = _header_position(path, grid, lines, keys, recognize)
+    top = _header_position(path, grid, lines, [column.position for column in candidates], recognize)
     header_line, header = lines[top]
-    key = next((column for column in keys if _KEY_HEADING.fullmatch(header[column])), keys[0])
     body = [(number, cells) for number, cells in lines[top + 1 :] if cells != header]
+    place = f"{path}, {grid.unit} {header_line}"
+    if pairs:
+        keys = pair_columns(place, candidates, header)
+    else:
+        keys = [key_column(place, candidates, header, [cells for _, cells in body])]
 
     header_width = next(len(cells) for number, cells in grid.lines if number == header_line)
     columns: dict[str, int] = {}
     for column, heading in enumerate(header):
         name = " ".join(heading.split())
         filled = next((number for number, cells in body if cells[column]), None)
-        if column == key or filled is None:
+        if column in keys or filled is None:
             continue
         if column >= header_width:
             raise InputError(
@@ -170,8 +171,9 @@ def _rows(path: Path, grid: _Grid, scores: list[int], recognize: Recognizer) -> 
     return [
         Row(
             f"{grid.unit} {number}",
-            cells[key],
+            cells[keys[0]],
             {name: cells[at] for name, at in columns.items() if cells[at]},
+            cells[keys[1]] if len(keys) > 1 else "",
         )
         for number, cells in body
     ]
@@ -193,7 +195,7 @@ def _header_position(
             "add one that names the columns, such as: image,label"
         )
     candidates = [at for at, filled in enumerate(fullness) if filled]
-    named = [at for at in candidates if any(_KEY_HEADING.fullmatch(lines[at][1][key]) for key in keys)]
+    named = [at for at in candidates if any(KEY_HEADING.fullmatch(lines[at][1][key]) for key in keys)]
     candidates = named or candidates
     most = max(fullness[at] for at in candidates)
     fullest = [at for at in candidates if fullness[at] == most]
