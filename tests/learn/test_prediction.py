@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
@@ -8,6 +11,7 @@ from lookalike import LookalikeError
 from lookalike.learn import CodewordHasher, Pairs, Parameters, PredictionMetric, ShrinkageLDA
 from lookalike.learn.prediction_map import SHARPNESS
 from lookalike.learn.space import Space
+from lookalike.search import LSHIndex
 from tests.learn.examples import classes_in_noise, mean_precision
 
 
@@ -80,6 +84,15 @@ def test_few_examples_in_many_dimensions(learner):
     assert np.isfinite(learner.fit(vectors, labels).transform(vectors)).all()
     with pytest.raises(LookalikeError, match="1 class"):
         learner.fit(vectors, ["a"] * 10)
+
+
+def test_an_index_with_a_learned_hasher_opens_in_a_program_that_only_searches(tmp_path):
+    vectors, classes = classes_in_noise(100)
+    LSHIndex(hasher=CodewordHasher().fit(vectors, classes).hasher_).add(vectors).save(tmp_path / "saved")
+    program = (
+        "import sys, lookalike.search as s; s.LSHIndex.load(sys.argv[1]); assert 'sklearn' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", program, tmp_path / "saved"], check=True)
 
 
 def test_predicting_needs_more_than_pairs():

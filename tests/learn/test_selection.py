@@ -91,17 +91,14 @@ def test_numbers_and_pairs_teach_too():
     assert by_pair.after > by_pair.before + 0.1
 
 
-def test_pairs_teach_nothing_about_kinds_that_they_never_met():
-    vectors = np.vstack([VECTORS, classes_in_noise(seed=1)[0][:, ::-1] + 20])
-    choice = select(offer(vectors), Classes(np.r_[CLASSES, [-1] * 400]).sample(300, 300))
-    assert choice.after > choice.before + 0.1
+def test_pairs_among_a_few_kinds_leave_the_others_their_neighbours():
+    vectors, classes = classes_in_noise(count=900, kinds=30, nuisance=1.5)
+    choice = select(offer(vectors[:600]), Classes(np.where(classes < 4, classes, -1)[:600]).sample(300, 300))
+    space = Space.restore(choice.space.contents())
     before, after = (
-        space.distances(vectors[400:420], vectors[400:]) for space in (Space("l2"), choice.space)
+        mean_precision(each, vectors, classes, 600, classes >= 4) for each in (Space("l2"), space)
     )
-    np.testing.assert_allclose(after / after.max(), before / before.max(), atol=1e-4)
-    np.testing.assert_array_equal(
-        Space.restore(choice.space.contents()).encode(vectors), choice.space.encode(vectors)
-    )
+    assert choice.after > choice.before and after > before - 0.01
 
 
 def test_many_tiny_classes_keep_their_partners_when_thinned():

@@ -2,14 +2,14 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from lookalike.base.errors import InputError
 from lookalike.base.threads import spans
-from lookalike.base.types import Doubles, Floats
+from lookalike.base.types import Array, Doubles, Floats
 from lookalike.files.saved import Contents, array_in
 from lookalike.files.vectors import as_matrix, refuse_non_finite
 
@@ -86,3 +86,26 @@ class LinearMap(VectorMap):
 
     def check(self) -> None:
         array_in(vars(self), "matrix", "float64", len(array_in(vars(self), "mean", "float64", None)), None)
+
+
+@dataclass(frozen=True, eq=False)
+class BlendedMap(LinearMap):
+    """x ↦ (x, a linear map of x), so that no distance shrinks below the plain one."""
+
+    kind = "blended"
+
+    @classmethod
+    def of(cls, learned: LinearMap, examples: Array, strength: float) -> Self:
+        """On the examples, the learned part spreads `strength` times as widely as the plain part."""
+        sample = examples[:: len(examples) // 4096 + 1]
+        plain, mapped = (
+            float(rows.var(axis=0, dtype=float).sum()) for rows in (sample, learned.apply(sample))
+        )
+        return cls(learned.mean, learned.matrix * (strength * np.sqrt(plain / (mapped or 1))))
+
+    @property
+    def width(self) -> int:
+        return self.dimensions + super().width
+
+    def _map(self, vectors: Doubles) -> Doubles:
+        return np.hstack([vectors - self.mean, super()._map(vectors)])

@@ -10,14 +10,14 @@ from lookalike.base.errors import InputError
 from lookalike.base.types import Array
 from lookalike.hashing import itq
 from lookalike.hashing.rotations import principal_axes
-from lookalike.learn.maps import LinearMap
-from lookalike.learn.nearby import NearbyMap
+from lookalike.learn.maps import BlendedMap, LinearMap
 from lookalike.learn.similarity import Classes, Parameters, Similarity
 from lookalike.learn.space import Space, straightened
 
 PLAIN = "plain"
 DEFAULT_BITS, MOST_BITS = 64, 4096
 _STRENGTHS = 0.5, 1.0, 2.0, 4.0
+_GENTLE_STRENGTH = 0.9
 _WIDEST_FOR_MATRIX = 512
 
 # From straightened vectors, their notion of similar, an empty space and bits, to variants of a fitted space.
@@ -33,19 +33,21 @@ class Method:
     spares_others: bool = False  # Its first variant is gentle enough to leave unlabelled kinds as they were.
 
     def fit(
-        self, vectors: Array, similarity: Similarity, metric: str, bits: int, confined: bool = False
+        self, vectors: Array, similarity: Similarity, metric: str, bits: int, gentle: bool = False
     ) -> list[Space]:
         """Spaces that come from one fit, gentlest first, for validation to choose among.
 
-        A `confined` metric acts only on vectors that lie near these examples.
+        With `gentle`, a metric only adds a little to the plain distance.
         """
         if self.name == PLAIN:
             return [Space(metric)]
         rows = straightened(vectors, metric)
         spaces = self.variants(rows, similarity, Space(metric), bits)
-        if self.codes or not confined:
+        if self.codes or not gentle:
             return spaces
-        return [replace(space, map=NearbyMap.around(space.map, rows)) for space in spaces if space.map]
+        if isinstance(learned := spaces[0].map, LinearMap):
+            return [replace(spaces[0], map=BlendedMap.of(learned, rows, _GENTLE_STRENGTH))]
+        return spaces[:1]
 
 
 def _predicted(vectors: Array, similarity: Similarity, space: Space, bits: int) -> list[Space]:

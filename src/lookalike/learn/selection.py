@@ -98,15 +98,15 @@ def select(
     methods = suitable(similarity, method, None if bits is None else whole_number("bits", bits))
     labelled_share = similarity.known.sum() / (len(similarity) + more_unlabelled)
     unlabelled = labelled_share < 1 - _STRAYS
-    # Without classes to hide, the harm to other images cannot be measured, so it is prevented.
-    confined = unlabelled and not isinstance(similarity, Classes)
+    # Without classes to hide, the harm to other images cannot be measured, so it is kept small.
+    gentle_only = unlabelled and not isinstance(similarity, Classes)
     rows = similarity.thinned(_ROWS_VALIDATED, np.random.default_rng(0))
     validation = Validation(similarity.subset(rows), group_numbers(groups, len(similarity))[rows])
     samples = [feature.vectors[rows] for feature in features]
 
     def fitter(feature: int, method: Method) -> Fitter:
         return partial(
-            method.fit, metric=features[feature].metric, bits=bits or DEFAULT_BITS, confined=confined
+            method.fit, metric=features[feature].metric, bits=bits or DEFAULT_BITS, gentle=gentle_only
         )
 
     def tried(feature: int, method: Method) -> _Candidate:

@@ -8,7 +8,7 @@ import numpy as np
 from lookalike.base.types import Array, Doubles
 from lookalike.files.saved import Contents, array_in
 from lookalike.hashing import Hasher
-from lookalike.learn import nearby, prediction_map  # noqa: F401 - importing them lets their kinds be restored
+from lookalike.learn import implicit, prediction_map  # noqa: F401 - importing them lets their kinds be restored
 from lookalike.learn.maps import VectorMap
 from lookalike.search import BaseIndex, ExactIndex, HammingIndex, Index
 
