@@ -63,6 +63,10 @@ def test_a_bin_that_is_empty_in_both_adds_nothing_to_chi_squared():
     assert ExactIndex("chi2").add([[0, 1.0, 0]]).search([0, 0, 1.0]).distances.tolist() == [[1]]
 
 
+def test_points_on_a_grid_keep_the_precision_of_their_queries():
+    assert ExactIndex().add([[200.0], [201.0]]).search([200.500001], k=1).ids.tolist() == [[1]]
+
+
 def test_bytes_and_fractions_mix_in_one_index():
     index = ExactIndex().add([[1, 2]]).add([[1.5, 2]]).add(np.float32([[-1, 2]]))
     assert index.search([1.375, 2]).distances.tolist() == [[0.125, 0.375, 2.375]]

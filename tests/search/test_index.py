@@ -1,6 +1,8 @@
 """`Index` on data that is large enough for cells. Small data is covered in test_protocol.py."""
 
+import multiprocessing
 import pickle
+import threading
 
 import numpy as np
 import pytest
@@ -8,7 +10,8 @@ import pytest
 from lookalike import LookalikeError
 from lookalike.base.threads import set_threads
 from lookalike.files import saved
-from lookalike.search import ExactIndex, Index, read_vectors
+from lookalike.search import ExactIndex, Index, LSHIndex, read_vectors
+from lookalike.search.cells import Cells
 from tests import naive
 
 COUNT = 20_000
@@ -116,12 +119,48 @@ def test_awkward_data_keeps_its_recall(distort, rows, queries):
     )
 
 
-def test_rows_that_come_in_similar_runs_do_not_flatter_the_tuning(queries):
-    rng = np.random.default_rng(0)
-    rows = np.repeat(curved(4000), 10, axis=0) + 0.1 * rng.standard_normal((40_000, 97), np.float32)
-    assert (
-        naive.recall(Index().add(rows).search(queries).ids, ExactIndex().add(rows).search(queries).ids) > 0.93
-    )
+def noisy(rows):
+    return rows + 0.05 * np.random.default_rng(0).standard_normal(rows.shape, np.float32)
+
+
+@pytest.mark.parametrize("make", [Index, LSHIndex])
+@pytest.mark.parametrize(
+    ("arrange", "k"),
+    [
+        (lambda rows: np.tile(rows[:6000], (2, 1)), 1),
+        (lambda rows: noisy(np.tile(rows[:1000], (12, 1))), 10),
+        (lambda rows: noisy(np.repeat(rows[:400], 30, axis=0)), 10),
+        (lambda rows: rows[:12_000] * (np.arange(12_000, dtype=np.float32)[:, None] % 2), 10),
+    ],
+    ids=["added twice", "augmented", "bursts", "half blank"],
+)
+def test_relatives_in_the_index_do_not_flatter_the_tuning(make, arrange, k, rows, queries):
+    rows = arrange(rows)
+    limits = ExactIndex().add(rows).search(queries, k).distances[:, -1:]
+    assert (make().add(rows).search(queries, k).distances <= limits).mean() > 0.93
+
+
+def test_searches_and_forks_go_on_while_another_thread_builds(index, queries, monkeypatch):
+    started, finish = threading.Event(), threading.Event()
+    monkeypatch.setattr(Cells, "build", lambda flat, *_: (started.set(), finish.wait(20)) and flat)
+    builder = threading.Thread(target=index.add(queries).build)
+    builder.start()
+    started.wait(20)
+    assert index.search(queries[0], k=1).ids[0, 0] == COUNT
+    child = multiprocessing.get_context("fork").Process(target=index.remove, args=([0],), daemon=True)
+    child.start()
+    child.join(10)
+    assert child.exitcode == 0 and builder.is_alive()
+    finish.set()
+    builder.join()
+
+
+def test_lsh_keeps_its_success_under_a_filter_that_follows_the_data(rows, queries):
+    regions = 4 * np.random.default_rng(0).standard_normal((20, 97), np.float32)
+    rows, queries = rows + regions[np.arange(COUNT) % 20], queries + regions[np.arange(600) % 20]
+    among = np.flatnonzero(np.arange(COUNT) % 20 < 10)
+    found, truth = (make().add(rows).search(queries, among=among).ids for make in (LSHIndex, ExactIndex))
+    assert naive.recall(found, truth) > 0.93
 
 
 def test_queries_far_from_everything_get_full_answers(index, exact):
@@ -160,7 +199,7 @@ def test_a_service_can_turn_retuning_off(index, queries):
     cells, index.retune = index.summary()["cells"], False
     assert index.add(curved(15_000, seed=2)).add(queries).search(queries[0], k=1).distances[0, 0] == 0
     assert index.summary()["cells"] == cells
-    assert index.build().summary()["cells"] > cells
+    assert index.remove(range(COUNT)).build().summary()["structure"] == "cells"
 
 
 def test_the_number_of_threads_changes_nothing(index, rows, queries):

@@ -145,6 +145,11 @@ def test_a_filter_sees_only_live_items(make, among):
     assert index.search(items(1, 1), among=[]).ids.shape == (1, 0)
 
 
+def test_a_filter_function_is_not_asked_about_removed_items(make):
+    index, wanted = make().add(items(4)).build().remove([2]), {0: False, 1: True, 3: False}
+    assert index.search(items(1), among=lambda ids: [wanted[id_] for id_ in ids]).ids.tolist() == [[1]]
+
+
 def test_within_includes_the_radius_itself(make, reference):
     rows, queries = items(300, levels=4), items(7, 1, levels=4)
     table = reference(queries, rows)

@@ -11,7 +11,7 @@ from typing import BinaryIO
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """Open a hidden file beside `path`, which takes its place once the block ends without error."""
-    draft = path.with_name(f".{secrets.token_hex(8)}.part")
+    draft = path.parent / f".{secrets.token_hex(8)}.part"
     try:
         with draft.open("xb") as file:
             yield file

@@ -16,6 +16,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -24,7 +25,7 @@ from numpy.lib import format as npy
 from lookalike.base.atomic import replacing
 from lookalike.base.errors import InputError, LookalikeError
 from lookalike.base.types import Array, FilePath
-from lookalike.kernels.arrays import CACHE_LINE, aligned_zeros
+from lookalike.kernels.arrays import CACHE_LINE, aligned_zeros, round_up
 
 FORMAT_VERSION = 1
 _MAGIC = b"\x89Lookalike\r\n".ljust(CACHE_LINE, b"\0")
@@ -110,6 +111,11 @@ def _read_array(data: Array, node: Mapping[str, Any], mapped: bool) -> Array:
     npy.read_magic(header)
     shape, fortran_order, dtype = npy.read_array_header_1_0(header)
     require(dtype.kind in "biufU" and dtype.isnative and not fortran_order, "an array has an unknown layout")
+    size = math.prod(shape) * dtype.itemsize
+    require(
+        header.tell() % CACHE_LINE == 0 == len(stored) - header.tell() - round_up(size, CACHE_LINE),
+        "an array has the wrong size",
+    )
     array: Array = np.frombuffer(stored, dtype, math.prod(shape), header.tell()).reshape(shape)
     if mapped:
         return array
@@ -123,7 +129,16 @@ def checking(path: FilePath) -> Iterator[None]:
     """Report whatever goes wrong while a file's contents are taken apart as damage to that file."""
     try:
         yield
-    except (ValueError, KeyError, TypeError, IndexError, AttributeError, struct.error) as error:
+    except (
+        ValueError,
+        KeyError,
+        TypeError,
+        IndexError,
+        AttributeError,
+        struct.error,
+        SyntaxError,
+        TokenError,
+    ) as error:
         raise InputError(f"{path} is damaged ({error}): restore it from a copy, or build it again") from error
 
 

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields
+from importlib import import_module
 from typing import Any, ClassVar
 
 import numpy as np
@@ -44,7 +45,7 @@ class Hasher(ABC):
     def encode(self, vectors: Any) -> Bytes:
         """A row of packed bits for each vector, as `HammingIndex` takes them."""
         sparse = is_sparse(vectors)
-        matrix = vectors.tocsr() if sparse else as_matrix(vectors, "vectors")
+        matrix = vectors.reshape(-1, vectors.shape[-1]).tocsr() if sparse else as_matrix(vectors, "vectors")
         count, dimensions = matrix.shape
         if count and dimensions != self.dimensions:
             raise InputError(f"vectors have {dimensions} dimensions, but the hasher takes {self.dimensions}")
@@ -60,6 +61,8 @@ class Hasher(ABC):
 
     @staticmethod
     def restore(contents: Contents) -> "Hasher":
+        if contents["kind"] not in Hasher._kinds:
+            import_module("lookalike.learn.space")  # Some learned kinds need a search, so they live above us.
         hasher = Hasher._kinds[contents["kind"]](**{k: v for k, v in contents.items() if k != "kind"})
         hasher.check()
         return hasher

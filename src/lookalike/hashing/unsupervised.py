@@ -20,7 +20,7 @@ def random_hyperplanes(
     Angles are seen from the point `through`. For data with only positive values, pass its mean.
     """
     shape = whole_number("dimensions", dimensions), whole_number("bits", bits)
-    normals = np.random.default_rng(seed).standard_normal(shape)
+    normals = np.random.default_rng(whole_number("seed", seed, 0)).standard_normal(shape)
     point = np.asarray(through, np.float64)
     if point.shape not in ((), (dimensions,)) or not np.isfinite(point).all():
         raise InputError(f"through must be a finite point with {dimensions} coordinates")
@@ -32,7 +32,7 @@ def random_stumps(vectors: ArrayLike, bits: int, *, seed: int = 0) -> StumpHashe
 
     Two points in the data's bounding box differ in a bit with probability L1 / (the sum of the box's sides).
     """
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(whole_number("seed", seed, 0))
     sample = _sample(vectors, rng)
     lowest, sides = sample.min(axis=0), np.ptp(sample, axis=0)
     features = rng.choice(
@@ -43,7 +43,7 @@ def random_stumps(vectors: ArrayLike, bits: int, *, seed: int = 0) -> StumpHashe
 
 def pca_hyperplanes(vectors: ArrayLike, bits: int, *, seed: int = 0) -> LinearHasher:
     """Random combinations of the first `bits` principal components (Torralba, Fergus and Weiss)."""
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(whole_number("seed", seed, 0))
     mean, axes = principal_axes(_sample(vectors, rng), whole_number("bits", bits))
     normals = axes @ rng.standard_normal((axes.shape[1], bits))
     return LinearHasher(normals, mean @ normals)
@@ -54,7 +54,7 @@ def itq(vectors: ArrayLike, bits: int, *, iterations: int = 50, seed: int = 0) -
 
     With more bits than dimensions, the data is turned within a space of `bits` dimensions.
     """
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(whole_number("seed", seed, 0))
     sample = _sample(vectors, rng)
     mean, axes = principal_axes(sample, whole_number("bits", bits))
     projected = (sample - mean) @ axes

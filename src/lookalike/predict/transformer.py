@@ -16,7 +16,7 @@ from lookalike.search import Index
 class NeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """Turns vectors into a sparse matrix of distances to their neighbours among the fitted ones.
 
-    It stands in for scikit-learn's `KNeighborsTransformer` or, given a `radius`, its twin for radii. As there,
+    It stands in for scikit-learn's `KNeighborsTransformer` or, given a `radius`, its twin. As there,
     mode "distance" holds one neighbour more than `n_neighbors`, since a fitted vector finds itself, and mode
     "connectivity" holds ones. `metric` and `recall` are those of `lookalike.search.Index`.
 
