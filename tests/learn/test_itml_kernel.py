@@ -57,8 +57,8 @@ def test_a_linear_kernel_gives_the_explicit_metric(width, stored):
 def test_a_polynomial_kernel_gives_the_explicit_metric_on_its_features():
     X, y = histograms(70, 9)
     features = (X[:, :, None] * X[:, None]).reshape(len(X), -1)
-    Z = ITML().fit(features[:40], y[:40]).transform(features)
-    metric = KernelITML(lambda A, B: (A @ B.T) ** 2).fit(X[:40], y[:40]).map_
+    Z = ITML(gamma=0.1).fit(features[:40], y[:40]).transform(features)
+    metric = KernelITML(lambda A, B: (A @ B.T) ** 2, gamma=0.1).fit(X[:40], y[:40]).map_
     np.testing.assert_allclose(metric.distances(X, X), cdist(Z, Z), atol=1e-5)
     with pytest.raises(LookalikeError, match="cannot be saved"):
         metric.contents()
@@ -85,7 +85,7 @@ def test_a_non_linear_kernel_learns_rings(scale):
     y = np.hypot(X[:, 0], X[:, 1]) > 1.2
     Z = KernelITML("rbf").fit(X[:200] * scale, y[:200]).transform(X * scale)
     plain, learned = (np.mean(y[cdist(V[200:], V[:200]).argmin(axis=1)] == y[200:]) for V in (X, Z))
-    assert learned > plain + 0.04
+    assert learned > plain + 0.08
 
 
 def test_a_million_sparse_dimensions_are_learned_hashed_and_searched():

@@ -100,7 +100,7 @@ class ImplicitMetric(VectorMap):
     ) -> Doubles:  # fmt: skip
         change = (query_coordinates * (self.gains**2 - 1)) @ coordinates.T
         products = self.basis.values(queries, vectors) + change
-        return np.sqrt((query_lengths[:, None] + lengths - 2 * products).clip(0))
+        return np.asarray(np.sqrt((query_lengths[:, None] + lengths - 2 * products).clip(0)))
 
     def hasher(self, bits: int = 256, *, centered: bool = True, seed: int = 0) -> "ImplicitHasher":
         """Bits sign(rᵀGx), with r Gaussian: two vectors agree with probability 1 − θ/π.

@@ -90,7 +90,8 @@ class Basis:
         products = np.asarray(products.toarray() if is_sparse(products) else products)
         if self.kernel == "linear":
             return products
-        return (_squared_lengths(vectors)[:, None] + _squared_lengths(others) - 2 * products).clip(0)
+        squared: Doubles = _squared_lengths(vectors)[:, None] + _squared_lengths(others) - 2 * products
+        return squared.clip(0)
 
     @cached_property
     def _transposed(self) -> Any:

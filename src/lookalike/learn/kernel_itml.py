@@ -71,6 +71,10 @@ class KernelITML(LogDetLearner):
         self.map_ = ImplicitMetric(basis, axes @ turn, gains, points.mean(axis=0) @ turn)
         return self
 
+    def _total_weight(self, points: int) -> float:
+        """A non-linear kernel spreads the data thinly over many directions, and each needs a harder pull."""
+        return super()._total_weight(points) * (1 if self.kernel == "linear" else 100)
+
     def _among_few(self, similarity: Similarity, pairs: Pairs) -> Pairs:
         """All that is known among the first rows of the pairs. Random rows could lack any same pair."""
         ends = np.column_stack([pairs.first, pairs.second]).ravel()

@@ -4,6 +4,7 @@ import math
 from numbers import Real
 
 import numpy as np
+from scipy.spatial.distance import pdist
 
 from lookalike.base.errors import InputError, whole_number
 from lookalike.base.progress import notice
@@ -13,7 +14,7 @@ from lookalike.learn.estimator import MetricLearner
 from lookalike.learn.similarity import Pairs, Similarity
 
 _COINCIDENT = 1e-20  # A squared distance below this share of the usual one is rounding error.
-_RANDOM_PAIRS = 2000
+_POINTS_SURVEYED = 400
 _FEW_PAIRS = 20
 
 
@@ -52,8 +53,8 @@ class LogDetLearner(MetricLearner):
         """The symmetric root of the metric on `points`, which stand for these sorted `rows` of X."""
         differences = points[np.searchsorted(rows, pairs.first)]
         differences -= points[np.searchsorted(rows, pairs.second)]
-        one, other = rng.integers(len(points), size=(2, _RANDOM_PAIRS))
-        lengths, random_lengths = _squared_lengths(differences), _squared_lengths(points[one] - points[other])
+        lengths = np.einsum("ij,ij->i", differences, differences)
+        random_lengths = pdist(points[rng.permutation(len(points))[:_POINTS_SURVEYED]], "sqeuclidean")
         least = _COINCIDENT * random_lengths.mean()
         kept = lengths > least
         self.n_skipped_ = int((~kept).sum())
@@ -62,7 +63,7 @@ class LogDetLearner(MetricLearner):
         self.pairs_ = Pairs(pairs.first[kept], pairs.second[kept], pairs.same[kept], count=len(pairs))
         same, usual = self.pairs_.same, np.append(random_lengths[random_lengths > least], lengths[kept][:1])
         self.bounds_ = self._bounds(lengths[kept], same, usual)
-        self.gamma_ = self._gamma(len(points), len(same))
+        self.gamma_ = float(self.gamma or self._total_weight(len(points)) / max(len(same), 1))
 
         unit = math.sqrt(self.bounds_[1])  # In this unit, nothing below depends on the data's scale.
         constraints = Constraints(
@@ -79,24 +80,21 @@ class LogDetLearner(MetricLearner):
         return root
 
     def _bounds(self, lengths: Doubles, same: Bools, usual: Doubles) -> tuple[float, float]:
-        """Same pairs are asked to come as near as the nearest, and different ones to be as far as most."""
+        """Same pairs are asked to be among the nearest of all pairs, and different ones to be as far as most.
+
+        Asking more of same pairs that are neighbours already would only magnify noise.
+        """
         if self.bounds is not None:
             return float(self.bounds[0]), float(self.bounds[1])
         if not len(lengths):
             return 1.0, 1.0
-        near, far = np.quantile(usual, (0.02, 0.5))
-        if same.any():
-            near = min(near, np.quantile(lengths[same], 0.05))
+        near, far = np.quantile(usual, (0.005, 0.5))
         if not same.all():
             far = max(far, np.median(lengths[~same]))
         if len(lengths) < _FEW_PAIRS:  # Quantiles of so few would ask next to nothing of them.
             near, far = near / 2, far * 2
         return float(near), float(far)
 
-    def _gamma(self, points: int, pairs: int) -> float:
-        """More examples earn the constraints more weight in all; more pairs of the same examples do not."""
-        return float(self.gamma or min(max(points / 5, 100), 500) / max(pairs, 1))
-
-
-def _squared_lengths(vectors: Doubles) -> Doubles:
-    return np.asarray(np.einsum("ij,ij->i", vectors, vectors))
+    def _total_weight(self, points: int) -> float:
+        """The default gamma times the pairs. More examples earn weight; more pairs among them do not."""
+        return min(max(points / 5, 100), 500)
