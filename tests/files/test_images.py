@@ -243,3 +243,12 @@ def test_real_files(shared_data):
             assert np.array_equal(pixels, found[name.replace("basi", "basn")]), name
     assert np.array_equal(found["16bit.MM.cropped.tif"], found["16bit.cropped.tif"])
     assert found["12in16bit.tif"].max() > 128
+
+
+def test_a_12_bit_pgm_keeps_its_samples():
+    ramp = np.arange(4096, dtype=np.uint16).reshape(64, 64)
+    expected = load_image(ramp, value_range=(0, 5000)).pixels
+    text = " ".join(map(str, ramp.ravel())).encode()
+    for file in (b"P5 64 64 4095\n" + ramp.astype(">u2").tobytes(), b"P2 64 64 4095\n" + text):
+        assert sample_range(file) == (0, 4095)
+        assert np.array_equal(load_image(file, value_range=(0, 5000)).pixels, expected)

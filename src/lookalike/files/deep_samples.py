@@ -40,9 +40,9 @@ def read_deep(image: ImageFile.ImageFile, file: BinaryIO) -> Array:
     if tile and tile.codec_name == "ppm":  # Pillow would decode this one in Python, a sample at a time.
         shape = image.height, image.width, len(image.getbands())
         file.seek(tile.offset)
-        stored = np.frombuffer(file.read(2 * int(np.prod(shape))), ">u2").reshape(shape)
-        scaled: Array = np.minimum(stored * np.float32(65535 / layout[-1]) + 0.5, 65535).astype(np.uint16)
-        return scaled
+        return np.frombuffer(file.read(2 * int(np.prod(shape))), ">u2").reshape(shape)
+    if tile and tile.codec_name == "ppm_plain":  # Pillow stretches these to 65,535, which loses nothing.
+        return np.asarray(np.rint(np.asarray(image)[..., None] * (layout[-1] / 65535)), np.uint16)
     if has_deep_mode(image):
         samples = np.asarray(image)[..., None]
         if isinstance(image, TiffImagePlugin.TiffImageFile):

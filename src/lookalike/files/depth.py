@@ -70,6 +70,25 @@ def extremes(samples: Array) -> Range:
     return (low, high) if low <= high else (0.0, 0.0)
 
 
+def flattening(samples: Array, value_range: Range) -> str | None:
+    """Why a range would leave next to nothing of an image that has contrast, if it would."""
+    (low, high), (black, white) = extremes(samples), value_range
+    span = white - black
+    blank = min(high, white) - max(low, black) <= span / 255
+    # A range may be meant to hide a dark background, but not to lie far below most of the picture.
+    spread = samples[:: len(samples) // 256 + 1, :: samples.shape[1] // 256 + 1, : colour_count(samples)]
+    glaring = ((spread > np.float64(white + span)) & (spread <= np.float64(high))).mean() > 0.5
+    if low == high or not (blank or glaring):
+        return None
+    suited = fit_range([(low, high)])
+    if high - low <= (suited[1] - suited[0]) / 255:
+        suited = low, high
+    return (
+        f"its samples run from {low:g} to {high:g}, so the range {black:g} to {white:g} would leave it "
+        f"{'blank' if blank else 'mostly white'}; rescale it, or set --range {suited[0]:g},{suited[1]:g}"
+    )
+
+
 def to_bytes(samples: Array, value_range: Range, opaque: float) -> Bytes:
     """Map height × width × channels samples to bytes. Alpha has its own scale, from 0 to `opaque`."""
     low, high = value_range

@@ -17,7 +17,15 @@ from lookalike.base.threads import spans
 from lookalike.base.types import Array, Bytes, FilePath
 from lookalike.files.decoders import PIXEL_LIMIT, Unreadable, check_size, hushed, open_header
 from lookalike.files.deep_samples import has_deep_mode, is_deep, read_deep, read_tiff
-from lookalike.files.depth import Range, checked_range, colour_count, extremes, fit_range, to_bytes
+from lookalike.files.depth import (
+    Range,
+    checked_range,
+    colour_count,
+    extremes,
+    fit_range,
+    flattening,
+    to_bytes,
+)
 
 __all__ = [
     "IMAGE_SUFFIXES",
@@ -85,12 +93,17 @@ class _Stored:
 
 
 def load_image(
-    source: ImageSource, *, at_least: int | None = None, value_range: Range | None = None
+    source: ImageSource,
+    *,
+    at_least: int | None = None,
+    value_range: Range | None = None,
+    keep_contrast: bool = False,
 ) -> LoadedImage:
     """Decode an image, or raise `ImageError`.
 
     With `at_least`, a large image is reduced, though never below that many pixels a side. `value_range`
     gives the samples of a deep image that become black and white; without it, they are fitted to this one.
+    With `keep_contrast`, an image that `value_range` would flatten is refused.
     """
     if at_least is not None:
         at_least = whole_number("at_least", at_least)
@@ -103,6 +116,8 @@ def load_image(
             size, strips, deep = content.size, _image_strips(content), False
         else:
             size, deep = (content.shape[1], content.shape[0]), content.dtype != np.uint8
+            if deep and keep_contrast and value_range and (reason := flattening(content, value_range)):
+                raise Unreadable(reason)
             strips = _array_strips(content, (value_range or fit_range([extremes(content)])) if deep else None)
         image = _flatten(_assemble(strips, size, max(1, min(size) // at_least) if at_least else 1))
         if stored.orientation in _TURNS:
