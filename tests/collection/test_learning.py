@@ -220,7 +220,9 @@ def test_row_numbers_are_no_end_of_a_pair(photos, header, suffix):
     put(photos, range(120))
     pairs = [(a, a + step) for a in range(0, 100, 5) for step in (4, 8, 12, 1, 2, 3)]
     lines = [f"{row},{a}{suffix},{b}{suffix},{int(a % 4 == b % 4)}" for row, (a, b) in enumerate(pairs)]
-    assert photos.open().learn(pairs=table(photos, "\n".join([header, *lines])), method="lda").after > 0.9
+    clean = [f"{a}.png,{b}.png,{int(a % 4 == b % 4)}" for a, b in pairs]
+    expected = photos.open().learn(pairs=table(photos, "\n".join(["a,b,same", *clean])), method="plain")
+    assert photos.open().learn(pairs=table(photos, "\n".join([header, *lines])), method="plain") == expected
     if not suffix:
         with pytest.raises(LookalikeError, match="'id' and 'a' and 'b' could each"):
             photos.open().learn(pairs=table(photos, "\n".join(["id,a,b,same", *lines])))

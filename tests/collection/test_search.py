@@ -136,3 +136,12 @@ def test_a_collection_that_outgrows_the_exact_scan_is_searched_by_codes(photos, 
     (saved,) = (collection.store / "indexes").iterdir()
     assert Index.open(saved).summary()["structure"] == "cells"
     assert photos.open().search(photos.picture(778), where={"folder": "0"})[0].path == "0/778.png"
+
+
+def test_one_image_is_no_list_and_text_is_no_filter(photos):
+    photos.put({"cow/a.png": 1})
+    for image in (str(photos.place("cow/a.png")), photos.place("cow/a.png"), photos.picture(1)):
+        with pytest.raises(LookalikeError, match="list of images"):
+            photos.open().search_many(image)
+    with pytest.raises(LookalikeError, match="where must map"):
+        photos.open().search(photos.picture(1), where="folder=cow")

@@ -190,3 +190,15 @@ def test_random_changes_agree_with_a_dict(photos, monkeypatch):
         assert {match.path: match.distance for match in matches} == pytest.approx(expected, rel=1e-5)
         assert all(match.labels.get("folder", "") == match.path.rpartition("/")[0] for match in matches)
     assert len(list((collection.store / "segments").iterdir())) <= 3
+
+
+def test_images_that_the_range_would_flatten_wait_for_another(photos):
+    grey = photos.picture(1)[..., 0]
+    Image.fromarray(grey.astype(np.uint16) * 16).save(photos.place("counts.png"))
+    Image.fromarray(grey / np.float32(255)).save(photos.place("fractions.tif"))
+    (skipped,) = photos.sync().skipped
+    assert skipped.path == "fractions.tif" and "--range 0,1" in skipped.reason
+    for query, remedy in ((grey / 255, "--range 0,1"), (grey.astype(np.uint16) * 257, "--range 0,65535")):
+        with pytest.raises(LookalikeError, match=remedy):
+            photos.open().search(query)
+    assert photos.open(value_range=(0, 1)).paths() == ["fractions.tif"]

@@ -1,26 +1,28 @@
 """The public face of a collection."""
 
-import json
+import os
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from lookalike.base.errors import InputError, LookalikeError, whole_number
 from lookalike.base.progress import notice
 from lookalike.base.threads import parallel_map
 from lookalike.base.types import FilePath, Floats
 from lookalike.collection import learned
-from lookalike.collection.describing import feature_id, stored_range
+from lookalike.collection.choice import FeatureChoice, default_search_feature
+from lookalike.collection.describing import feature_id, stored_range, vector_of
 from lookalike.collection.finder import Finder
 from lookalike.collection.label_table import remembered_table, table_digest
 from lookalike.collection.labels import Where, columns, make_filter
 from lookalike.collection.results import Answer, FeatureInfo, Info, LearnReport, Match, SyncReport
 from lookalike.collection.store import Database, Store, StoreBusy, default_place
 from lookalike.collection.sync import SEARCHABLE, SyncPlan, sync
-from lookalike.features import DEFAULT_FEATURE, Feature, FeatureSpec, get_feature, restore_feature
+from lookalike.features import Feature, FeatureSpec
 from lookalike.files.depth import Range, checked_range
 from lookalike.files.images import ImageError, ImageSource, load_image
 
@@ -34,8 +36,8 @@ class Collection:
     ...     print(match.distance, match.path, match.labels)
 
     The first use brings the store up to date, unless `auto_sync` is false; `sync` does so again. `features`
-    default to those remembered, and `search` uses the first, until `learn` chooses. `value_range` gives the samples of images deeper
-    than 8 bits that become black and white.
+    default to those remembered, and `search` uses the first, until `learn` chooses. `value_range` gives
+    the samples of images deeper than 8 bits that become black and white.
     """
 
     def __init__(
@@ -50,11 +52,10 @@ class Collection:
         self.folder = Path(folder).expanduser().resolve()
         self.store = default_place(self.folder) if store is None else Path(store).expanduser().resolve()
         self._store = Store(self.store)
-        self._chosen = None if features is None else _features_named(features)
+        self._choice = FeatureChoice(features)
         self._range = None if value_range is None else checked_range(value_range)
         self._auto_sync = auto_sync
         self._ready = False
-        self._restored: dict[str, Feature] = {}
         self._finders: dict[int, Finder] = {}
         self._opening, self._finding = threading.Lock(), threading.Lock()
 
@@ -68,7 +69,8 @@ class Collection:
         if table is not None:
             table_digest(table)  # A mistyped name should not wait for a scan of the folder.
         with self._store.writing(), self._store.connect() as database:
-            plan = SyncPlan(self._features(database), self._range, table, prune, thorough=True)
+            features, named = self._choice.in_use(database), bool(self._choice.named)
+            plan = SyncPlan(features, self._range, table, prune, thorough=True, remember=named)
             report = sync(self._store, database, self.folder, plan)
         self._ready = True
         return report
@@ -88,9 +90,13 @@ class Collection:
     ) -> Iterator[Answer]:
         """An answer for each image, in order and in parallel. An unreadable image does not stop the rest."""
         k = whole_number("k", k)
+        if _is_one_image(images):
+            raise InputError("search_many takes a list of images; for one image, use search")
+        if not isinstance(where, Mapping | None):
+            raise InputError(f"where must map columns to values, such as {{'folder': 'cats'}}, not {where!r}")
         self._open()
         with self._store.connect() as database, database.transaction(write=False):
-            feature = self._search_feature(database)
+            feature = self._choice.for_search(database)
             finder = self._finder(database, feature)
             value_range = stored_range(database)
             allowed = make_filter(database, where) if where else None
@@ -98,11 +104,10 @@ class Collection:
 
         def describe(source: ImageSource) -> Floats | ImageError:
             try:
-                return feature.describe(
-                    load_image(source, at_least=feature.side, value_range=value_range).pixels
-                )
+                image = load_image(source, at_least=feature.side, value_range=value_range, keep_contrast=True)
             except ImageError as error:
                 return error
+            return vector_of(feature, image, source if isinstance(source, str | os.PathLike) else "the query")
 
         def answers() -> Iterator[Answer]:
             described = parallel_map(describe, images)
@@ -128,7 +133,8 @@ class Collection:
         """Learn what "similar" means from label columns (by default `folder`) or a table of pairs.
 
         Later searches rank by it. `kind` is "class", "number" or "angle". Images that share a value of the
-        column `group` stay on one side of the validation split. `method` forces one, and `bits` asks for codes.
+        column `group` stay on one side of the validation split. `method` forces one, and `bits` asks for
+        codes.
         """
         from lookalike.collection.learning import Lesson, learn  # It brings in scikit-learn.
 
@@ -137,7 +143,9 @@ class Collection:
         )
         self._open()
         with self._store.writing(), self._store.connect() as database:
-            features = {self._searchable_number(database, each): each for each in self._features(database)}
+            features = {
+                self._searchable_number(database, each): each for each in self._choice.in_use(database)
+            }
             return learn(self._store, database, self.folder, features, lesson)
 
     def reset_learning(self) -> bool:
@@ -153,7 +161,7 @@ class Collection:
         """The features in use. Searches use the one that was learned on, or else the first."""
         self._open()
         with self._store.connect() as database:
-            return self._features(database)
+            return self._choice.in_use(database)
 
     def paths(self) -> list[str]:
         """The images that can be found, in sorted order, relative to the folder."""
@@ -166,7 +174,8 @@ class Collection:
         """Where the store is, and what it holds."""
         self._open()
         with self._store.connect() as database, database.transaction(write=False):
-            remembered = database.setting("features") or []
+            default = default_search_feature(database)
+            remembered = [*(database.setting("features") or []), default]
             rows = database.execute(
                 """SELECT id, name, dimensions, metric, (
                        SELECT count(*) FROM images JOIN vectors USING (content)
@@ -188,7 +197,7 @@ class Collection:
                 labels=columns(database),
                 table=None if table is None else str(table),
                 range=stored_range(database),
-                learned=learned.summary(database),
+                learned=learned.summary(database, default),
             )
 
     def _open(self) -> None:
@@ -206,7 +215,7 @@ class Collection:
             self._sync_quickly(wait=False)
         except StoreBusy:
             with self._store.connect() as database:
-                usable = self._has_images(database, feature_id(database, self._search_feature(database)))
+                usable = self._has_images(database, feature_id(database, self._choice.for_search(database)))
                 usable = usable and self._range in (None, stored_range(database))
             if usable:
                 notice("Another process is updating this collection; using what it has committed so far")
@@ -215,7 +224,9 @@ class Collection:
 
     def _sync_quickly(self, *, wait: bool) -> None:
         with self._store.writing(wait=wait), self._store.connect() as database:
-            report = sync(self._store, database, self.folder, SyncPlan(self._features(database), self._range))
+            report = sync(
+                self._store, database, self.folder, SyncPlan(self._choice.in_use(database), self._range)
+            )
         if report.skipped:
             first = report.skipped[0]
             more = f", and {len(report.skipped) - 1} more that `lookalike index` lists" * (
@@ -242,24 +253,6 @@ class Collection:
             if self._range not in (None, stored_range(database)):
                 raise InputError("another range means describing images again, so it needs a sync")
 
-    def _features(self, database: Database) -> list[Feature]:
-        if self._chosen:
-            return self._chosen
-        features = []
-        for number in database.setting("features") or []:
-            settings = database.value("SELECT settings FROM features WHERE id = ?", number)
-            if settings not in self._restored:
-                self._restored[settings] = restore_feature(json.loads(settings))
-            features.append(self._restored[settings])
-        return features or [get_feature(DEFAULT_FEATURE)]
-
-    def _search_feature(self, database: Database) -> Feature:
-        features = self._features(database)
-        return next(
-            (each for each in features if learned.model_for(database, feature_id(database, each))),
-            features[0],
-        )
-
     def _finder(self, database: Database, feature: Feature) -> Finder:
         from lookalike.learn.space import Space  # It brings in Numba, which `index` and `info` do without.
 
@@ -283,12 +276,8 @@ class Collection:
         raise LookalikeError(f"no image of {self.folder} is described with {feature.name} yet; sync it first")
 
 
-def _features_named(specs: FeatureSpec | Sequence[FeatureSpec]) -> list[Feature]:
-    if isinstance(specs, str):
-        specs = (
-            [specs] if Path(specs).is_file() else [name.strip() for name in specs.split(",") if name.strip()]
-        )
-    features = [get_feature(spec) for spec in (specs if isinstance(specs, Sequence) else [specs])]
-    if not features:
-        raise InputError("name at least one feature")
-    return list({feature.key: feature for feature in features}.values())
+def _is_one_image(images: object) -> bool:
+    """A path or an array can be iterated, but its pieces are not images."""
+    if isinstance(images, np.ndarray):
+        return images.ndim == 2 or (images.ndim == 3 and images.shape[2] <= 4)
+    return isinstance(images, str | bytes | os.PathLike | Image.Image)

@@ -8,17 +8,17 @@ from pathlib import Path
 
 import numpy as np
 
-from lookalike.base.errors import InputError
+from lookalike.base.errors import InputError, LookalikeError
 from lookalike.base.progress import notice, task
 from lookalike.base.threads import parallel_map
-from lookalike.base.types import Floats
+from lookalike.base.types import FilePath, Floats
 from lookalike.collection import segments
 from lookalike.collection.scanning import commit_in_batches
 from lookalike.collection.store import Database, Store
 from lookalike.features import Feature
 from lookalike.files.depth import Range
 from lookalike.files.folders import Skipped, stamp_of
-from lookalike.files.images import ImageError, fit_range, load_image
+from lookalike.files.images import ImageError, LoadedImage, fit_range, load_image
 
 _BATCH_BYTES = 4 * 2**20
 _BATCH_IMAGES = 5000
@@ -54,6 +54,7 @@ def settle_range(database: Database, given: Range | None) -> None:
             database.execute(
                 "DELETE FROM vectors WHERE content IN (SELECT id FROM contents WHERE low NOT NULL)"
             )
+            database.execute("UPDATE contents SET problem = NULL WHERE low NOT NULL")
             database.set("range", given)
             database.revise()
 
@@ -76,6 +77,15 @@ def register(database: Database, feature: Feature) -> int:
     feature.prepare()
     query = "INSERT INTO features (key, name, metric, settings) VALUES (?, ?, ?, ?) RETURNING id"
     return int(database.value(query, feature.key, feature.name, feature.metric, settings))
+
+
+def vector_of(feature: Feature, image: LoadedImage, name: FilePath) -> Floats:
+    """Describe an image, naming it if the feature fails: a user's function may raise anything."""
+    try:
+        return feature.describe(image.pixels)
+    except Exception as error:
+        cause = str(error) if isinstance(error, LookalikeError) else f"{type(error).__name__}: {error}"
+        raise InputError(f"cannot describe {name} with {feature.name}: {' '.join(cause.split())}") from error
 
 
 def describe_new(
@@ -101,8 +111,10 @@ def describe_new(
         content, path, stamp = job
         outcome: _Described | ImageError
         try:
-            image = load_image(folder / path, at_least=feature.side, value_range=value_range)
-            outcome = _Described(content, feature.describe(image.pixels), image.size, image.pages)
+            image = load_image(
+                folder / path, at_least=feature.side, value_range=value_range, keep_contrast=True
+            )
+            outcome = _Described(content, vector_of(feature, image, folder / path), image.size, image.pages)
         except ImageError as error:
             outcome = error
         # What is learned is filed under the hash, so it counts only if the file still is what was hashed.

@@ -1,11 +1,12 @@
 """What a collection has learned: one model file, written first and then committed by name."""
 
 import secrets
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 from lookalike.base.errors import InputError, LookalikeError
+from lookalike.base.progress import notice
 from lookalike.collection.results import Learned
 from lookalike.collection.store import Database, Store
 from lookalike.files import saved
@@ -16,9 +17,25 @@ if TYPE_CHECKING:
 _KIND = "learned space"
 
 
-def summary(database: Database) -> Learned | None:
+def summary(database: Database, default_feature: int | None) -> Learned | None:
+    """What was learned, given the feature that a search uses when none is named."""
     record = database.setting("learned")
-    return Learned(**record["summary"]) if record else None
+    return Learned(**record["summary"], in_use=record["feature"] == default_feature) if record else None
+
+
+def active_feature(database: Database) -> int | None:
+    """The feature that was learned on, unless the learning is set aside."""
+    record = database.setting("learned")
+    return record["feature"] if record and not record.get("aside") else None
+
+
+def follow_features(database: Database, features: list[int]) -> None:
+    """Set the learning aside if `index` was given features without its own, or else take it up again."""
+    if record := database.setting("learned"):
+        aside, name = record["feature"] not in features, record["summary"]["feature"]
+        database.set("learned", record | {"aside": aside})
+        if aside:
+            notice(f"What was learned on {name} is set aside; it applies again when --features names {name}")
 
 
 def model_for(database: Database, feature: int | None) -> str | None:
@@ -38,17 +55,19 @@ def load(store: Store, model: str) -> "Space":
             saved.require(file.kind == _KIND, "it holds something else")
             return Space.restore(file.contents)
     except InputError as error:
+        cause = f"cannot be used: {error}" if path.exists() else f"is missing from {store.models}"
         raise LookalikeError(
-            f"{error}; `lookalike learn` does that, and `learn --reset` does without it"
+            f"the learned model {cause}. Run `lookalike learn` again, or `lookalike learn --reset` "
+            "for the plain distance"
         ) from error
 
 
-def keep(store: Store, database: Database, feature: int, space: "Space", about: Learned) -> None:
-    """Replace what was learned. The caller holds the writer's lock."""
+def keep(store: Store, database: Database, feature: int, space: "Space", about: Mapping[str, object]) -> None:
+    """Replace what was learned; `about` becomes its `Learned`. The caller holds the writer's lock."""
     model = f"m{secrets.token_hex(8)}"
     store.models.mkdir(exist_ok=True)
     saved.save(store.models / f"{model}.model", _KIND, space.contents())
-    database.set("learned", {"model": model, "feature": feature, "summary": asdict(about)})
+    database.set("learned", {"model": model, "feature": feature, "summary": about})
     _remove_others(store, model)
 
 

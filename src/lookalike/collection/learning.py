@@ -1,20 +1,20 @@
 """Learning from a collection's labels, or from a table of pairs."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from lookalike.base.errors import InputError, LookalikeError
+from lookalike.base.errors import InputError
 from lookalike.base.types import Floats, Ints
 from lookalike.collection import learned, segments
+from lookalike.collection.choice import default_search_feature
 from lookalike.collection.pair_table import paired_examples
-from lookalike.collection.results import Learned, LearnReport
+from lookalike.collection.results import LearnReport
 from lookalike.collection.store import Database, Store
 from lookalike.collection.targets import groups_of, labelled_examples
-from lookalike.features import Feature, restore_feature
+from lookalike.features import Feature
 from lookalike.learn.methods import PLAIN
 from lookalike.learn.selection import Described, select
 
@@ -34,7 +34,7 @@ class Lesson:
 def learn(
     store: Store, database: Database, folder: Path, features: dict[int, Feature], lesson: Lesson
 ) -> LearnReport:
-    """Choose and store a notion of similar. The caller holds the writer's lock, so nothing changes meanwhile."""
+    """Choose and store a notion of similar. The caller holds the writer's lock."""
     if lesson.pairs is None:
         examples = labelled_examples(database, lesson.target or "folder", lesson.kind)
     elif lesson.target or lesson.kind:
@@ -67,17 +67,21 @@ def learn(
 
     number, feature = list(features.items())[choice.feature]
     bits = choice.space.hasher.bits if choice.space.hasher else None
-    if choice.method == PLAIN and choice.feature == 0:
+    # A plain distance needs storing only where search would otherwise use another feature.
+    if (
+        choice.method == PLAIN
+        and choice.feature == 0
+        and [number] == (database.setting("features") or [])[:1]
+    ):
         learned.forget(store, database)
     else:
-        _remember(database, number, feature)
-        learned.keep(
-            store,
-            database,
-            number,
-            choice.space,
-            Learned(choice.method, feature.name, examples.description, bits),
-        )
+        about = {
+            "method": choice.method,
+            "feature": feature.name,
+            "target": examples.description,
+            "bits": bits,
+        }
+        learned.keep(store, database, number, choice.space, about)
     return LearnReport(
         method=choice.method,
         before=choice.before,
@@ -88,6 +92,7 @@ def learn(
         target=examples.description,
         examples=len(described) - unlabelled,
         unlabelled=unlabelled,
+        in_use=default_search_feature(database) == number,
         trials=choice.trials,
     )
 
@@ -101,12 +106,3 @@ def _vectors(store: Store, database: Database, feature: int, ids: Ints) -> Float
             block.positions[wanted]
         ]
     return vectors
-
-
-def _remember(database: Database, number: int, feature: Feature) -> None:
-    """Later syncs must describe new images with this feature, unless it is code that has to be named each time."""
-    remembered = database.setting("features") or []
-    if number not in remembered:
-        with suppress(LookalikeError):
-            restore_feature(feature.settings)
-            database.set("features", [*remembered, number])

@@ -67,17 +67,24 @@ class FeatureInfo:
 
 @dataclass(frozen=True)
 class Learned:
-    """What searches rank by, in place of a feature's plain distance."""
+    """What searches rank by, in place of a feature's plain distance.
+
+    Unless it is `in_use`, only those searches do that name its feature.
+    """
 
     method: str
     feature: str
     target: str
     bits: int | None
+    in_use: bool
 
 
 @dataclass(frozen=True)
 class LearnReport:
-    """What learning chose. `before` and `after` are the `measure` on held-out images."""
+    """What learning chose. `before` and `after` are the `measure` on held-out images.
+
+    Unless it is `in_use`, only searches that name its feature rank by it.
+    """
 
     method: str
     before: float
@@ -88,6 +95,7 @@ class LearnReport:
     target: str
     examples: int
     unlabelled: int
+    in_use: bool
     trials: "list[Trial]"
 
 

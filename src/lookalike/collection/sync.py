@@ -4,11 +4,13 @@ Each stage works out what is left to do from the database alone and commits as i
 resumes. Lists that grow with the folder live in SQLite's temporary tables, not in memory.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from lookalike.base.progress import notice
-from lookalike.collection import describing, identity, segments
+from lookalike.collection import describing, identity, learned, segments
 from lookalike.collection.label_table import update_labels
 from lookalike.collection.results import SyncReport
 from lookalike.collection.scanning import scan
@@ -22,13 +24,15 @@ SEARCHABLE = "present AND EXISTS (SELECT 1 FROM vectors WHERE vectors.content = 
 
 @dataclass(frozen=True)
 class SyncPlan:
-    """What a sync is asked for. A `thorough` one remembers its features and retries what failed before."""
+    """What a sync is asked for. A `thorough` one retries what failed before."""
 
     features: list[Feature]
     value_range: Range | None = None
     table: Path | None = None
     prune: bool = False
     thorough: bool = False
+    remember: bool = False
+    """Whether its features replace those remembered."""
 
 
 def sync(store: Store, database: Database, folder: Path, plan: SyncPlan) -> SyncReport:
@@ -48,16 +52,15 @@ def sync(store: Store, database: Database, folder: Path, plan: SyncPlan) -> Sync
     unmatched = update_labels(database, folder, plan.table, thorough=plan.thorough)
     pruned = identity.prune(database, skipped) if plan.prune else 0
 
-    if plan.thorough or not database.setting("features"):
-        database.set("features", numbers)
     if plan.thorough:
         database.execute("UPDATE contents SET problem = NULL WHERE problem NOT NULL")
     describing.settle_range(database, plan.value_range)
     described = 0
-    for feature, number in zip(plan.features, numbers, strict=True):
-        count, unsettled = describing.describe_new(store, database, folder, feature, number)
-        described += count
-        skipped += unsettled
+    with _remembering(database, numbers, replace=plan.remember):
+        for feature, number in zip(plan.features, numbers, strict=True):
+            count, unsettled = describing.describe_new(store, database, folder, feature, number)
+            described += count
+            skipped += unsettled
     if plan.prune:
         for (number,) in database.execute("SELECT id FROM features").fetchall():
             segments.merge(store, database, number, reclaim=True)
@@ -85,3 +88,20 @@ def sync(store: Store, database: Database, folder: Path, plan: SyncPlan) -> Sync
         labelled=count_of("after WHERE table_key NOT NULL"),
         unmatched=unmatched,
     )
+
+
+@contextmanager
+def _remembering(database: Database, features: list[int], *, replace: bool) -> Iterator[None]:
+    """Remember features at once, so that readers and a resumed run use them, but not if they then fail."""
+    earlier = database.setting("features")
+    if replace or not earlier:
+        database.set("features", features)
+    try:
+        yield
+    except BaseException as error:
+        begun = database.value("SELECT 1 FROM vectors WHERE feature = ? LIMIT 1", features[0])
+        if isinstance(error, Exception) or not begun:
+            database.set("features", earlier)
+        raise
+    if replace:
+        learned.follow_features(database, features)

@@ -49,4 +49,5 @@ def info(
 
 def _learned(learned: "Learned") -> str:
     codes = f" with {learned.bits} bits" if learned.bits else ""
-    return f"{learned.target}, by {learned.method} on {learned.feature}{codes}"
+    limit = "" if learned.in_use else f" (used only with --features {learned.feature})"
+    return f"{learned.target}, by {learned.method} on {learned.feature}{codes}{limit}"

@@ -80,8 +80,11 @@ def _summarize(report: "LearnReport") -> None:
         if trial.spoils:
             remark = "; ".join(filter(None, [remark, "could spoil other kinds of image"]))
         say(f"  {name:{width}}  {trial.score:.3f}  {remark}".rstrip())
+    search = "Search" if report.in_use else f"Only search with --features {report.feature}"
     if report.method == "plain" and report.after == report.before:
-        say(f"Search keeps the plain distance: {report.measure} {report.before:.3f}")
+        say(f"{search} uses the plain distance of {report.feature}: {report.measure} {report.before:.3f}")
     else:
         used = f"{report.method} on {report.feature}" + (f", {report.bits} bits" if report.bits else "")
-        say(f"Search now uses {used}: {report.measure} {report.before:.3f} before, {report.after:.3f} after")
+        say(
+            f"{search} now uses {used}: {report.measure} {report.before:.3f} before, {report.after:.3f} after"
+        )
