@@ -52,7 +52,9 @@ def labelled_examples(database: Database, target: str | Sequence[str], kind: str
         labels = ["\0".join(column[content] for column in cells.values()) for content in contents]
         return Examples(np.array(contents), Classes(labels), description)
     if "class" in kinds.values():
-        raise InputError(f"one notion of similar cannot mix classes and numbers, as {description} does: pick one sort")
+        raise InputError(
+            f"one notion of similar cannot mix classes and numbers, as {description} does: pick one sort"
+        )
     values = np.column_stack([_numbers(database, column, cells[column], contents) for column in cells])
     periods = np.array([360.0 * (kind == "angle") for kind in kinds.values()])
     if not periods.all():  # Degrees compare with degrees, but other columns have units of their own.
