@@ -16,12 +16,14 @@ from lookalike.base.types import Array, Bools, Doubles, Ints
 from lookalike.hashing import StumpHasher
 from lookalike.kernels.arrays import F32x1, F64x2, I64x1, Out, U8x2, aligned_zeros
 from lookalike.kernels.compile import kernel
+from lookalike.kernels.simd import prefetch
 from lookalike.learn.similarity import Pairs
 
 CUTS = 255  # Thresholds tried on a feature, so that a value's place among them fits a byte.
 BLOCK = 64  # Features scored together: one cache line of each example.
 _ROWS_FOR_CUTS = 4096
 _MOST_BYTES = 1 << 30
+_LINKS_AHEAD = 8
 
 
 def affordable_pairs(wanted: int, vectors: Array) -> int:
@@ -125,31 +127,31 @@ def _cuts(column: Doubles) -> Doubles:
 
 @kernel
 def _count_cuts_below(values: F64x2, cuts: F64x2, levels: Out[U8x2]) -> None:
+    # Binary searches from `levels` of zero, a row's in step, so that none waits for its own last load.
     for row in range(values.shape[0]):
-        for feature in range(values.shape[1]):
-            level = 0
-            for power in range(7, -1, -1):  # A binary search with no branch to mispredict.
-                level += (values[row, feature] >= cuts[feature, level + (1 << power) - 1]) << power
-            levels[row, feature] = level
+        for power in range(7, -1, -1):
+            step = 1 << power
+            for feature in range(values.shape[1]):
+                cut = cuts[feature, np.uint64(levels[row, feature] + step - 1)]
+                levels[row, feature] += step * (values[row, feature] >= cut)
 
 
 @kernel
 def _sweep(levels: U8x2, starts: I64x1, partners: I64x1, shares: F32x1, rates: Out[F64x2]) -> None:
     # Summing over a row's pairs first is vector work, and leaves one scattered addition for the whole row.
-    change = np.empty(BLOCK, np.float32)
+    change, one = np.zeros(BLOCK, np.float32), np.float32(1)
     for row in range(len(levels)):
         if starts[row] == starts[row + 1]:
             continue
-        change[:] = 0
         for link in range(starts[row], starts[row + 1]):
+            prefetch(levels, partners[min(link + _LINKS_AHEAD, len(partners) - 1)] * BLOCK)
             partner, share = np.uint64(partners[link]), shares[link]
-            for feature in range(levels.shape[1]):
-                own, other = levels[row, feature], levels[partner, feature]
-                rise = share if own < other else np.float32(0)
-                fall = share if own > other else np.float32(0)
-                change[feature] += rise - fall
+            for feature in range(BLOCK):
+                rise = np.float32(levels[partner, feature]) - np.float32(levels[row, feature])
+                change[feature] += share * min(max(rise, -one), one)
         for feature in range(BLOCK):
             rates[feature, levels[row, feature]] += change[feature]
+            change[feature] = 0
     for feature in range(BLOCK):
         parted = 0.0
         for level in range(CUTS + 1):
