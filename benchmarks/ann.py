@@ -1,6 +1,6 @@
 """`Index` against FAISS, hnswlib and rabitqlib: recall, speed, build time and size, on one thread.
 
-    python -m benchmarks.ann fashion|fashion-fractions|sift|patches [--build-only]
+    python -m benchmarks.ann fashion|fashion-fractions|sift|patches [--build-only | --recall-only]
 
 The peers' indexes are kept under build/benchmarks with their build times, since the graphs take many minutes.
 """
@@ -202,6 +202,18 @@ def main(name, build_only=False):
     plot(name, base.shape, everyone, curves)
 
 
+def recall_only(name):
+    """Without the peers: does the recall asked for hold on unseen queries?"""
+    base, queries = SETS[name]()
+    limits = ExactIndex().add(base).search(queries, K).distances[:, -1:]
+    index, row = Index().add(base).build(), [f"{name}, {base.shape[0]:,} × {base.shape[1]}"]
+    row += [
+        f"{(index.search(queries, K, recall=asked).distances <= limits).mean():.3f}"
+        for asked in Ours.sweeps[0]
+    ]
+    print_table(["Recall asked", *Ours.sweeps[0]], [row])
+
+
 def plot(name, shape, everyone, curves):
     figure, axes = plt.subplots(figsize=(8.5, 4.2), layout="constrained")
     for contender, points in zip(everyone, curves, strict=True):
@@ -220,4 +232,7 @@ def plot(name, shape, everyone, curves):
 
 if __name__ == "__main__":
     with threads(1):
-        main(sys.argv[1], "--build-only" in sys.argv)
+        if "--recall-only" in sys.argv:
+            recall_only(sys.argv[1])
+        else:
+            main(sys.argv[1], "--build-only" in sys.argv)

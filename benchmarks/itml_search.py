@@ -12,7 +12,7 @@ from benchmarks.common import FIGURES, fashion_mnist, print_table
 from benchmarks.features import caltech
 from lookalike.hashing import random_hyperplanes
 from lookalike.learn import ITML, KernelITML
-from lookalike.search import ExactIndex, HammingIndex, LSHIndex, Reranked, vector_distance
+from lookalike.search import ExactIndex, HammingIndex, LSHIndex, Reranked, SortedCodesIndex, vector_distance
 
 BITS = 1024
 SHARES = 0.002, 0.01, 0.02, 0.05, 0.2
@@ -22,21 +22,6 @@ def vote(labels):
     """The commonest label of each row. Of tied ones, the nearest."""
     counts = (labels[:, :, None] == labels[:, None]).sum(axis=2)
     return labels[np.arange(len(labels)), counts.argmax(axis=1)]
-
-
-def sorted_orders(codes, query_codes, epsilon):
-    """Each query's candidates by Charikar's search, which the lecture uses and which reads few codes.
-
-    The codes are sorted under N^(1 / (1 + ε)) permutations, and a query meets its two neighbours in each.
-    """
-    rng, met = np.random.default_rng(0), []
-    for _ in range(round(len(codes) ** (1 / (1 + epsilon)))):
-        leading = rng.choice(codes.shape[1], 8, replace=False)
-        keys, asked = (each.take(leading, 1).view(">u8")[:, 0].astype("u8") for each in (codes, query_codes))
-        order = keys.argsort(kind="stable")
-        places = np.searchsorted(keys[order], asked).clip(1, len(keys) - 1)
-        met += [order[places - 1], order[places]]
-    return [np.unique(ids) for ids in np.transpose(met)]
 
 
 def fashion():
@@ -56,12 +41,11 @@ def fashion():
     found = LSHIndex(hasher=hasher, success=0.8).add(stored).search(queries, 5)
     report("ITML, LSHIndex(success=0.8)", found.ids, found.compared.mean())
     codes, distance = hasher.encode(stored), vector_distance(stored)
-    met = sorted_orders(codes, hasher.encode(queries), 0.75)
-    nearest = [ids[distance(query, ids).argsort()[:5]] for query, ids in zip(queries, met, strict=True)]
-    report("ITML, sorted orders, ε = 0.75", np.array(nearest), np.mean(list(map(len, met))))
+    ordered = Reranked(SortedCodesIndex(BITS).add(codes), distance, 120, hasher.encode).search(queries, 5)
+    report("ITML, SortedCodesIndex and 120 re-ranked", ordered.ids, ordered.compared.mean())
     shortlisted = Reranked(HammingIndex(BITS).add(codes), distance, 120, hasher.encode)
-    report("ITML, all codes scanned and 120 re-ranked", shortlisted.search(queries, 5).ids, 120)
-    print_table(["Fashion-MNIST, 10,000 queries", "vectors compared", "1-NN", "5-NN"], rows)
+    report("ITML, all codes scanned and 120 re-ranked", shortlisted.search(queries, 5).ids, len(train))
+    print_table(["Fashion-MNIST, 10,000 queries", "looked at", "1-NN", "5-NN"], rows)
 
 
 def caltech_curves(feature, kernel):
@@ -87,9 +71,9 @@ def caltech_curves(feature, kernel):
         "hash tables": [],
     }
     for epsilon in 3, 2, 1.5, 1, 0.6, 0.3:
-        met = sorted_orders(codes, query_codes, epsilon)
-        nearest = [ids[row[ids].argmin()] for row, ids in zip(table, met, strict=True)]
-        curves["sorted orders"].append((np.mean(list(map(len, met))) / len(train), accuracy(nearest)))
+        met = SortedCodesIndex(BITS, epsilon).add(codes).search(query_codes, 3)
+        nearest = met.ids[every, np.take_along_axis(table, met.ids, 1).argmin(axis=1)]
+        curves["sorted orders"].append((met.compared.mean() / len(train), accuracy(nearest)))
     stored, queries = model.transform(train), model.transform(test)
     hyperplanes = random_hyperplanes(stored.shape[1], BITS)  # The same bits as `hasher`.
     for bits in 14, 13, 11, 9:

@@ -202,3 +202,11 @@ def test_images_that_the_range_would_flatten_wait_for_another(photos):
         with pytest.raises(LookalikeError, match=remedy):
             photos.open().search(query)
     assert photos.open(value_range=(0, 1)).paths() == ["fractions.tif"]
+
+
+def test_an_empty_control_is_kept_and_stays_dark(photos):
+    rng = np.random.default_rng(0)
+    for name, (low, high) in {"stained": (100, 60_000), "control": (100, 104)}.items():
+        Image.fromarray(rng.integers(low, high, (8, 8), np.uint16)).save(photos.place(f"{name}.png"))
+    assert photos.sync().skipped == []
+    assert photos.open().search(np.zeros((8, 8, 3), np.uint8))[0].distance < 2

@@ -11,7 +11,7 @@ import pytest
 
 from lookalike import LookalikeError
 from lookalike.base.threads import set_threads
-from lookalike.search import ExactIndex, HammingIndex, Index, KDTree, LSHIndex
+from lookalike.search import ExactIndex, HammingIndex, Index, KDTree, LSHIndex, SortedCodesIndex
 from tests import naive
 
 # Each makes an index whose answers on a few hundred items are exact, and gives its reference distances.
@@ -21,6 +21,7 @@ INDEXES = {
     "hamming": (lambda: HammingIndex(64), naive.hamming),
     "multi-index": (lambda: HammingIndex(64, method="multi-index"), naive.hamming),
     "weighted": (lambda: HammingIndex(64, weights=np.ones(64)), naive.hamming),
+    "sorted": (lambda: SortedCodesIndex(64, epsilon=4), naive.hamming),
     "lsh": (LSHIndex, naive.distances),
     "lsh-tables": (lambda: LSHIndex(bits=1, tables=2, probes=2, width=1e9), naive.distances),
     "kd-tree": (KDTree, naive.distances),

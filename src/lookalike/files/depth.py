@@ -74,7 +74,9 @@ def flattening(samples: Array, value_range: Range) -> str | None:
     """Why a range would leave next to nothing of an image that has contrast, if it would."""
     (low, high), (black, white) = extremes(samples), value_range
     span = white - black
-    blank = min(high, white) - max(low, black) <= span / 255
+    # An empty control is rightly dark, but fractions of 1 among counts are on another scale.
+    fractions = samples.dtype.kind == "f" and high < 2 and span > 255
+    blank = fractions or low >= white
     # A range may be meant to hide a dark background, but not to lie far below most of the picture.
     spread = samples[:: len(samples) // 256 + 1, :: samples.shape[1] // 256 + 1, : colour_count(samples)]
     glaring = ((spread > np.float64(white + span)) & (spread <= np.float64(high))).mean() > 0.5

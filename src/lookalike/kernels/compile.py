@@ -24,6 +24,7 @@ from filelock import FileLock
 from numba.core.registry import cpu_target
 
 from lookalike.base.places import cache_folder
+from lookalike.base.progress import task
 from lookalike.kernels.arrays import WRITABLE, Layout
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -98,6 +99,8 @@ def _compile(function: Any, signature: tuple[Any, ...], dtypes: tuple[np.dtype[A
     dispatcher = numba.njit(variant, **_OPTIONS)
     with _compiling, ExitStack() as stack:
         folder = cache_folder() / "kernels" / _fingerprint(Path(function.__code__.co_filename))
+        if not any(folder.glob(f"*/*.{variant.__qualname__}-*.nbi")):
+            stack.enter_context(task("Compiling for this CPU, once"))
         try:
             folder.mkdir(parents=True, exist_ok=True)
             stack.enter_context(FileLock(folder / "lock"))

@@ -3,7 +3,7 @@
 from lookalike.files.vectors import read_vectors
 from lookalike.search.base_index import BaseIndex
 from lookalike.search.exact import ExactIndex
-from lookalike.search.hamming import HammingIndex
+from lookalike.search.hamming import HammingIndex, SortedCodesIndex
 from lookalike.search.index import Index
 from lookalike.search.kdtree import KDTree
 from lookalike.search.lsh import LSHIndex
@@ -20,6 +20,7 @@ __all__ = [
     "Neighbors",
     "RaggedNeighbors",
     "Reranked",
+    "SortedCodesIndex",
     "read_vectors",
     "vector_distance",
 ]

@@ -66,7 +66,12 @@ class Flat(Structure):
         if len(queries) < _FEWEST_QUERIES_FOR_PRODUCT or kind not in (SQUARED_L2, NEGATIVE_DOT):
 
             def directly(first: int, end: int, first_row: int, end_row: int, into: Collector) -> None:
-                _scan_directly(rows, first_row, end_row, kind, queries[first:end], allowed, *into)
+                if kind == SQUARED_L2 and width >= 8 and not len(allowed):
+                    quick_end = end_row - (end_row - first_row) % 4
+                    _scan_by_fours(rows, first_row, quick_end, queries[first:end], *into)
+                    first_row = quick_end
+                if first_row < end_row:
+                    _scan_directly(rows, first_row, end_row, kind, queries[first:end], allowed, *into)
 
             scan(directly, found, len(rows), _SECONDS_A_TERM * (width + 64))
             return
@@ -110,6 +115,41 @@ def _scan_directly(
                     if apart <= bounds[query]:
                         offer(found, query, apart, row)
             compared[query] += seen
+
+
+@inline
+def _add_squares(sums: simd.Vector, query: simd.Vector, stored: Array, at: int, like: Array) -> simd.Vector:
+    difference = query - simd.convert(simd.load(stored, at, 8), like.dtype)
+    return sums + difference * difference
+
+
+@kernel
+def _scan_by_fours(
+    stored: Anyx2, first_row: int, end_row: int, queries: Anyx2,
+    distances: Out[F64x2], rows: Out[I64x2], counts: Out[I64x1], bounds: Out[F64x1], compared: Out[I64x1],
+    by_radius: bool,
+) -> None:  # fmt: skip
+    """Rough squared distances rule most rows out. Four streams of rows draw more from memory than one."""
+    found = distances, rows, counts, bounds, by_radius
+    width, quarter = stored.shape[1], (end_row - first_row) // 4
+    apart, margin = quarter * width, 1 - 1e-7 * (width + 16)
+    for row in range(first_row, first_row + quarter):
+        for query in range(len(queries)):
+            a = b = c = d = simd.splat(queries.dtype.type(0), 8)
+            for axis in range(0, width - 7, 8):  # Leaving out the last few axes only lowers the sums.
+                mine, at = simd.load(queries, query * width + axis, 8), row * width + axis
+                a = _add_squares(a, mine, stored, at, queries)
+                b = _add_squares(b, mine, stored, at + apart, queries)
+                c = _add_squares(c, mine, stored, at + 2 * apart, queries)
+                d = _add_squares(d, mine, stored, at + 3 * apart, queries)
+            rough = simd.total(a), simd.total(b), simd.total(c), simd.total(d)
+            if margin * min(rough) <= bounds[query]:
+                for stream in range(4):
+                    if margin * rough[stream] <= bounds[query]:
+                        near = row + stream * quarter
+                        offer(found, query, distance(SQUARED_L2, queries, query, stored, near), near)
+    for query in range(len(queries)):
+        compared[query] += end_row - first_row
 
 
 @inline

@@ -16,7 +16,7 @@ Rows = Any  # A matrix with a row for each item, dense or sparse.
 EVERY_ROW: Bools = np.empty(0, np.bool_)  # As `allowed`, it lets every row through.
 
 _SECONDS_A_CALL = 0.05  # Python sees Ctrl-C only between kernel calls.
-_WORTH_A_THREAD = 1e-4
+_WORTH_A_THREAD = 5e-4
 _MOST_QUERIES_A_CALL = 2048
 
 

@@ -74,12 +74,12 @@ def _summarize(report: "LearnReport") -> None:
     width = max(map(len, names))
     say(f"  {'':{width}}  {report.measure} on held-out images")
     for name, trial in zip(names, report.trials, strict=True):
-        remark = (
-            "" if trial.elsewhere is None else f"{trial.elsewhere:+.3f} on classes that it was not taught"
-        )
+        remarks = ["could be chance"] if trial.score > report.before and not trial.beats_chance else []
+        if trial.elsewhere is not None:
+            remarks.append(f"{trial.elsewhere:+.3f} on classes that it was not taught")
         if trial.spoils:
-            remark = "; ".join(filter(None, [remark, "could spoil other kinds of image"]))
-        say(f"  {name:{width}}  {trial.score:.3f}  {remark}".rstrip())
+            remarks.append("could spoil other kinds of image")
+        say(f"  {name:{width}}  {trial.score:.3f}  {'; '.join(remarks)}".rstrip())
     search = "Search" if report.in_use else f"Only search with --features {report.feature}"
     if report.method == "plain" and report.after == report.before:
         say(f"{search} uses the plain distance of {report.feature}: {report.measure} {report.before:.3f}")

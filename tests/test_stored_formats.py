@@ -1,0 +1,38 @@
+"""What users stored with a released version must open in this one."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from lookalike import Collection, search
+from lookalike.collection.schema import MIGRATIONS
+from lookalike.files import saved
+from lookalike.learn.space import Space
+
+FIXTURES = Path(__file__).parent / "fixtures"
+
+
+@pytest.mark.parametrize("version", range(1, saved.FORMAT_VERSION + 1))
+def test_saved_files_give_their_old_answers(version):
+    folder = FIXTURES / f"saved-{version}"
+    expected = json.loads((folder / "expected.json").read_text())
+    queries = np.array(expected["queries"], np.uint8)
+    for name, (kind, ids) in expected["indexes"].items():
+        index = getattr(search, kind).load(folder / name)
+        assert (len(index), index.search(queries, 5).ids.tolist()) == (399, ids), name
+    for name, rows in expected["spaces"].items():
+        space = Space.restore(saved.read(folder / name).contents)
+        np.testing.assert_allclose(space.encode(queries.astype(np.float32)), rows, atol=1e-5, err_msg=name)
+
+
+@pytest.mark.parametrize("version", range(1, len(MIGRATIONS) + 1))
+def test_a_store_keeps_its_vectors_labels_and_learning(version, tmp_path):
+    folder = shutil.copytree(FIXTURES / f"store-{version}", tmp_path / "copy")
+    collection = Collection(folder / "photos", store=folder / "store")
+    assert collection.sync().described == 0
+    found = [[m.path, m.distance, m.labels] for m in collection.search(folder / "photos/a/0.png", k=12)]
+    expected = json.loads((folder / "expected.json").read_text())
+    assert found == [[path, pytest.approx(distance, abs=1e-5), labels] for path, distance, labels in expected]
