@@ -61,8 +61,8 @@ def scan(
         seconds_a_row = seconds_a_pair * (end - first)
         lanes = int(seconds_a_row * row_count / _WORTH_A_THREAD)
         lanes = min(lanes, thread_count()) if lanes > 1 else 1
-        stride = min(int(_SECONDS_A_CALL / seconds_a_row), -(-row_count // lanes))
-        pieces = spans(row_count, round_up(max(stride, 1), row_multiple))
+        calls_needed = round_up(int(seconds_a_row * row_count / _SECONDS_A_CALL) + 1, lanes)
+        pieces = spans(row_count, round_up(-(-row_count // calls_needed), row_multiple))
         mine = found.span(first, end)
         if lanes == 1:
             for piece in pieces:
