@@ -40,7 +40,8 @@ class SortedCodesIndex(HammingIndex):
         super().__init__(bits)
         if not isinstance(epsilon, Real) or not epsilon > 0:
             raise InputError(f"epsilon must be a number above 0, not {epsilon!r}")
-        self.epsilon, self.seed = float(epsilon), whole_number("seed", seed, 0)
+        self.epsilon: float = float(epsilon)
+        self.seed: int = whole_number("seed", seed, 0)
 
     def _build(self, rows: Bytes) -> Structure:
         if len(rows) <= _MOST_SCANNED:
