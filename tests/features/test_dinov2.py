@@ -3,6 +3,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import cv2
 import numpy as np
 import pytest
 from safetensors.numpy import load_file
@@ -85,7 +86,6 @@ def test_patches_of_a_wide_input_agree_with_the_float_network(weights):
 
 
 def test_positions_are_resampled_as_opencv_does():
-    cv2 = pytest.importorskip("cv2")
     table = np.random.default_rng(0).random((37, 37), np.float32)
     expected = cv2.resize(table, (50, 16), interpolation=cv2.INTER_CUBIC)
     assert np.allclose(_position_weights(16) @ table @ _position_weights(50).T, expected, atol=1e-4)

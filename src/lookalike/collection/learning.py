@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from lookalike.base.errors import InputError
+from lookalike.base.threads import thread_count
 from lookalike.base.types import Floats, Ints
 from lookalike.collection import learned, segments
 from lookalike.collection.choice import default_search_feature
@@ -56,14 +58,15 @@ def learn(
         offered.append(Described(feature.name, feature.metric, _vectors(store, database, number, ids)))
     groups = None if lesson.group is None else np.array(groups_of(database, lesson.group, contents), object)
     unlabelled = len(described) - int(similarity.known.sum())
-    choice = select(
-        offered,
-        similarity,
-        groups=groups,
-        method=lesson.method,
-        bits=lesson.bits,
-        more_unlabelled=len(described) - len(rows),
-    )
+    with threadpool_limits(thread_count(), "blas"):
+        choice = select(
+            offered,
+            similarity,
+            groups=groups,
+            method=lesson.method,
+            bits=lesson.bits,
+            more_unlabelled=len(described) - len(rows),
+        )
 
     number, feature = list(features.items())[choice.feature]
     bits = choice.space.hasher.bits if choice.space.hasher else None

@@ -7,10 +7,12 @@ import numpy as np
 from lookalike.search.buckets import KEY_MASK
 from lookalike.search.lsh.families import Family, Stable
 from lookalike.search.lsh.functions import Functions
+from lookalike.search.lsh.items import ItemScan
 from lookalike.search.lsh.plan import MOST_BITS, Chances, Costs, Plan, Wanted, choose
 from lookalike.search.lsh.survey import Groups, Pairs, survey
 
 _WIDTHS = np.geomspace(1, 32, 11)  # Those tried, as multiples of the distance to a near neighbour.
+_MOST_DRAWS, _PAIRS_CHECKED, _SHORTFALL_ALLOWED = 6, 1500, 0.015
 
 
 @dataclass(frozen=True)
@@ -27,9 +29,11 @@ def design(family: Family, request: Request) -> tuple[Plan, Functions, float]:
     """The plan, its functions, and the distance up to which most pairs are found."""
     rng, stored = np.random.default_rng(request.seed), family.stored
     near = far = Groups(np.ones(1), np.ones(1))
-    reach = np.inf
+    reach, checked = np.inf, None
     if request.chances is None or (isinstance(family, Stable) and request.width is None):
         near_pairs, far_pairs = survey(stored, request.neighbors, rng)
+        if request.radius is None and request.chances is None:
+            checked = near_pairs
         if request.radius is not None:
             near_pairs = Pairs(near_pairs.first[:1], near_pairs.second[:1], np.array([request.radius]))
         near, far = (
@@ -54,9 +58,25 @@ def design(family: Family, request: Request) -> tuple[Plan, Functions, float]:
         )
 
     plan = min(map(plan_at, _widths(family, request, float(np.median(near.means)) or 1.0)), key=demerit)
-    columns, thresholds, projection = family.draw((plan.tables, plan.bits), plan.width or 0.0, rng)
-    multipliers = rng.integers(1, KEY_MASK, plan.bits)
-    return plan, Functions(columns, thresholds, multipliers, plan.width or 0.0, projection), reach
+    draws = []
+    for _ in range(_MOST_DRAWS):
+        columns, thresholds, projection = family.draw((plan.tables, plan.bits), plan.width or 0.0, rng)
+        multipliers = rng.integers(1, KEY_MASK, plan.bits)
+        functions = Functions(columns, thresholds, multipliers, plan.width or 0.0, projection)
+        # The plan holds on average. An unlucky draw, as from Cauchy's tails, fails many pairs at once.
+        success = 1.0 if checked is None else _share_colliding(functions, stored, checked)
+        draws.append((success, functions))
+        if success >= plan.success - _SHORTFALL_ALLOWED:
+            break
+    return plan, max(draws, key=lambda draw: draw[0])[1], reach
+
+
+def _share_colliding(functions: Functions, stored: ItemScan, pairs: Pairs) -> float:
+    some = slice(None, None, len(pairs.first) // _PAIRS_CHECKED + 1)
+    first, second = (
+        functions.keys(ItemScan(stored.items[rows[some]], stored.distance_kind)) for rows in pairs[:2]
+    )
+    return float((first == second).any(axis=1).mean())
 
 
 def _widths(family: Family, request: Request, near_distance: float) -> list[float]:
