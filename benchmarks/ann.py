@@ -143,6 +143,12 @@ def prepare(contender, name, base, keep):
     return float(seconds), path.stat().st_size / len(base)
 
 
+def fastest_that_reaches(points):
+    """Only each sweep's first setting to reach the recall competes, so noise cannot pick a costlier one."""
+    firsts = [now for before, now in itertools.pairwise([(0,), *points]) if before[0] < WANTED <= now[0]]
+    return max(firsts, key=lambda point: point[1], default=max(points))
+
+
 def main(name, build_only=False):
     base, queries = SETS[name]()
     true_ids = cached(f"{name}-truth", lambda: ExactIndex().add(base).search(queries, K).ids)
@@ -173,10 +179,7 @@ def main(name, build_only=False):
     everyone.insert(0, Ours())
     costs.insert(0, prepare(everyone[0], name, base, keep=False))
     curves = [list(curve(contender)) for contender in everyone]
-    best = [
-        max((p for p in points if p[0] >= WANTED), key=lambda p: p[1], default=max(points))
-        for points in curves
-    ]
+    best = list(map(fastest_that_reaches, curves))
     best[0] = next(point for point in curves[0] if point[2] == WANTED)
     searches = [contender.searcher(point[2]) for contender, point in zip(everyone, best, strict=True)]
     batch = best_seconds(*(lambda search=search: search(queries) for search in searches), repeats=7)
