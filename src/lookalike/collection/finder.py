@@ -50,13 +50,11 @@ class Finder:
             with suppress(LookalikeError, OSError), self._store.writing(wait=False):  # It is only a cache.
                 self._save(database)
         # A first search may compile or build for a while, and an open transaction would stall the writer.
-        found = index.search(rows, k=k, among=among) if len(index) else None
+        found = index.search(rows, k=k, among=among)
         with database.transaction(write=False):
             if database.setting("revision") != self._revision:
                 index = self._refresh(database)
-                found = index.search(rows, k=k, among=self._among(database, allowed)) if len(index) else None
-            if found is None:
-                return [[] for _ in queries]
+                found = index.search(rows, k=k, among=self._among(database, allowed))
             return [
                 _matches(database, ids, distances, k, allowed or Filter())
                 for ids, distances in zip(found.ids, found.distances, strict=True)

@@ -39,8 +39,6 @@ class Method:
 
         With `gentle`, a metric only adds a little to the plain distance.
         """
-        if self.name == PLAIN:
-            return [Space(metric)]
         rows = straightened(vectors, metric)
         spaces = self.variants(rows, similarity, Space(metric), bits)
         if self.codes or not gentle:
@@ -84,7 +82,7 @@ def _lda_codes(vectors: Array, similarity: Similarity, space: Space, bits: int) 
 METHODS = {
     method.name: method
     for method in (
-        Method(PLAIN, lambda *_: [], spares_others=True),
+        Method(PLAIN, lambda vectors, similarity, space, bits: [space]),
         Method("posteriors", _predicted, needs=Classes, spares_others=True),
         Method("regression", _predicted, needs=Parameters),
         Method("lda", _linear("ShrinkageLDA")),

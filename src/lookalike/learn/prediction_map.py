@@ -14,11 +14,16 @@ from lookalike.learn.maps import VectorMap
 SHARPNESS = 0.75  # Of the Gaussian kernel, for vectors whose total variance is 1.
 
 
-def gaussian_kernel(left: Doubles, right: Doubles) -> Doubles:
+def squared_distances(left: Doubles, right: Doubles) -> Doubles:
     squared: Doubles = left @ right.T
     squared *= -2
     squared += np.einsum("ij,ij->i", left, left)[:, None]
     squared += np.einsum("ij,ij->i", right, right)
+    return squared
+
+
+def gaussian_kernel(left: Doubles, right: Doubles) -> Doubles:
+    squared = squared_distances(left, right)
     squared *= -SHARPNESS
     return np.exp(squared, out=squared)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from itertools import product
 from typing import NamedTuple
 
@@ -115,12 +115,16 @@ def select(
             feature, method, fitter(feature, method), scores, variant=int(scores.means.argmax())
         )
 
+    @cache
+    def plain_on_hidden_classes(feature: int) -> Doubles | None:
+        return validation.on_hidden_classes(fitter(feature, METHODS[PLAIN]), samples[feature])
+
     def harmless(candidate: _Candidate) -> Bools:
         sample, variants = samples[candidate.feature], len(candidate.scores.means)
         exempt = candidate.method.name == PLAIN or (candidate.method.codes and not unlabelled)
         if exempt or not isinstance(similarity, Classes):
             return np.ones(variants, bool)
-        before = validation.on_hidden_classes(fitter(candidate.feature, METHODS[PLAIN]), sample)
+        before = plain_on_hidden_classes(candidate.feature)
         after = validation.on_hidden_classes(candidate.fit, sample)
         candidate.elsewhere = None if before is None or after is None else after - before
         changes = np.zeros(variants) if candidate.elsewhere is None else candidate.elsewhere
@@ -138,18 +142,18 @@ def select(
         for feature, each in product(range(len(features)), methods):
             candidates.append(plain if (feature, each.name) == (0, PLAIN) else tried(feature, each))
             advance(1)
-    winner = max(candidates, key=lambda candidate: candidate.score) if method else plain
     with task("Checking other classes"):
         if method:
+            winner = max(candidates, key=lambda candidate: candidate.score)
             winner.settle(np.ones(len(winner.scores.means), bool), harmless(winner))
-        # The check takes more fits, so it is spent only on candidates that could still win.
-        for candidate in [] if method else sorted(candidates, key=lambda candidate: -candidate.score):
-            wanted = validation.ahead(candidate.scores, plain.scores) & (
-                candidate.scores.means > winner.score
-            )
-            if wanted.any():
-                candidate.settle(wanted, harmless(candidate))
-                winner = winner if candidate.spoils else candidate
+        else:
+            winner = plain
+            # The check takes more fits, so it is spent only on candidates that could still win.
+            for candidate in sorted(candidates, key=lambda candidate: -candidate.score):
+                better = candidate.scores.means > winner.score
+                if (wanted := better & validation.ahead(candidate.scores, plain.scores)).any():
+                    candidate.settle(wanted, harmless(candidate))
+                    winner = winner if candidate.spoils else candidate
 
     vectors, known = features[winner.feature].vectors, np.flatnonzero(similarity.known)
     with task("Learning"):

@@ -8,8 +8,9 @@ import numpy as np
 from lookalike.base.types import Array, Doubles
 from lookalike.files.saved import Contents, array_in
 from lookalike.hashing import Hasher
-from lookalike.learn import implicit, prediction_map  # noqa: F401 - importing them lets their kinds be restored
+from lookalike.learn import implicit  # noqa: F401 - importing it lets its kinds be restored
 from lookalike.learn.maps import VectorMap
+from lookalike.learn.prediction_map import squared_distances
 from lookalike.search import BaseIndex, ExactIndex, HammingIndex, Index
 
 
@@ -61,8 +62,7 @@ class Space:
         if self.map is None:
             left, right = straightened(left, self.metric), straightened(right, self.metric)
         centre = right.mean(axis=0, dtype=float)
-        left, right = left - centre, right - centre
-        return np.asarray((left**2).sum(axis=1)[:, None] + (right**2).sum(axis=1) - 2 * left @ right.T)
+        return squared_distances(left - centre, right - centre)
 
     def contents(self) -> Contents:
         parts: dict[str, Any] = {"map": self.map, "hasher": self.hasher}
