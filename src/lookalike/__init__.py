@@ -6,8 +6,9 @@ from lookalike.base.errors import LookalikeError
 
 if TYPE_CHECKING:
     from lookalike.collection import Collection
+    from lookalike.models import load
 
-__all__ = ["Collection", "LookalikeError"]
+__all__ = ["Collection", "LookalikeError", "load"]
 
 
 def __getattr__(name: str) -> object:
@@ -16,4 +17,8 @@ def __getattr__(name: str) -> object:
         from lookalike.collection import Collection
 
         return Collection
+    if name == "load":
+        from lookalike.models import load
+
+        return load
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

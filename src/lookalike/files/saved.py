@@ -28,7 +28,7 @@ from lookalike.base.types import Array, FilePath
 from lookalike.kernels.arrays import CACHE_LINE, aligned_zeros, round_up
 
 FORMAT_VERSION = 1
-_MAGIC = b"\x89Lookalike\r\n".ljust(CACHE_LINE, b"\0")
+MAGIC = b"\x89Lookalike\r\n".ljust(CACHE_LINE, b"\0")
 _TRAILER = struct.Struct("<QI")
 _LONGEST_MANIFEST = 1 << 26
 _LARGEST_CHECKED_WHEN_MAPPED = 1 << 24
@@ -47,7 +47,7 @@ def save(path: FilePath, kind: str, contents: Contents) -> None:
     """Write `contents` atomically. `kind` names what they describe."""
     try:
         with replacing(Path(path)) as file:
-            file.write(_MAGIC)
+            file.write(MAGIC)
             fields = {"version": FORMAT_VERSION, "kind": kind, "contents": contents}
             manifest = json.dumps(fields, default=lambda array: _write_array(file, array)).encode()
             file.write(manifest + _TRAILER.pack(len(manifest), zlib.crc32(manifest)))
@@ -79,7 +79,7 @@ def read(path: FilePath, *, mapped: bool = False) -> Saved:
     """
     try:
         with Path(path).open("rb") as file:
-            if file.read(len(_MAGIC)) != _MAGIC:
+            if file.read(len(MAGIC)) != MAGIC:
                 raise InputError(f"{path} was not saved by Lookalike, or its start is damaged")
             data = np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), np.uint8)
     except OSError as error:

@@ -52,6 +52,9 @@ Group = Annotated[
     str | None,
     Option("--group", metavar="COLUMN", help="Images that share this label stay on one side of every split."),
 ]
+Images = Annotated[list[str], Argument(metavar="IMAGE...", help="Images, or folders of them.")]
+Html = Annotated[Path | None, Option("--html", metavar="FILE", help="Also write a report with pictures.")]
+Csv = Annotated[Path | None, Option("--csv", metavar="FILE", help="Also write a table.")]
 Count = Annotated[int, Option("-k", metavar="N", help="Matches for each query.")]
 
 

@@ -1,16 +1,16 @@
 """`lookalike search`"""
 
-import posixpath
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Exit, Option
+from typer import Argument, Option
 
 from lookalike.app.cli import options
 from lookalike.app.cli.console import say, say_json
+from lookalike.app.cli.inputs import Inputs
 from lookalike.base.errors import InputError
-from lookalike.base.progress import notice, task
+from lookalike.base.progress import notice
 
 if TYPE_CHECKING:
     from lookalike.collection import Match
@@ -40,35 +40,25 @@ def search(
         folder, store=store, features=features, value_range=value_range, threads=threads, no_sync=no_sync
     )
     # Whatever can be refused is refused before a sync that may take hours.
-    wanted, queries = _parse_where(where or []), _find_queries(images)
+    wanted, queries = _parse_where(where or []), Inputs(images)
     sheet = ContactSheet(html, force=force) if html else None
 
-    named, answered, failed, matched = set(images), 0, False, False
-    answers = collection.search_many(queries, k, where=wanted)
-    with task("Searching", len(queries)) as advance:
-        for query, answer in zip(queries, answers, strict=True):
-            advance(1)
-            if answer.error:
-                failed |= query in named
-                notice(
-                    f"Error: {answer.error}" if query in named else f"Skipped {query}: {answer.error.reason}"
-                )
-                continue
-            answered += 1
-            matched |= bool(answer.matches)
-            if as_json:
-                say_json({"image": query, "matches": [asdict(match) for match in answer.matches]})
-            else:
-                print_matches(query, answer.matches)
-            if sheet:
-                sheet.add(query, answer.matches)
-    if answered and not matched and where:
+    matched = False
+    answers = collection.search_many(queries.paths, k, where=wanted)
+    for query, matches in queries.each("Searching", (answer.error or answer.matches for answer in answers)):
+        matched |= bool(matches)
+        if as_json:
+            say_json({"image": query.path, "matches": [asdict(match) for match in matches]})
+        else:
+            print_matches(query.path, matches)
+        if sheet:
+            sheet.add(query.path, matches)
+    if queries.answered and not matched and where:
         notice(f"No image has the labels {', '.join(where)}")
-    if sheet and answered:
+    if sheet and queries.answered:
         sheet.write(collection, note=f"Only images with {', '.join(where)}." if where else "")
         notice(f"Wrote {html}")
-    if failed or not answered:
-        raise Exit(1)
+    queries.finish()
 
 
 def print_matches(query: str, matches: "list[Match]") -> None:
@@ -89,25 +79,3 @@ def _parse_where(conditions: list[str]) -> dict[str, list[str]]:
             raise InputError(f"--where takes COLUMN=VALUE, such as folder=cats, not {condition!r}")
         wanted.setdefault(column, []).append(value)
     return wanted
-
-
-def _find_queries(arguments: list[str]) -> list[str]:
-    from lookalike.files.folders import Found, find_images
-
-    queries = []
-    for argument in arguments:
-        if not Path(argument).is_dir():
-            if not Path(argument).exists():
-                raise InputError(f"the query {argument} does not exist")
-            queries.append(argument)
-            continue
-        before = len(queries)
-        for entry in sorted(find_images(Path(argument)), key=lambda entry: entry.path):
-            path = posixpath.join(argument, entry.path)
-            if isinstance(entry, Found):
-                queries.append(path)
-            else:
-                notice(f"Skipped {path}: {entry.reason}")
-        if len(queries) == before:
-            raise InputError(f"the query folder {argument} holds no images")
-    return queries

@@ -10,9 +10,9 @@ from pathlib import Path
 from PIL import Image
 
 from lookalike.base.atomic import replacing
-from lookalike.base.errors import InputError
 from lookalike.files.depth import Range
 from lookalike.files.images import ImageError, load_image
+from lookalike.files.outputs import check_output
 
 THUMBNAIL_SIDE = 192
 
@@ -24,16 +24,7 @@ _OPENING = (
 
 def check_target(path: Path, *, force: bool) -> None:
     """Refuse a place where a report cannot go, or where it would replace someone else's file."""
-    if not path.parent.is_dir():
-        raise InputError(f"cannot write {path}: the folder {path.parent} does not exist")
-    if not path.exists():
-        return
-    if not path.is_file():
-        raise InputError(f"cannot write {path}: it is not a file; give a name such as found.html")
-    if not force:
-        with path.open("rb") as file:
-            if file.read(len(_OPENING)) != _OPENING.encode():
-                raise InputError(f"{path} exists and Lookalike did not write it; --force replaces it")
+    check_output(path, force=force, signature=_OPENING.encode())
 
 
 def write_page(path: Path, title: str, body: Iterable[str], *, force: bool) -> None:

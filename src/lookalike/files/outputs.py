@@ -1,0 +1,89 @@
+"""Writing results without replacing a file that is the user's own.
+
+A table or a mask cannot say who wrote it, and its owner may have corrected it since. So a ledger keeps the
+digest of each file written, and only a file that still has that digest counts as ours.
+"""
+
+import csv
+import hashlib
+import io
+import os
+import re
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from itertools import chain
+from pathlib import Path
+from typing import BinaryIO
+
+from PIL import Image
+
+from lookalike.base.atomic import replacing
+from lookalike.base.errors import InputError
+from lookalike.base.places import cache_folder
+
+_FORMULA = re.compile(r"(?![-+]\d+(\.\d+)?\Z)(\s*[-+=@]|[\t\r\n])")
+
+
+def check_output(path: Path, *, force: bool, signature: bytes = b"") -> None:
+    """Refuse a place where a file cannot go, or where it would replace someone else's.
+
+    A file that starts with `signature` is ours, whatever the ledger says.
+    """
+    if not path.parent.is_dir():
+        raise InputError(f"cannot write {path}: the folder {path.parent} does not exist")
+    if not path.exists():
+        return
+    if not path.is_file():
+        raise InputError(f"cannot write {path}: it is not a file; give a file's name")
+    with path.open("rb") as file:
+        if force or (signature and file.read(len(signature)) == signature):
+            return
+    if not _ask_ledger("SELECT 1 FROM written WHERE path = ? AND digest = ?", path):
+        raise InputError(
+            f"{path} exists and Lookalike did not write it, or it has changed since; --force replaces it"
+        )
+
+
+@contextmanager
+def writing(path: Path, *, force: bool) -> Iterator[BinaryIO]:
+    """Write a result atomically. A later run may replace it, as long as nobody has edited it."""
+    check_output(path, force=force)
+    with replacing(path) as file:
+        yield file
+    _ask_ledger("REPLACE INTO written VALUES (?, ?)", path)
+
+
+def write_image(path: Path, image: Image.Image, *, force: bool) -> None:
+    """Write a picture in the format that its suffix names."""
+    if (kind := Image.registered_extensions().get(path.suffix.lower())) not in Image.SAVE:
+        raise InputError(f"cannot write {path}: give it a suffix such as .png or .jpg")
+    with writing(path, force=force) as file:
+        image.save(file, kind)
+
+
+def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]], *, force: bool) -> None:
+    """Write a table. Text that a spreadsheet would take for a formula gets an apostrophe in front."""
+    with writing(path, force=force) as file:
+        # Excel takes a file for UTF-8 only if it starts with a byte-order mark.
+        text = io.TextIOWrapper(file, "utf-8-sig", "backslashreplace", newline="")
+        try:
+            csv.writer(text).writerows([_inert(cell) for cell in row] for row in chain([header], rows))
+        finally:
+            text.detach()
+
+
+def _inert(cell: object) -> object:
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+
+def _ask_ledger(statement: str, path: Path) -> bool:
+    with suppress(OSError, sqlite3.Error):  # Without a ledger, replacing a file just takes --force.
+        with path.open("rb") as file:
+            entry = os.fsencode(path.resolve()), hashlib.file_digest(file, "sha256").digest()
+        cache_folder().mkdir(parents=True, exist_ok=True)
+        with closing(sqlite3.connect(cache_folder() / "written.sqlite", isolation_level=None)) as ledger:
+            ledger.execute("PRAGMA synchronous = OFF")
+            ledger.execute("CREATE TABLE IF NOT EXISTS written (path BLOB PRIMARY KEY, digest BLOB)")
+            return ledger.execute(statement, entry).fetchone() is not None
+    return False

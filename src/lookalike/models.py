@@ -1,0 +1,26 @@
+"""Opening a saved model of any kind."""
+
+from pathlib import Path
+from pkgutil import resolve_name
+
+from lookalike.base.errors import InputError
+from lookalike.base.types import FilePath
+from lookalike.files import saved
+from lookalike.files.model import Model
+
+# By name, so that loading one kind does not import the others.
+_CLASSES = {
+    "predictor": "lookalike.predict.predictor:Predictor",
+}
+
+
+def load(path: FilePath) -> Model:
+    """The model in a file that Lookalike saved. It needs neither the examples' images nor a store."""
+    file = saved.read(Path(path).expanduser())
+    if file.kind not in _CLASSES:
+        raise InputError(
+            f"{path} holds a {file.kind!r}, which is no model that this version of Lookalike knows"
+        )
+    with saved.checking(path):
+        model: Model = resolve_name(_CLASSES[file.kind]).restore(file.contents)
+    return model

@@ -1,0 +1,1 @@
+"""Articulated body pose from synthetic examples."""

@@ -1,0 +1,41 @@
+import csv
+
+import pytest
+from PIL import Image
+
+from lookalike import LookalikeError
+from lookalike.files.outputs import write_csv, write_image
+
+
+def rows_of(path):
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.reader(file))
+
+
+def test_text_stays_text_and_numbers_stay_numbers(tmp_path):
+    risky = ["=1+1", "@SUM(A1)", "-2+3", "+cmd", " =1", "\tx"]
+    write_csv(tmp_path / "a.csv", ["=head"], [risky, [-1.5, "-15", '猫, "b"', None]], force=False)
+    assert rows_of(tmp_path / "a.csv") == [
+        ["'=head"],
+        [f"'{cell}" for cell in risky],
+        ["-1.5", "-15", '猫, "b"', ""],
+    ]
+
+
+def test_only_our_own_unedited_file_is_replaced(tmp_path):
+    path = tmp_path / "a.csv"
+    for value in (1, 2):
+        write_csv(path, ["x"], [[value]], force=False)
+    path.write_text("x\ncorrected\n")
+    with pytest.raises(LookalikeError, match="--force"):
+        write_csv(path, ["x"], [[3]], force=False)
+    assert rows_of(path)[1] == ["corrected"]
+    write_csv(path, ["x"], [[3]], force=True)
+    assert rows_of(path)[1] == ["3"]
+
+
+def test_a_picture_needs_a_known_suffix(tmp_path):
+    write_image(tmp_path / "a.PNG", Image.new("RGB", (2, 2)), force=False)
+    with pytest.raises(LookalikeError, match="suffix"):
+        write_image(tmp_path / "a.text", Image.new("RGB", (2, 2)), force=False)
+    assert [path.name for path in tmp_path.iterdir()] == ["a.PNG"]
