@@ -1,0 +1,8 @@
+"""`lookalike train`, with a file for each kind of model."""
+
+from typer import Typer
+
+from lookalike.app.cli.train.detector import detector
+
+train = Typer(help="Train a model and save it as one file.", no_args_is_help=True, rich_markup_mode=None)
+train.command()(detector)
