@@ -1,0 +1,141 @@
+"""Reading the surface of a 3-D model from a PLY or OBJ file.
+
+trimesh reads PLY. Its OBJ reader is not used: it counts relative indices from the end of the file, and
+returns polygons only after fanning them into triangles, which fills in the notch of a concave face.
+"""
+
+import codecs
+import io
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from lookalike.base.errors import InputError
+from lookalike.base.types import Array, Doubles, FilePath, Ints
+
+MOST_BYTES = 50_000_000
+MOST_TRIANGLES = 250_000
+_MOST_CORNERS = 1000  # Of one concave face.
+
+_Polygons = Sequence[Sequence[int]]
+
+
+class Mesh(NamedTuple):
+    vertices: Doubles  # n × 3
+    triangles: Ints  # m × 3 rows of `vertices`
+
+
+def read_mesh(path: FilePath) -> Mesh:
+    """The file's vertices and its faces, cut into triangles. Colours, normals and materials are ignored."""
+    path = Path(path).expanduser()
+    try:
+        if not path.is_file():
+            raise ValueError("it is not a file" if path.exists() else "it does not exist")
+        if (read := _READERS.get(path.suffix.lower())) is None:
+            raise ValueError("its name ends in neither .ply nor .obj; export it as one of those")
+        if path.stat().st_size > MOST_BYTES:
+            raise ValueError(f"it is larger than {MOST_BYTES // 10**6} MB; simplify it")
+        vertices, polygons = read(path.read_bytes().removeprefix(codecs.BOM_UTF8))
+        return mesh_of(vertices, polygons)
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot read the mesh {path}: {getattr(error, 'strerror', error)}") from error
+
+
+def mesh_of(vertices: Array, polygons: _Polygons | Array) -> Mesh:
+    """A checked mesh from n × 3 vertices and faces that each list three or more of their rows."""
+    vertices = np.asarray(vertices, np.float64)
+    if not len(polygons):
+        raise InputError("it has no faces; a point cloud must be made into a surface first")
+    if vertices.ndim != 2 or vertices.shape[1] != 3 or not np.isfinite(vertices).all():
+        raise InputError("each vertex must be three finite numbers")
+    if sum(len(polygon) - 2 for polygon in polygons) > MOST_TRIANGLES:
+        raise InputError(f"it has more than {MOST_TRIANGLES:,} triangles; simplify it")
+    by_size = defaultdict(list)
+    for polygon in polygons:
+        by_size[len(polygon)].append(polygon)
+    triangles = []
+    for size, alike in by_size.items():
+        faces = np.array(alike)
+        if size < 3 or faces.dtype.kind not in "iu" or faces.min() < 0 or faces.max() >= len(vertices):
+            raise InputError(f"each face must list three or more of its {len(vertices):,} vertices")
+        triangles += _triangulate(vertices, faces.astype(np.int64))
+    return Mesh(vertices, np.concatenate(triangles))
+
+
+def _read_ply(data: bytes) -> tuple[Array, _Polygons]:
+    from trimesh.exchange.ply import load_ply
+
+    try:
+        loaded = load_ply(io.BytesIO(data), fix_texture=False, skip_materials=True)  # type: ignore[no-untyped-call]
+        elements = loaded["metadata"]["_ply_raw"]
+        if "faces" not in loaded:
+            return np.empty((0, 3)), []
+        columns = elements["face"]["data"]
+        polygons = columns[
+            next(name for name in elements["face"]["properties"] if name.startswith("vertex_ind"))
+        ]
+    except Exception as error:  # It raises nearly every kind of error on damaged files.
+        raise ValueError(
+            f"it is damaged, or a binary PLY whose faces differ in size ({error}); export it again in triangles"
+        ) from error
+    polygons = polygons["f1"] if polygons.dtype.names else polygons
+    if (len(loaded["vertices"]), len(polygons)) != (elements["vertex"]["length"], elements["face"]["length"]):
+        raise ValueError("it is cut short")
+    return loaded["vertices"], polygons
+
+
+def _read_obj(data: bytes) -> tuple[Array, _Polygons]:
+    vertices: list[tuple[float, float, float]] = []
+    polygons, words = [], []
+    for number, line in enumerate(data.splitlines(), 1):
+        words += line.partition(b"#")[0].split()
+        if words[-1:] == [b"\\"]:
+            words.pop()
+            continue
+        try:
+            if words[:1] == [b"v"]:
+                x, y, z = map(float, words[1:4])
+                vertices.append((x, y, z))
+            elif words[:1] == [b"f"]:
+                # Indices count from 1, or back from the latest vertex.
+                corners = [int(word.partition(b"/")[0]) for word in words[1:]]
+                polygons.append([at + len(vertices) if at < 0 else at - 1 for at in corners])
+        except ValueError:
+            raise ValueError(f"line {number} is not like 'v 0.5 1 2' or 'f 1 2 3'") from None
+        words = []
+    return np.array(vertices), polygons
+
+
+_READERS = {".ply": _read_ply, ".obj": _read_obj}
+
+
+def _triangulate(vertices: Doubles, faces: Ints) -> list[Ints]:
+    """Triangles for faces of one size: a fan where that covers the face, and clipped ears elsewhere."""
+    fans = np.stack(np.broadcast_arrays(faces[:, :1], faces[:, 1:-1], faces[:, 2:]), axis=2)
+    a, b, c = np.moveaxis(vertices[fans], 2, 0)
+    areas = np.cross(b - a, c - a)
+    normals = areas.sum(axis=1)
+    folded = (np.einsum("fti,fi->ft", areas, normals) < 0).any(axis=1)
+    if folded.any() and faces.shape[1] > _MOST_CORNERS:
+        raise InputError(f"a concave face has more than {_MOST_CORNERS:,} corners; export it in triangles")
+    clipped = [_clip_ears(vertices, *pair) for pair in zip(faces[folded], normals[folded], strict=True)]
+    return [fans[~folded].reshape(-1, 3), *clipped]
+
+
+def _clip_ears(vertices: Doubles, face: Ints, normal: Doubles) -> Ints:
+    triangles, tries = [], 0
+    while len(face) > 3:
+        ear, others = vertices[face[:3]], vertices[face[3:]]
+        inward = np.cross(normal, np.roll(ear, -1, axis=0) - ear)
+        offsets = others[:, None] - ear
+        # A face with a hole is cut open along an edge, whose ends it lists twice.
+        inside = (np.einsum("osi,si->os", offsets, inward) >= 0).all(axis=1) & offsets.any(axis=2).all(axis=1)
+        tries += 1
+        if ((ear[2] - ear[0]) @ inward[0] > 0 and not inside.any()) or tries > len(face):
+            triangles.append(face[:3])
+            face, tries = np.delete(face, 1), 0
+        face = np.roll(face, -1)
+    return np.array([*triangles, face])

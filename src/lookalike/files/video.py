@@ -1,0 +1,107 @@
+"""Reading and writing video a frame at a time, with OpenCV."""
+
+import math
+import os
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+
+from lookalike.base.errors import InputError, LookalikeError
+from lookalike.base.progress import notice
+from lookalike.base.types import Bytes, FilePath
+from lookalike.files.outputs import check_output, writing
+
+VIDEO_SUFFIXES = frozenset({".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".mts", ".wmv"})
+_CODECS = {".mp4": "mp4v", ".mov": "mp4v", ".mkv": "mp4v", ".avi": "MJPG"}  # Those that every wheel has.
+_USUAL_RATE = 30.0
+
+
+@dataclass(frozen=True)
+class Video:
+    frames: Iterator[Bytes]
+    """Upright RGB images, decoded as they are asked for."""
+    rate: float
+    """Frames a second."""
+    count: int | None
+    """What the file's header promises, which is good only for showing progress. None for a camera."""
+
+
+@contextmanager
+def reading_video(source: FilePath | int) -> Iterator[Video]:
+    """Open a video file, or the camera with this number."""
+    cv2 = _opencv()
+    if isinstance(source, int):
+        name, capture = f"camera {source}", cv2.VideoCapture(source)
+    else:
+        name, path = f"the video {source}", Path(source).expanduser()
+        if not path.is_file():  # OpenCV would take it for a web address or a pipeline.
+            raise InputError(
+                f"cannot read {name}: {'it is not a file' if path.exists() else 'it does not exist'}"
+            )
+        capture = cv2.VideoCapture(os.fsencode(path.resolve()).decode(errors="replace"))
+    try:
+        capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)
+        rate, count = capture.get(cv2.CAP_PROP_FPS), max(0, int(capture.get(cv2.CAP_PROP_FRAME_COUNT)))
+        if (first := capture.read()[1]) is None:
+            reason = "absent or in use" if isinstance(source, int) else "damaged, or in an unknown format"
+            raise InputError(f"cannot read {name}: it is {reason}")
+
+        def frames(frame: Any) -> Iterator[Bytes]:
+            read = 0
+            while frame is not None:
+                yield cv2.cvtColor(frame, cv2.COLOR_BGR2RGB)
+                read, frame = read + 1, capture.read()[1]
+            if read < 0.9 * count - 1:  # Headers are often a little off.
+                notice(f"Only {read:,} of {count:,} frames of {name} could be read: it may be cut short")
+
+        yield Video(frames(first), rate if 0 < rate < math.inf else _USUAL_RATE, count or None)
+    finally:
+        capture.release()
+
+
+@contextmanager
+def writing_video(path: Path, rate: float, *, force: bool) -> Iterator[Callable[[Bytes], None]]:
+    """Give a function that appends an RGB frame. The file appears when the block ends without error."""
+    cv2 = _opencv()
+    if (suffix := path.suffix.lower()) not in _CODECS:
+        raise InputError(f"cannot write {path}: give it one of the suffixes {', '.join(_CODECS)}")
+    check_output(path, force=force)
+    writer, shapes = cv2.VideoWriter(), set()
+    # OpenCV writes only to a name. The system's temporary folder may be too small for a video.
+    with TemporaryDirectory(prefix=".", dir=path.parent) as folder:
+        draft = Path(folder, "draft" + suffix).resolve()
+
+        def append(frame: Bytes) -> None:
+            shapes.add(frame.shape)
+            if len(shapes) > 1:
+                raise InputError(f"cannot write {path}: the frames of a video must all have one size")
+            # The encoder would cut off an odd row or column.
+            even = np.pad(frame, ((0, frame.shape[0] % 2), (0, frame.shape[1] % 2), (0, 0)), "edge")
+            codec = cv2.VideoWriter.fourcc(*_CODECS[suffix])
+            if not (writer.isOpened() or writer.open(str(draft), codec, round(rate, 2), even.shape[1::-1])):
+                raise LookalikeError(f"cannot write {path}: OpenCV cannot encode it; try .avi")
+            writer.write(cv2.cvtColor(even, cv2.COLOR_RGB2BGR))
+
+        try:
+            yield append
+        finally:
+            writer.release()
+        if not shapes:
+            raise InputError(f"cannot write {path}: there are no frames")
+        with draft.open("rb") as encoded, writing(path, force=force) as file:
+            shutil.copyfileobj(encoded, file)
+
+
+def _opencv() -> Any:
+    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")  # FFmpeg complains of harmless flaws on stderr.
+    try:
+        import cv2
+    except ImportError as error:
+        raise LookalikeError(f"video needs OpenCV ({error}): pip install 'lookalike[opencv]'") from error
+    return cv2
