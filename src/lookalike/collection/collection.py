@@ -5,6 +5,7 @@ import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL import Image
@@ -25,6 +26,9 @@ from lookalike.collection.sync import SEARCHABLE, SyncPlan, sync
 from lookalike.features import Feature, FeatureSpec
 from lookalike.files.depth import Range, checked_range
 from lookalike.files.images import ImageError, ImageSource, load_image
+
+if TYPE_CHECKING:
+    from lookalike.predict.inspection import Inspector
 
 _QUERY_BATCH = 128
 
@@ -148,6 +152,21 @@ class Collection:
             }
             return learn(self._store, database, self.folder, features, lesson)
 
+    def inspector(self, normal: str, target: str | None = None, group: str | None = None) -> "Inspector":
+        """An inspector whose good examples have the value `normal` in `target`, by default `folder`.
+
+        Images that share a value of the column `group` are left out together when its threshold is set.
+        """
+        from lookalike.collection.inspection import inspector_for
+
+        if self._auto_sync and not self._ready:  # It needs the files and labels, but no image's vector.
+            self._check_folder()
+            self._sync_quickly(wait=True, describe=False)
+        else:
+            self._open()
+        with self._store.connect() as database:
+            return inspector_for(database, self.folder, target, normal, group)
+
     def reset_learning(self) -> bool:
         """Go back to the plain distance. Returns whether anything had been learned."""
         if not self._store.exists():
@@ -222,11 +241,10 @@ class Collection:
             else:
                 self._sync_quickly(wait=True)
 
-    def _sync_quickly(self, *, wait: bool) -> None:
+    def _sync_quickly(self, *, wait: bool, describe: bool = True) -> None:
         with self._store.writing(wait=wait), self._store.connect() as database:
-            report = sync(
-                self._store, database, self.folder, SyncPlan(self._choice.in_use(database), self._range)
-            )
+            plan = SyncPlan(self._choice.in_use(database) if describe else [], self._range)
+            report = sync(self._store, database, self.folder, plan)
         if report.skipped:
             first = report.skipped[0]
             more = f", and {len(report.skipped) - 1} more that `lookalike index` lists" * (

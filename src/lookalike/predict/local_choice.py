@@ -28,7 +28,7 @@ def choose(
     sizes: Sequence[int],
     ridges: Sequence[float],
 ) -> tuple[int, LocalModel]:
-    """The best size and model, each with any of the `ridges`. Ties go to the earlier model.
+    """The best size and model, with any of the `ridges`. Models are tried in order, while they improve.
 
     `examples` are the points, targets and periods that a model takes, and `vectors` are what `index` holds.
     """
@@ -47,9 +47,9 @@ def choose(
 
     def error(k: int, model: LocalModel) -> float:
         answers = model.predict(points, targets, periods, queries, ids[:, :k], distances[:, :k])
-        sizes = np.abs(differences(answers, truth, periods)) / spreads
+        errors = np.abs(differences(answers, truth, periods)) / spreads
         # Someone who asks for robustness expects outliers, which would decide a mean of squares.
-        return float(sizes.mean() if model.robust else np.sqrt(np.square(sizes).mean()))
+        return float(errors.mean() if model.robust else np.sqrt(np.square(errors).mean()))
 
     def tuned(model: LocalModel) -> tuple[float, int, LocalModel]:
         terms = model.term_count(points.shape[1])
@@ -61,10 +61,11 @@ def choose(
         best = _descend(score, start, (len(ks), len(variants)))
         return score(best), ks[best[0]], variants[best[1]]
 
-    best, *rivals = map(tuned, models)
-    for rival in rivals:
-        if rival[0] < best[0] * _WORTHWHILE**2:
-            best = rival
+    best = tuned(models[0])
+    for rival in map(tuned, models[1:]):
+        if rival[0] >= best[0] * _WORTHWHILE:
+            break
+        best = rival
     return best[1:]
 
 

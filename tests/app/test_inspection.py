@@ -1,0 +1,72 @@
+import csv
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+from typer import Exit
+
+from lookalike import Collection
+from lookalike.app.cli.inputs import Inputs
+from lookalike.app.cli.inspection import inspect
+from lookalike.base.errors import InputError
+from tests.inspected import SPOT, part, use_colours_as_patches
+
+NOTHING = {"as_json": False, "csv": None, "heat_maps": None, "html": None, "force": False}
+
+
+@pytest.fixture(autouse=True)
+def folders(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    use_colours_as_patches(monkeypatch)
+    names = [*(f"parts/Good/{at}.png" for at in range(4)), "new/fine.png", "parts/bad/a.png", "new/x/<b>.png"]
+    for seed, name in enumerate(names):
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(part(seed, spotted=seed > 4)).save(name)
+
+
+def test_writes_json_csv_heat_maps_and_a_page(capsys):
+    files = {"as_json": True, "csv": Path("out.csv"), "heat_maps": Path("heat"), "html": Path("out.html")}
+    inspect(Collection("parts").inspector("good/"), Inputs(["new"]), **NOTHING | files)
+    fine, bad = map(json.loads, capsys.readouterr().out.splitlines())
+    assert (fine["prediction"], bad["prediction"]) == ({"folder": "Good"}, {"folder": "anomaly"})
+    assert bad["anomalous"] is True and bad["score"] > bad["threshold"] and 0.5 < bad["confidence"] <= 1
+    assert bad["examples"][0]["path"].startswith("Good/") and bad["heat_map"] == "heat/x/<b>.png"
+    calm, hot = (np.asarray(Image.open(each["heat_map"]), int) for each in (fine, bad))
+    assert np.ptp(calm, axis=2).max() == 0 and hot[SPOT[::-1]] @ [1, -1, 0] > 100
+    rows = list(csv.DictReader(Path("out.csv").read_text("utf-8-sig").splitlines()))
+    assert [row["folder"] for row in rows] == ["Good", "anomaly"]
+    page = Path("out.html").read_text()
+    assert page.index("&lt;b&gt;.png") < page.index("fine.png") and page.count("<img") == 10
+
+
+def test_goes_on_past_an_unreadable_image(capsys):
+    Path("broken.png").write_text("no image")
+    with pytest.raises(Exit):
+        inspect(Collection("parts").inspector("Good"), Inputs(["broken.png", "new/fine.png"]), **NOTHING)
+    assert capsys.readouterr().out.startswith("new/fine.png: Good")
+
+
+def test_keeps_a_users_file():
+    Path("mine.csv").write_text("mine")
+    with pytest.raises(InputError, match="--force"):
+        inspect(Collection("parts").inspector("Good"), Inputs(["new"]), **NOTHING | {"csv": Path("mine.csv")})
+
+
+def test_describes_nothing_and_leaves_the_collection_searchable():
+    collection = Collection("parts", features="color")
+    assert len(collection.inspector("Good").names) == 4
+    assert Collection("parts", auto_sync=False).info().images == 0
+    assert collection.search("parts/bad/a.png")[0].path == "bad/a.png"
+
+
+def test_takes_the_class_and_groups_from_a_table():
+    Path("labels.csv").write_text("image,state,batch\nGood/0.png,ok,1\nGood/1.png,ok,1\nbad/a.png,torn,2\n")
+    collection = Collection("parts", features="color")
+    collection.sync(labels="labels.csv")
+    assert collection.inspector("ok", "STATE").predict("new/fine.png").prediction == {"state": "ok"}
+    with pytest.raises(InputError, match="one group"):
+        collection.inspector("ok", "state", "batch")
+    with pytest.raises(InputError, match="the classes are ok, torn"):
+        collection.inspector("fine", "state")
