@@ -10,6 +10,7 @@ from lookalike.files.model import Model
 
 # By name, so that loading one kind does not import the others.
 _CLASSES = {
+    "body pose": "lookalike.pose.model:PoseModel",
     "inspector": "lookalike.predict.inspection:Inspector",
     "predictor": "lookalike.predict.predictor:Predictor",
     "shape index": "lookalike.shapes.indexing:ShapeIndex",

@@ -9,10 +9,13 @@ import typer
 from lookalike.app.cli.console import TerminalReporter, printable
 from lookalike.app.cli.demo import demo
 from lookalike.app.cli.detect import detect
+from lookalike.app.cli.evaluate import evaluate
 from lookalike.app.cli.index import index
 from lookalike.app.cli.info import info
 from lookalike.app.cli.learn import learn
+from lookalike.app.cli.predict import predict
 from lookalike.app.cli.search import search
+from lookalike.app.cli.synth import synth
 from lookalike.app.cli.train import train
 from lookalike.base.errors import LookalikeError
 from lookalike.base.progress import reporting_to
@@ -25,7 +28,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _command in (index, search, learn, detect, info, demo):
+for _command in (index, search, learn, predict, evaluate, detect, synth, info, demo):
     app.command()(_command)
 app.add_typer(train, name="train")
 

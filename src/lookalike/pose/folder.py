@@ -1,0 +1,53 @@
+"""Writing synthetic pictures and their label table into a folder."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from lookalike.base.errors import InputError, whole_number
+from lookalike.base.threads import parallel_map
+from lookalike.base.types import Bytes, FilePath
+from lookalike.files.outputs import check_output, write_csv, write_image
+from lookalike.pose.clips import Clips, locate
+from lookalike.pose.renderer import SIDE
+from lookalike.pose.skeleton import COLUMNS, labels
+from lookalike.pose.synthesis import synthesize
+
+TABLE = "labels.csv"
+
+
+def picture_name(example: int) -> str:
+    """A thousand to a sub-folder."""
+    return f"{example // 1000:03}/{example:06}.png"
+
+
+def write_examples(clips: Clips, folder: FilePath, count: int, seed: int = 0, *, force: bool = False) -> Path:
+    """Render `count` pictures into the folder, and return the path of their table."""
+    folder, count, seed = Path(folder).expanduser(), whole_number("n", count), whole_number("seed", seed, 0)
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"cannot write into {folder}: it is not a folder")
+    folder.mkdir(parents=True, exist_ok=True)
+    check_output(table := folder / TABLE, force=force)
+    for example in range(count):
+        if (path := folder / picture_name(example)).exists():
+            check_output(path, force=force)
+    table.unlink(missing_ok=True)  # If this run is cut short, an earlier table would mislabel its pictures.
+
+    def write(entry: tuple[str, Bytes]) -> None:
+        (folder / entry[0]).parent.mkdir(exist_ok=True)
+        write_image(folder / entry[0], Image.fromarray(entry[1]), force=force)
+
+    def rows() -> Iterator[list[object]]:
+        for batch in synthesize(clips, count, seed):
+            names = [picture_name(example) for example in range(count)[batch.rows]]
+            list(parallel_map(write, zip(names, batch.pictures, strict=True)))
+            numbers = np.column_stack([*labels(batch.poses, SIDE, SIDE).values()]).round(2).tolist()
+            for name, clip, frame, values in zip(
+                names, *locate(clips.starts, batch.frames), numbers, strict=True
+            ):
+                yield [name, clips.names[clip], frame, *values]
+
+    write_csv(table, ["image", "clip", "frame", *COLUMNS], rows(), force=force)
+    return table

@@ -1,0 +1,28 @@
+"""Drawing an estimated skeleton over its picture."""
+
+from PIL import Image, ImageDraw
+
+from lookalike.files.images import ImageSource, load_image
+from lookalike.pose.model import PoseEstimate
+from lookalike.pose.skeleton import BONES, HEAD, JOINTS
+
+_SMALLEST, _LARGEST = 384, 1536  # Of an overlay's longer side.
+_COLOURS = {"left": "#ff8c1a", "right": "#1ab2ff"}
+
+
+def draw_skeleton(image: ImageSource, estimate: PoseEstimate) -> Image.Image:
+    """The person's left is orange and their right is blue. Nearer bones cover farther ones."""
+    loaded = load_image(image, at_least=_LARGEST)
+    side = min(max(*loaded.size, _SMALLEST), _LARGEST)
+    scale = side / max(loaded.size)
+    width, height = (max(round(length * scale), 1) for length in loaded.size)
+    picture = Image.fromarray(loaded.pixels).resize((width, height), Image.Resampling.BICUBIC)
+    draw, places, stroke = ImageDraw.Draw(picture), (estimate.pixels + 0.5) * scale - 0.5, side // 96
+    bones = [chain[at : at + 2] for chain in BONES for at in range(len(chain) - 1)]
+    for bone in sorted(bones, key=lambda bone: estimate.joints[bone, 2].sum()):
+        colour = _COLOURS.get(JOINTS[max(bone)].split("_")[0], "white")
+        for ink, margin in ("black", 1), (colour, 0):
+            draw.line(places[bone].ravel().tolist(), ink, stroke + 2 * margin)
+            for joint in bone:
+                draw.circle(places[joint].tolist(), stroke * (1 + (joint == HEAD)) + margin, ink)
+    return picture
