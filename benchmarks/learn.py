@@ -17,8 +17,8 @@ from lookalike.features import get_feature
 from lookalike.learn import Classes, CodewordHasher, PredictionMetric, ShrinkageLDA
 from lookalike.learn.methods import METHODS
 from lookalike.learn.scoring import average_precisions
-from lookalike.learn.selection import Described, select
-from lookalike.learn.space import Space, straightened
+from lookalike.learn.selection import select
+from lookalike.learn.space import Described, Space, straightened
 
 
 class Task:

@@ -6,8 +6,8 @@ from lookalike.files import saved
 from lookalike.learn import Classes, Parameters, methods
 from lookalike.learn.maps import LinearMap
 from lookalike.learn.methods import METHODS, Method
-from lookalike.learn.selection import Described, select
-from lookalike.learn.space import Space
+from lookalike.learn.selection import select
+from lookalike.learn.space import Described, Space
 from lookalike.learn.splits import assign_folds
 from tests.learn.examples import classes_in_noise, mean_precision
 

@@ -1,36 +1,36 @@
 """The public face of a collection."""
 
-import os
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import islice
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
-from PIL import Image
-
 from lookalike.base.errors import InputError, LookalikeError, whole_number
 from lookalike.base.progress import notice
-from lookalike.base.threads import parallel_map
 from lookalike.base.types import FilePath, Floats
-from lookalike.collection import learned
+from lookalike.collection import learned, verdicts
 from lookalike.collection.choice import FeatureChoice, default_search_feature
-from lookalike.collection.describing import feature_id, stored_range, vector_of
+from lookalike.collection.describing import feature_id, stored_range
 from lookalike.collection.finder import Finder
 from lookalike.collection.label_table import remembered_table, table_digest
 from lookalike.collection.labels import Where, columns, make_filter
 from lookalike.collection.results import Answer, FeatureInfo, Info, LearnReport, Match, SyncReport
 from lookalike.collection.store import Database, Store, StoreBusy, default_place
-from lookalike.collection.sync import SEARCHABLE, SyncPlan, sync
+from lookalike.collection.sync import SEARCHABLE, SyncPlan, mention, sync
+from lookalike.collection.verdicts import Verdict
 from lookalike.features import Feature, FeatureSpec
+from lookalike.features.batches import answer_in_batches
 from lookalike.files.depth import Range, checked_range
-from lookalike.files.images import ImageError, ImageSource, load_image
+from lookalike.files.images import ImageError, ImageSource
 
 if TYPE_CHECKING:
+    from lookalike.collection.duplicates import Duplicates, MoveReport
+    from lookalike.collection.examples import Source
+    from lookalike.collection.targets import Column
     from lookalike.predict.inspection import Inspector
-
-_QUERY_BATCH = 128
+    from lookalike.predict.predictor import Predictor
+    from lookalike.predict.scoring import Score
 
 
 class Collection:
@@ -94,8 +94,6 @@ class Collection:
     ) -> Iterator[Answer]:
         """An answer for each image, in order and in parallel. An unreadable image does not stop the rest."""
         k = whole_number("k", k)
-        if _is_one_image(images):
-            raise InputError("search_many takes a list of images; for one image, use search")
         if not isinstance(where, Mapping | None):
             raise InputError(f"where must map columns to values, such as {{'folder': 'cats'}}, not {where!r}")
         self._open()
@@ -104,25 +102,13 @@ class Collection:
             finder = self._finder(database, feature)
             value_range = stored_range(database)
             allowed = make_filter(database, where) if where else None
-        feature.prepare()
 
-        def describe(source: ImageSource) -> Floats | ImageError:
-            try:
-                image = load_image(source, at_least=feature.side, value_range=value_range, keep_contrast=True)
-            except ImageError as error:
-                return error
-            return vector_of(feature, image, source if isinstance(source, str | os.PathLike) else "the query")
+        def answer(vectors: Floats) -> list[list[Match]]:
+            with self._finding, self._store.connect() as database:
+                return finder.find(database, vectors, k, allowed)
 
-        def answers() -> Iterator[Answer]:
-            described = parallel_map(describe, images)
-            while batch := list(islice(described, _QUERY_BATCH)):
-                vectors = [item for item in batch if not isinstance(item, ImageError)]
-                with self._finding, self._store.connect() as database:
-                    found = iter(finder.find(database, np.stack(vectors), k, allowed) if vectors else [])
-                for item in batch:
-                    yield Answer(error=item) if isinstance(item, ImageError) else Answer(next(found))
-
-        return answers()
+        found = answer_in_batches(images, [feature], value_range, answer)
+        return (Answer(error=each) if isinstance(each, ImageError) else Answer(each) for each in found)
 
     def learn(
         self,
@@ -145,12 +131,46 @@ class Collection:
         lesson = Lesson(
             target, kind, group, None if pairs is None else Path(pairs).expanduser(), method, bits
         )
-        self._open()
-        with self._store.writing(), self._store.connect() as database:
-            features = {
-                self._searchable_number(database, each): each for each in self._choice.in_use(database)
-            }
-            return learn(self._store, database, self.folder, features, lesson)
+        return learn(self._source(), lesson)
+
+    def predictor(
+        self,
+        target: str | Sequence[str] | None = None,
+        *,
+        kind: str | None = None,
+        group: str | None = None,
+        method: str | None = None,
+        bits: int | None = None,
+    ) -> "Predictor":
+        """A model that predicts label columns for new images. The arguments are those of `learn`.
+
+        Its feature, metric and rule are chosen on held-out examples. It does not follow later changes.
+        """
+        from lookalike.collection.predicting import predictor
+
+        return predictor(*self._source_for(target, kind), group, method, bits)
+
+    def evaluate(
+        self,
+        target: str | Sequence[str] | None = None,
+        *,
+        kind: str | None = None,
+        group: str | None = None,
+        folds: int | None = None,
+        test: FilePath | None = None,
+        test_labels: FilePath | None = None,
+    ) -> "list[Score]":
+        """How well `predictor` does for each column, by cross-validation or on the folder `test`."""
+        from lookalike.collection.evaluating import TestFolder, evaluate
+
+        if (test is None and test_labels is not None) or (test is not None and folds is not None):
+            raise InputError(
+                "test labels need a test folder, and folds are for cross-validation, without one"
+            )
+        source, columns = self._source_for(target, kind)
+        table = None if test_labels is None else Path(test_labels).expanduser().absolute()
+        folder = None if test is None else TestFolder(source, Path(test).expanduser().resolve(), table)
+        return evaluate(source, columns, group, folds, folder)
 
     def inspector(self, normal: str, target: str | None = None, group: str | None = None) -> "Inspector":
         """An inspector whose good examples have the value `normal` in `target`, by default `folder`.
@@ -166,6 +186,65 @@ class Collection:
             self._open()
         with self._store.connect() as database:
             return inspector_for(database, self.folder, target, normal, group)
+
+    def duplicates(
+        self,
+        *,
+        against: "Collection | FilePath | None" = None,
+        similar: bool = False,
+        agree: Sequence[str] | None = None,
+    ) -> "Duplicates":
+        """Groups of copies, each around the file to keep. With `against`, only copies of that folder's images.
+
+        `similar` adds pictures that are only alike. `agree` names the labels that a group should share.
+        """
+        from lookalike.collection.duplicates.grouping import find_duplicates
+        from lookalike.collection.duplicates.shelf import Shelf
+
+        sides = [self] if against is None else [self, self._apart(against)]
+        with ExitStack() as stack:
+            for side in sides:
+                side._open_files()
+            mine, *other = [
+                Shelf(side._store, stack.enter_context(side._store.connect()), side.folder) for side in sides
+            ]
+            return find_duplicates(mine, other[0] if other else None, similar, agree)
+
+    def move_duplicates(
+        self, found: "Duplicates", destination: FilePath, kinds: Sequence[str] = ("identical",)
+    ) -> "MoveReport":
+        """Move the copies of these kinds, where that is safe, and leave a record for `undo_move`."""
+        from lookalike.collection.duplicates.moving import move
+
+        if found.folder != self.folder:
+            raise InputError(f"these are the copies in {found.folder}, not in {self.folder}")
+        with self._changing_files() as database:
+            return move(database, found, Path(destination).expanduser().resolve(), kinds)
+
+    def undo_move(self, destination: FilePath | None = None) -> "MoveReport":
+        """Bring back the files of the last move, or of the last one to `destination`."""
+        from lookalike.collection.duplicates.moving import undo
+
+        with self._changing_files() as database:
+            return undo(database, self.folder, Path(destination).expanduser().resolve() if destination else None)
+
+    def judge(
+        self, first: FilePath, second: FilePath, same: bool | None, *, against: "Collection | FilePath | None" = None
+    ) -> bool:
+        """Remember whether two images are the same, or with None forget it. Returns whether a verdict stood.
+
+        One may be an image of `against`.
+        """
+        folders = [self.folder] if against is None else [self.folder, self._apart(against).folder]
+        self._open_files()
+        with self._store.connect() as database:
+            return verdicts.record(database, folders, (first, second), same)
+
+    def verdicts(self) -> list[Verdict]:
+        """What `judge` has been told."""
+        self._open_files()
+        with self._store.connect() as database:
+            return verdicts.listed(database)
 
     def reset_learning(self) -> bool:
         """Go back to the plain distance. Returns whether anything had been learned."""
@@ -219,6 +298,28 @@ class Collection:
                 learned=learned.summary(database, default),
             )
 
+    def _source(self) -> "Source":
+        from lookalike.collection.examples import Source
+
+        self._open()
+        with self._store.connect() as database:
+            features = {
+                self._searchable_number(database, each): each for each in self._choice.in_use(database)
+            }
+        return Source(self._store, self.folder, features)
+
+    def _source_for(
+        self, target: str | Sequence[str] | None, kind: str | None
+    ) -> "tuple[Source, list[Column]]":
+        from lookalike.collection.targets import target_columns
+
+        source = self._source()
+        with self._store.connect() as database:
+            columns = target_columns(database, target, kind)
+        if not self._choice.named and any(column.kind != "class" for column in columns):
+            source = source.with_layout(describing=self._auto_sync)
+        return source, columns
+
     def _open(self) -> None:
         with self._opening:
             if not self._ready:
@@ -227,6 +328,30 @@ class Collection:
                 else:
                     self._check_store()
                 self._ready = True
+
+    def _open_files(self) -> None:
+        """For work that needs the files and labels but no vectors. Features that were named are still made."""
+        if self._ready or not self._auto_sync or self._choice.named:
+            return self._open()
+        self._check_folder()
+        self._sync_quickly(wait=True, describe=False)
+
+    @contextmanager
+    def _changing_files(self) -> Iterator[Database]:
+        self._check_folder()
+        try:
+            with self._store.writing(), self._store.connect() as database:
+                yield database
+        finally:
+            self._ready = False
+
+    def _apart(self, other: "Collection | FilePath") -> "Collection":
+        other = other if isinstance(other, Collection) else Collection(other, auto_sync=self._auto_sync)
+        if self.folder.is_relative_to(other.folder) or other.folder.is_relative_to(self.folder):
+            raise InputError(f"{self.folder} and {other.folder} overlap: compare folders that lie apart")
+        if self.store == other.store:
+            raise InputError(f"{self.folder} and {other.folder} each need a store of their own")
+        return other
 
     def _catch_up(self) -> None:
         self._check_folder()
@@ -245,18 +370,7 @@ class Collection:
         with self._store.writing(wait=wait), self._store.connect() as database:
             plan = SyncPlan(self._choice.in_use(database) if describe else [], self._range)
             report = sync(self._store, database, self.folder, plan)
-        if report.skipped:
-            first = report.skipped[0]
-            more = f", and {len(report.skipped) - 1} more that `lookalike index` lists" * (
-                len(report.skipped) > 1
-            )
-            notice(f"Skipped {first.path} ({first.reason}){more}")
-        if report.unmatched:
-            notice(
-                f"Rows of the label table that match no image: {len(report.unmatched)}; see `lookalike index`"
-            )
-        if report.multipage and report.described:
-            notice(f"Files with several pages, of which the first is used: {report.multipage}")
+        mention(report)
 
     def _check_folder(self) -> None:
         if not self.folder.is_dir():
@@ -292,10 +406,3 @@ class Collection:
         if self._auto_sync:
             raise LookalikeError(f"{self.folder} holds no image that can be read")
         raise LookalikeError(f"no image of {self.folder} is described with {feature.name} yet; sync it first")
-
-
-def _is_one_image(images: object) -> bool:
-    """A path or an array can be iterated, but its pieces are not images."""
-    if isinstance(images, np.ndarray):
-        return images.ndim == 2 or (images.ndim == 3 and images.shape[2] <= 4)
-    return isinstance(images, str | bytes | os.PathLike | Image.Image)

@@ -8,17 +8,18 @@ from pathlib import Path
 
 import numpy as np
 
-from lookalike.base.errors import InputError, LookalikeError
+from lookalike.base.errors import InputError
 from lookalike.base.progress import notice, task
 from lookalike.base.threads import parallel_map
-from lookalike.base.types import FilePath, Floats
+from lookalike.base.types import Floats
 from lookalike.collection import segments
 from lookalike.collection.scanning import commit_in_batches
 from lookalike.collection.store import Database, Store
 from lookalike.features import Feature
+from lookalike.features.batches import vector_of
 from lookalike.files.depth import Range
 from lookalike.files.folders import Skipped, stamp_of
-from lookalike.files.images import ImageError, LoadedImage, fit_range, load_image
+from lookalike.files.images import ImageError, fit_range, load_image
 
 _BATCH_BYTES = 4 * 2**20
 _BATCH_IMAGES = 5000
@@ -77,15 +78,6 @@ def register(database: Database, feature: Feature) -> int:
     feature.prepare()
     query = "INSERT INTO features (key, name, metric, settings) VALUES (?, ?, ?, ?) RETURNING id"
     return int(database.value(query, feature.key, feature.name, feature.metric, settings))
-
-
-def vector_of(feature: Feature, image: LoadedImage, name: FilePath) -> Floats:
-    """Describe an image, naming it if the feature fails: a user's function may raise anything."""
-    try:
-        return feature.describe(image.pixels)
-    except Exception as error:
-        cause = str(error) if isinstance(error, LookalikeError) else f"{type(error).__name__}: {error}"
-        raise InputError(f"cannot describe {name} with {feature.name}: {' '.join(cause.split())}") from error
 
 
 def describe_new(

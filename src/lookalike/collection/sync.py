@@ -90,6 +90,20 @@ def sync(store: Store, database: Database, folder: Path, plan: SyncPlan) -> Sync
     )
 
 
+def mention(report: SyncReport) -> None:
+    """Say briefly what a sync left out, where its report is not shown."""
+    if report.skipped:
+        first = report.skipped[0]
+        more = f", and {len(report.skipped) - 1} more that `lookalike index` lists" * (
+            len(report.skipped) > 1
+        )
+        notice(f"Skipped {first.path} ({first.reason}){more}")
+    if report.unmatched:
+        notice(f"Rows of the label table that match no image: {len(report.unmatched)}; see `lookalike index`")
+    if report.multipage and report.described:
+        notice(f"Files with several pages, of which the first is used: {report.multipage}")
+
+
 @contextmanager
 def _remembering(database: Database, features: list[int], *, replace: bool) -> Iterator[None]:
     """Remember features at once, so that readers and a resumed run use them, but not if they then fail."""

@@ -6,12 +6,13 @@ Identical files are one example, so labels are gathered by content.
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from lookalike.base.errors import InputError
 from lookalike.base.progress import notice
-from lookalike.base.types import Doubles, Ints
+from lookalike.base.types import Ints
 from lookalike.collection.labels import column_named, columns
 from lookalike.collection.schema import FROM_FOLDER
 from lookalike.collection.store import Database
@@ -37,28 +38,51 @@ class Examples:
     description: str
 
 
-def labelled_examples(database: Database, target: str | Sequence[str], kind: str | None) -> Examples:
-    """The images that have a value in every target column. `COLUMN:kind` overrides `kind` for one column."""
+@dataclass(frozen=True, eq=False)
+class Column:
+    """A label column's value for each content that has one: text for a class, and otherwise a number."""
+
+    name: str
+    kind: str
+    values: dict[int, Any]
+
+    @property
+    def period(self) -> float:
+        return 360.0 * (self.kind == "angle")
+
+
+def target_columns(database: Database, target: str | Sequence[str] | None, kind: str | None) -> list[Column]:
+    """The columns of a target, by default `folder`. `COLUMN:kind` overrides `kind` for one column."""
     if kind not in (None, *KINDS):
         raise InputError(f"a target is a {', '.join(KINDS[:-1])} or {KINDS[-1]}, not {kind!r}")
-    typed = dict(_typed(database, item, kind) for item in _items(database, target))
-    cells = {column: column_by_content(database, column) for column in typed}
-    kinds = {column: typed[column] or _evident_kind(column, cells[column]) for column in typed}
-    contents = sorted(set.intersection(*map(set, cells.values())))
-    description = ", ".join(f"{column} ({kind})" for column, kind in kinds.items())
+    typed = dict(_typed(database, item, kind) for item in _items(database, target or "folder"))
+    return [read_column(database, name, kind) for name, kind in typed.items()]
+
+
+def read_column(database: Database, name: str, kind: str | None) -> Column:
+    """A column as `kind`, or else as what its cells evidently are."""
+    cells = column_by_content(database, column_named(database, name))
+    kind = kind or _evident_kind(name, cells)
+    return Column(name, kind, cells if kind == "class" else _numbers(database, name, cells))
+
+
+def labelled_examples(database: Database, target: str | Sequence[str] | None, kind: str | None) -> Examples:
+    """The images that have a value in every target column."""
+    chosen = target_columns(database, target, kind)
+    contents = sorted(set.intersection(*(set(column.values) for column in chosen)))
+    description = ", ".join(f"{column.name} ({column.kind})" for column in chosen)
     if not contents:
         raise InputError(f"no image has a value for all of {description}")
-    if set(kinds.values()) == {"class"}:
-        labels = ["\0".join(column[content] for column in cells.values()) for content in contents]
-        return Examples(np.array(contents), Classes(labels), description)
-    if "class" in kinds.values():
+    rows, kinds = [[column.values[at] for column in chosen] for at in contents], {c.kind for c in chosen}
+    if kinds == {"class"}:
+        return Examples(np.array(contents), Classes(["\0".join(row) for row in rows]), description)
+    if "class" in kinds:
         raise InputError(
             f"one notion of similar cannot mix classes and numbers, as {description} does: pick one sort"
         )
-    values = np.column_stack([_numbers(database, column, cells[column], contents) for column in cells])
-    periods = np.array([360.0 * (kind == "angle") for kind in kinds.values()])
+    values, periods = np.array(rows), np.array([column.period for column in chosen])
     if not periods.all():  # Degrees compare with degrees, but other columns have units of their own.
-        spreads = np.array([column[~np.isnan(column)].std() or 1 for column in values.T])
+        spreads = np.array([column.std() or 1 for column in values.T])
         values, periods = values / spreads, periods / spreads
     return Examples(np.array(contents), Parameters(values, periods=periods), description)
 
@@ -150,11 +174,11 @@ def _evident_kind(column: str, cells: dict[int, str]) -> str:
     return "number"
 
 
-def _numbers(database: Database, column: str, cells: dict[int, str], contents: list[int]) -> Doubles:
-    numbers = np.array([_number(cells[content]) for content in contents], float)
-    for at in np.flatnonzero(np.isnan(numbers)):
-        if (text := cells[contents[at]]).casefold() not in _NO_NUMBER or np.isnan(numbers).all():
-            path = database.value("SELECT path FROM images WHERE content = ? AND present", contents[at])
+def _numbers(database: Database, column: str, cells: dict[int, str]) -> dict[int, float]:
+    numbers = {content: number for content, text in cells.items() if (number := _number(text)) is not None}
+    for content, text in cells.items():
+        if content not in numbers and (text.casefold() not in _NO_NUMBER or not numbers):
+            path = database.value("SELECT path FROM images WHERE content = ? AND present", content)
             raise InputError(
                 f"{path} has {text!r} as its {column!r}, which is not a plain number such as -1234.5"
             )

@@ -15,6 +15,7 @@ FeatureSpec = FilePath | Callable[[Bytes], Any] | Feature
 
 _BUILT_IN = {
     "dinov2": "Dinov2",
+    "dinov2-grid": "Dinov2Grid",
     "gist": "Gist",
     "color": "Color",
     "texture": "Texture",
@@ -33,7 +34,8 @@ def get_feature(spec: FeatureSpec) -> Feature:
         return CallableFeature(spec)
     text = os.fspath(spec).strip() if isinstance(spec, str | os.PathLike) else ""
     if (name := text.lower()) in _BUILT_IN:
-        feature: Feature = getattr(import_module(f"lookalike.features.{name}"), _BUILT_IN[name])()
+        module = import_module(f"lookalike.features.{name.replace('-', '_')}")
+        feature: Feature = getattr(module, _BUILT_IN[name])()
         return feature
     if name.endswith(".onnx"):
         return OnnxFeature(Path(text))

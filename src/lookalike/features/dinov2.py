@@ -40,6 +40,7 @@ class Dinov2(Feature):
     metric = "cosine"
     side = 336
     recipe = 2
+    for_numbers = "dinov2-grid"
 
     def __init__(self) -> None:
         self._session: Any = None

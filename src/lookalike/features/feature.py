@@ -25,6 +25,8 @@ class Feature(ABC):
     """Images may be reduced to this many pixels a side first: pass it to the loader as `at_least`."""
     recipe: int = 1
     """Raised whenever the same image would get another vector."""
+    for_numbers: str | None = None
+    """A related feature that keeps more of the layout, and is also tried for a numeric target."""
 
     @property
     def settings(self) -> dict[str, Any]:

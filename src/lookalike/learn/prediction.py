@@ -10,20 +10,17 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-from scipy import linalg, optimize, sparse
+from scipy import optimize, sparse
 
 from lookalike.base.errors import InputError, whole_number
-from lookalike.base.progress import task
-from lookalike.base.threads import spans
 from lookalike.base.types import Array, Doubles, Ints
 from lookalike.hashing import itq
 from lookalike.learn.estimator import HashLearner, MetricLearner
+from lookalike.learn.kernel_ridge import centre_and_scale, fit_ridge, solve
 from lookalike.learn.prediction_map import PredictionHasher, PredictionMap, gaussian_kernel, posteriors
 from lookalike.learn.similarity import Classes, Parameters, Similarity
 
 MOST_CLASSES = 4096
-_RIDGE = 0.1
-_ROWS_AT_ONCE = 2048
 _WIDEST = 256  # More classes than this are mixed down to it.
 _CALIBRATION_ROWS = 2000
 _NOVEL_SHARE = 0.2  # The weight of examples from hidden classes in calibration.
@@ -89,32 +86,14 @@ def _codewords(classes: int, bits: int, rng: np.random.Generator) -> Doubles:
 def _fit(vectors: Array, similarity: Similarity, landmarks: int, rng: np.random.Generator) -> PredictionMap:
     landmarks, rows = whole_number("landmarks", landmarks), np.flatnonzero(similarity.known)
     targets = _targets(similarity, rows)
-    sample = vectors[rng.permutation(len(vectors))[:10_000]].astype(float)
-    mean, scale = sample.mean(axis=0), 1 / (float(np.sqrt(sample.var(axis=0).sum())) or 1)
-
-    def scaled(chosen: Ints) -> Doubles:
-        return np.asarray((vectors[chosen] - mean) * scale)
-
-    stored = scaled(rows if len(rows) <= landmarks else rng.choice(rows, landmarks, replace=False)).astype(
-        np.float32
-    )
-    points = stored.astype(float)
-    gram = gaussian_kernel(points, points)
-    if len(rows) <= landmarks:
-        coefficients = _solve(gram, targets.toarray())
-    else:  # Nyström's method: all rows count, through their kernel values at the landmarks.
-        normal, moments = _RIDGE * gram, np.zeros((landmarks, targets.shape[1]))
-        with task("Fitting", len(rows)) as advance:
-            for start, stop in spans(len(rows), _ROWS_AT_ONCE):
-                kernel = gaussian_kernel(scaled(rows[start:stop]), points)
-                normal += kernel.T @ kernel
-                moments += (targets[start:stop].T @ kernel).T
-                advance(stop - start)
-        coefficients = _solve(normal, moments, 1e-11 * np.trace(normal))
+    mean, scale = centre_and_scale(vectors, rng)
+    stored, coefficients = fit_ridge(vectors, rows, targets, (mean, scale), landmarks, rng)
     temperature, background, mixing = 0.0, 0.0, np.empty((0, 0))
     if isinstance(similarity, Classes):
         some = similarity.thinned(min(_CALIBRATION_ROWS, landmarks), rng)
-        temperature, background = _calibrate(scaled(some), similarity.subset(some).codes, rng)
+        temperature, background = _calibrate(
+            (vectors[some] - mean) * scale, similarity.subset(some).codes, rng
+        )
         if targets.shape[1] > _WIDEST:
             mixing = _codewords(targets.shape[1], _WIDEST, rng) / np.sqrt(_WIDEST)
     return PredictionMap(mean, scale, stored, coefficients, temperature, background, mixing, 1.0)
@@ -134,11 +113,6 @@ def _targets(similarity: Similarity, rows: Ints) -> Any:
     return sparse.eye_array(len(similarity.names), format="csr")[similarity.codes[rows]]
 
 
-def _solve(gram: Doubles, targets: Doubles, ridge: float = _RIDGE) -> Doubles:
-    factor = linalg.cho_factor(gram + ridge * np.eye(len(gram)), overwrite_a=True)
-    return np.ascontiguousarray(linalg.cho_solve(factor, targets))
-
-
 def _calibrate(points: Doubles, classes: Ints, rng: np.random.Generator) -> tuple[float, float]:
     """The temperature and background that best predict held-out examples, some from hidden classes."""
     count, gram = classes.max() + 1, gaussian_kernel(points, points)
@@ -147,7 +121,7 @@ def _calibrate(points: Doubles, classes: Ints, rng: np.random.Generator) -> tupl
     for fold in range(2 if count >= 20 else 4):
         fitted = (folds != fold) & (class_folds[classes] != fold)
         if fitted.any() and not fitted.all():
-            coefficients = _solve(gram[np.ix_(fitted, fitted)], np.eye(count)[classes[fitted]])
+            coefficients = solve(gram[np.ix_(fitted, fitted)], np.eye(count)[classes[fitted]])
             taught = np.bincount(classes[fitted], minlength=count) > 0
             scores.append(np.where(taught, gram[np.ix_(~fitted, fitted)] @ coefficients, -np.inf))
             truths.append(np.where(taught[classes[~fitted]], classes[~fitted], count))

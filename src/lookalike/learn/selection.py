@@ -4,17 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from itertools import product
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from lookalike.base.errors import whole_number
 from lookalike.base.progress import task
-from lookalike.base.types import Array, Bools, Doubles
+from lookalike.base.types import Bools, Doubles
 from lookalike.learn.methods import DEFAULT_BITS, METHODS, PLAIN, Method, suitable
 from lookalike.learn.similarity import Classes, as_similarity
-from lookalike.learn.space import Space
+from lookalike.learn.space import Described, Space
 from lookalike.learn.splits import group_numbers
 from lookalike.learn.validation import Fitter, Scores, Validation
 
@@ -22,14 +21,6 @@ _ROWS_VALIDATED = 2500
 _MOST_LOSS_ELSEWHERE = 0.003
 _MARGIN_FOR_STRANGERS, _CLASSES_TO_SHOW_IT = 0.01, 10
 _STRAYS = 0.02  # So small a share of unlabelled examples is passed over.
-
-
-class Described(NamedTuple):
-    """The examples under one feature."""
-
-    name: str
-    metric: str
-    vectors: Array
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Where a feature's vectors are compared: as they are, after a learned map, or as learned codes."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,14 @@ from lookalike.learn import implicit  # noqa: F401 - importing it lets its kinds
 from lookalike.learn.maps import VectorMap
 from lookalike.learn.prediction_map import squared_distances
 from lookalike.search import BaseIndex, ExactIndex, HammingIndex, Index
+
+
+class Described(NamedTuple):
+    """The examples under one feature."""
+
+    name: str
+    metric: str
+    vectors: Array
 
 
 def straightened(vectors: Array, metric: str) -> Array:

@@ -9,6 +9,7 @@ import typer
 from lookalike.app.cli.console import TerminalReporter, printable
 from lookalike.app.cli.demo import demo
 from lookalike.app.cli.detect import detect
+from lookalike.app.cli.dupes import dupes
 from lookalike.app.cli.evaluate import evaluate
 from lookalike.app.cli.index import index
 from lookalike.app.cli.info import info
@@ -28,7 +29,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _command in (index, search, learn, predict, evaluate, detect, synth, info, demo):
+for _command in (index, search, learn, predict, evaluate, dupes, detect, synth, info, demo):
     app.command()(_command)
 app.add_typer(train, name="train")
 

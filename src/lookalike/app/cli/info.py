@@ -1,6 +1,8 @@
 """`lookalike info`"""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lookalike.app.cli import options
@@ -11,7 +13,7 @@ if TYPE_CHECKING:
 
 
 def info(
-    folder: options.Folder,
+    folder: options.FolderOrModel,
     store: options.StoreDir = None,
     features: options.Features = None,
     value_range: options.ValueRange = None,
@@ -19,7 +21,10 @@ def info(
     threads: options.Threads = None,
     as_json: options.Json = False,
 ) -> None:
-    """Show where a collection is stored and what it holds."""
+    """Show where a collection is stored and what it holds, or what a saved model is."""
+    if folder.is_file():
+        _model_info(folder, as_json)
+        return
     state = options.open_collection(
         folder, store=store, features=features, value_range=value_range, threads=threads, no_sync=no_sync
     ).info()
@@ -42,9 +47,31 @@ def info(
         "Table": [state.table] if state.table else [],
         "Range": [f"{state.range[0]:g} to {state.range[1]:g}"] if state.range else [],
     }
+    _print(sections)
+
+
+def _model_info(path: Path, as_json: bool) -> None:
+    from lookalike.models import load
+
+    model = load(path)
+    facts = {"model": str(path), "kind": model.kind, "bytes": path.stat().st_size, **model.summary()}
+    if as_json:
+        say_json(facts)
+    else:
+        shown = {name: value for name, value in facts.items() if value is not None}
+        _print(
+            {
+                name.replace("_", " ").capitalize(): v if isinstance(v, list) else [v]
+                for name, v in shown.items()
+            }
+        )
+
+
+def _print(sections: Mapping[str, Sequence[object]]) -> None:
+    width = max(map(len, sections)) + 2
     for heading, lines in sections.items():
         for position, line in enumerate(lines):
-            say(f"{'' if position else heading:10}{line}")
+            say(f"{'' if position else heading:{width}}{line}")
 
 
 def _learned(learned: "Learned") -> str:

@@ -33,6 +33,12 @@ def learn(
     ] = None,
     bits: Annotated[int | None, Option(metavar="N", help="Learn binary codes of this length.")] = None,
     reset: Annotated[bool, Option("--reset", help="Forget what was learned.")] = False,
+    output: Annotated[
+        Path | None,
+        Option("-o", "--output", metavar="MODEL", help="Also write a model that predicts the target."),
+    ] = None,
+    normal: options.Normal = None,
+    force: options.Force = False,
     store: options.StoreDir = None,
     features: options.Features = None,
     value_range: options.ValueRange = None,
@@ -48,7 +54,7 @@ def learn(
         folder, store=store, features=features, value_range=value_range, threads=threads, no_sync=no_sync
     )
     if reset:
-        if any(value is not None for value in (target, kind, group, pairs, method, bits)):
+        if any(value is not None for value in (target, kind, group, pairs, method, bits, output, normal)):
             raise InputError("--reset only forgets: leave out the options that say what to learn")
         had = collection.reset_learning()
         if as_json:
@@ -56,7 +62,39 @@ def learn(
         else:
             say("Search uses the plain distance again" if had else "Nothing had been learned")
         return
-    report = collection.learn(target, kind=kind, group=group, pairs=pairs, method=method, bits=bits)
+    if normal is not None and (not output or any(value is not None for value in (kind, pairs, method, bits))):
+        raise InputError("--normal needs -o MODEL, and takes no --as, --pairs, --method or --bits")
+    if output and pairs:
+        raise InputError("a model predicts labels, which pairs do not give: leave out -o, or use --target")
+    if output:
+        from lookalike.files.model import check_model_output
+
+        check_model_output(output, force=force)
+        model = (
+            collection.predictor(target, kind=kind, group=group, method=method, bits=bits)
+            if normal is None
+            else collection.inspector(normal, target, group)
+        )
+        model.save(output, force=force)
+        notice(f"Wrote {output}")
+    try:
+        report = (
+            None
+            if normal
+            else collection.learn(target, kind=kind, group=group, pairs=pairs, method=method, bits=bits)
+        )
+    except InputError as error:
+        if not output:
+            raise
+        report = None  # Prediction asks less of the labels: one example a class will do, or mixed columns.
+        notice(f"Search is as it was: {error}")
+    if report:
+        _show(report, method, bits, as_json)
+    elif as_json:
+        say_json({"method": None, "before": None, "after": None})
+
+
+def _show(report: "LearnReport", method: str | None, bits: int | None, as_json: bool) -> None:
     if as_json:
         say_json(asdict(report))
     else:

@@ -21,8 +21,8 @@ Features = Annotated[
     Option(
         "--features",
         metavar="NAME[,NAME...]",
-        help="dinov2, gist, color, texture, edges, boxes, a FILE.onnx or MODULE:FUNCTION. "
-        "The default is what was given to index, or else dinov2.",
+        help="dinov2, dinov2-grid, gist, color, texture, edges, boxes, a FILE.onnx or "
+        "MODULE:FUNCTION. The default is what was given to index, or else dinov2.",
     ),
 ]
 ValueRange = Annotated[
@@ -55,6 +55,13 @@ Group = Annotated[
 Images = Annotated[list[str], Argument(metavar="IMAGE...", help="Images, or folders of them.")]
 Html = Annotated[Path | None, Option("--html", metavar="FILE", help="Also write a report with pictures.")]
 Csv = Annotated[Path | None, Option("--csv", metavar="FILE", help="Also write a table.")]
+Normal = Annotated[
+    str | None,
+    Option("--normal", metavar="CLASS", help="Inspect: flag what differs from the examples of this class."),
+]
+FolderOrModel = Annotated[
+    Path, Argument(metavar="FOLDER|MODEL", help="A folder of images, or a saved model.")
+]
 Count = Annotated[int, Option("-k", metavar="N", help="Matches for each query.")]
 
 

@@ -1,19 +1,16 @@
 """A page with a row for each query: the query, then its matches."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from html import escape
+from itertools import chain
 from pathlib import Path
 
-from lookalike.app.report.page import check_target, thumbnail, write_page
-from lookalike.base.progress import notice, task
-from lookalike.base.threads import parallel_map
+from lookalike.app.report.cards import MOST_PICTURES, Card, card_rows
+from lookalike.app.report.page import check_target, write_page
+from lookalike.base.progress import notice
 from lookalike.base.types import FilePath
 from lookalike.collection import Collection, Match
-
-MOST_PICTURES = 12_000
-"""About 100 MB, beyond which browsers struggle."""
 
 
 @dataclass(frozen=True)
@@ -52,28 +49,13 @@ class ContactSheet:
             cut = f"The contact sheet stops at {MOST_PICTURES:,} pictures, in row {len(self._rows):,}."
             notice(cut)
             about += f" {cut}"
-        paths = list(
-            {row.query for row in self._rows}
-            | {collection.folder / match.path for row in self._rows for match in row.matches}
-        )
-        pictures = {}
-        with task("Making thumbnails", len(paths)) as advance:
-            made = parallel_map(lambda path: thumbnail(path, state.range), paths)
-            for path, picture in zip(paths, made, strict=True):
-                pictures[path] = picture
-                advance(1)
-
-        def body() -> Iterator[str]:
-            yield f"<p>{escape(about)}</p>\n"
-            for row in self._rows:
-                yield "<section>\n" + _figure(pictures[row.query], "Query", row.name, "", "query")
-                yield '<div class="matches">\n'
-                for match in row.matches:
-                    picture = pictures[collection.folder / match.path]
-                    yield _figure(picture, f"{match.distance:.3f}", match.path, caption(match), "match")
-                yield ("" if row.matches else "<p>No matches.</p>") + "</div>\n</section>\n"
-
-        write_page(self._path, f"Lookalikes in {collection.folder.name}", body(), force=self._force)
+        rows = [
+            [Card(row.query, "Query", row.name)]
+            + [Card(collection.folder / m.path, f"{m.distance:.3f}", m.path, caption(m)) for m in row.matches]
+            for row in self._rows
+        ]
+        body = chain([f"<p>{escape(about)}</p>\n"], card_rows(rows, state.range))
+        write_page(self._path, f"Lookalikes in {collection.folder.name}", body, force=self._force)
 
 
 def caption(match: Match) -> str:
@@ -84,9 +66,3 @@ def caption(match: Match) -> str:
         for name, value in match.labels.items()
         if not (re.fullmatch(r"folder\d*", name) and value in folders)
     )
-
-
-def _figure(picture: str | None, heading: str, name: str, labels: str, kind: str) -> str:
-    image = f'<img src="{picture}" alt="">' if picture else '<div class="absent">cannot be read</div>'
-    text = f"<b>{heading}</b><span>{escape(name)}</span><small>{escape(labels)}</small>"
-    return f'<figure class="{kind}">{image}<figcaption>{text}</figcaption></figure>\n'

@@ -1,13 +1,13 @@
 """Heat maps of inspected images, and a page of them. Colours stand for multiples of the threshold."""
 
-from collections.abc import Iterator
 from html import escape
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw
 
-from lookalike.app.report.contact_sheet import MOST_PICTURES, _figure
+from lookalike.app.report.cards import MOST_PICTURES, Card, card_rows
 from lookalike.app.report.page import THUMBNAIL_SIDE, check_target, thumbnail, write_page
 from lookalike.base.progress import notice
 from lookalike.files.depth import Range
@@ -76,20 +76,18 @@ class InspectionPage:
             notice(cut := f"The page shows the {len(shown):,} worst images.")
             about += f" {cut}"
 
-        def body() -> Iterator[str]:
-            yield f"<p>{escape(about)}</p>\n"
-            yield from (self._section(*row) for row in shown)
+        rows = card_rows([self._cards(*row) for row in shown], inspector.value_range)
+        body = chain([f"<p>{escape(about)}</p>\n"], rows)
+        write_page(self._path, f"Inspected against {inspector.normal}", body, force=self._force)
 
-        write_page(self._path, f"Inspected against {inspector.normal}", body(), force=self._force)
-
-    def _section(self, image: str, found: Inspection) -> str:
-        folder, value_range = self._inspector.folder, self._inspector.value_range
-        verdict = escape(found.prediction[self._inspector.column])
-        heat = thumbnail(draw_heat_map(image, found, value_range, THUMBNAIL_SIDE), None)  # type: ignore[arg-type]
-        place = "worst at ({:.0f}, {:.0f})".format(*found.worst)
-        figures = [_figure(heat, f"{found.score:.3f}", place, "", "match")]
-        for example in found.examples if folder else []:
-            picture = thumbnail(Path(folder or "", example.path), value_range)
-            figures.append(_figure(picture, f"{example.distance:.3f}", example.path, "good example", "match"))
-        query = _figure(thumbnail(Path(image), value_range), verdict, image, "", "query")
-        return f'<section>\n{query}<div class="matches">\n{"".join(figures)}</div>\n</section>\n'
+    def _cards(self, image: str, found: Inspection) -> list[Card]:
+        inspector = self._inspector
+        heat = thumbnail(draw_heat_map(image, found, inspector.value_range, THUMBNAIL_SIDE), None)
+        cards = [
+            Card(Path(image), found.prediction[inspector.column], image),
+            Card(heat, f"{found.score:.3f}", "worst at ({:.0f}, {:.0f})".format(*found.worst)),
+        ]
+        for example in found.examples:
+            picture = Path(inspector.folder, example.path) if inspector.folder else None
+            cards.append(Card(picture, f"{example.distance:.3f}", example.path, "good example"))
+        return cards

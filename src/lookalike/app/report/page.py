@@ -11,7 +11,7 @@ from PIL import Image
 
 from lookalike.base.atomic import replacing
 from lookalike.files.depth import Range
-from lookalike.files.images import ImageError, load_image
+from lookalike.files.images import ImageError, ImageSource, load_image
 from lookalike.files.outputs import check_output
 
 THUMBNAIL_SIDE = 192
@@ -44,10 +44,10 @@ def write_page(path: Path, title: str, body: Iterable[str], *, force: bool) -> N
             file.write(piece.encode(errors="replace"))
 
 
-def thumbnail(path: Path, value_range: Range | None) -> str | None:
+def thumbnail(source: ImageSource, value_range: Range | None) -> str | None:
     """A small JPEG as a data address, without the original's metadata. None if the file cannot be read."""
     try:
-        image = Image.fromarray(load_image(path, at_least=THUMBNAIL_SIDE, value_range=value_range).pixels)
+        image = Image.fromarray(load_image(source, at_least=THUMBNAIL_SIDE, value_range=value_range).pixels)
     except ImageError:
         return None
     image.thumbnail((THUMBNAIL_SIDE, THUMBNAIL_SIDE))

@@ -1,0 +1,160 @@
+"""`lookalike predict`"""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from lookalike.app.cli import options
+from lookalike.app.cli.console import say, say_json
+from lookalike.app.cli.inputs import Inputs
+from lookalike.base.errors import InputError
+from lookalike.base.progress import notice
+from lookalike.base.threads import set_threads
+
+if TYPE_CHECKING:
+    from lookalike.app.report.cards import Card
+    from lookalike.predict.predictor import Prediction, Predictor
+
+
+def predict(
+    source: options.FolderOrModel,
+    images: options.Images,
+    target: options.Target = None,
+    kind: options.Kind = None,
+    group: options.Group = None,
+    normal: options.Normal = None,
+    k: Annotated[int, Option("-k", metavar="N", help="Examples to show for each image.")] = 5,
+    output: Annotated[
+        Path | None,
+        Option("-o", "--output", metavar="DIR", help="Write heat maps or skeleton overlays here."),
+    ] = None,
+    html: options.Html = None,
+    csv: options.Csv = None,
+    force: options.Force = False,
+    store: options.StoreDir = None,
+    features: options.Features = None,
+    value_range: options.ValueRange = None,
+    no_sync: options.NoSync = False,
+    threads: options.Threads = None,
+    as_json: options.Json = False,
+) -> None:
+    """Predict classes, numbers or angles from labelled examples, and show the examples behind each answer."""
+    from lookalike.app.report.page import check_target
+    from lookalike.files.outputs import check_output
+
+    # Whatever can be refused is refused before a sync that may take hours.
+    inputs = Inputs(images)
+    if html:
+        check_target(html, force=force)
+    if csv:
+        check_output(csv, force=force)
+    model: Any
+    if source.is_file():
+        from lookalike.models import load
+
+        if any(value is not None for value in (target, kind, group, normal, store, value_range)):
+            raise InputError("a model has its target and range already: those options are for a folder")
+        set_threads(threads)
+        model = load(source)
+    else:
+        collection = options.open_collection(
+            source, store=store, features=features, value_range=value_range, threads=threads, no_sync=no_sync
+        )
+        if normal is None:
+            _refuse_pictures(output)
+            model = collection.predictor(target, kind=kind, group=group)
+        else:
+            model = collection.inspector(normal, target, group)
+
+    if model.kind == "predictor":
+        _refuse_pictures(output)
+        if features and source.is_file():
+            from lookalike.collection.choice import FeatureChoice
+
+            model.using(FeatureChoice(features).named)
+        _answer(model, inputs, k, source if source.is_dir() else None, as_json, csv, html, force)
+    elif model.kind == "inspector":
+        from lookalike.app.cli.inspection import inspect
+
+        inspect(model, inputs, as_json=as_json, csv=csv, heat_maps=output, html=html, force=force)
+    elif model.kind == "body pose":
+        from lookalike.app.cli.pose import estimate
+
+        if html:
+            raise InputError("a body-pose model writes no report; -o DIR writes its skeleton overlays")
+        estimate(model, inputs, as_json=as_json, csv=csv, overlays=output, force=force)
+    else:
+        raise InputError(f"{source} is a {model.kind} model, which predict does not take")
+
+
+def _refuse_pictures(output: Path | None) -> None:
+    if output:
+        raise InputError(
+            "-o is for heat maps and skeletons; --csv FILE writes a table, and --html FILE a page"
+        )
+
+
+def _answer(
+    model: "Predictor",
+    inputs: Inputs,
+    k: int,
+    folder: Path | None,
+    as_json: bool,
+    csv: Path | None,
+    html: Path | None,
+    force: bool,
+) -> None:
+    from lookalike.app.report.cards import MOST_PICTURES, card_rows
+    from lookalike.app.report.page import write_page
+    from lookalike.files.outputs import write_csv
+
+    table, cards = [], []
+    for image, found in inputs.each("Predicting", model.predict_many(inputs.paths, k)):
+        if as_json:
+            say_json({"image": image.path, **asdict(found)})
+        else:
+            say(f"{image.path}: {_verdict(found)}, confidence {found.confidence:.2f}")
+            width = max((len(example.path) for example in found.examples), default=0)
+            for example in found.examples:
+                say(f"  {example.distance:8.4f}  {example.path:{width}}  {_words(example.labels)}")
+        if csv:
+            values = [(found.prediction or {}).get(column) for column in model.columns]
+            nearest = found.examples[0].path if found.examples else None
+            table.append([image.path, *values, round(found.confidence, 4), nearest])
+        if html and len(cards) * (1 + len(found.examples)) < MOST_PICTURES:
+            cards.append(_cards(image.path, found, folder))
+    if csv and table:
+        write_csv(csv, ["image", *model.columns, "confidence", "nearest"], table, force=force)
+        notice(f"Wrote {csv}")
+    if html and cards:
+        write_page(html, "Predictions", card_rows(cards, model.value_range), force=force)
+        notice(f"Wrote {html}" + f", with the first {len(cards):,} images" * (len(cards) < inputs.answered))
+    inputs.finish()
+
+
+def _words(values: dict[str, Any], margins: dict[str, float] | None = None) -> str:
+    from lookalike.app.report.evaluation import shown
+
+    return ", ".join(
+        (f"{column} " if len(values) > 1 or isinstance(value, float) else "")
+        + shown(value)
+        + (f" ± {margins[column]:.2g}" if margins and column in margins and value is not None else "")
+        for column, value in values.items()
+    )
+
+
+def _verdict(found: "Prediction") -> str:
+    if found.prediction is None:
+        return f"unknown (nearest to {_words(found.guess)})"
+    return _words(found.prediction, found.margin)
+
+
+def _cards(path: str, found: "Prediction", folder: Path | None) -> "list[Card]":
+    from lookalike.app.report.cards import Card
+
+    return [Card(Path(path), _verdict(found), path, f"confidence {found.confidence:.2f}")] + [
+        Card(folder and folder / each.path, _words(each.labels), each.path, f"distance {each.distance:.3f}")
+        for each in found.examples
+    ]

@@ -1,0 +1,98 @@
+"""Scoring prediction on a collection: by cross-validation, or on a second folder."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from lookalike.base.errors import InputError
+from lookalike.base.progress import notice
+from lookalike.base.types import Floats
+from lookalike.collection.describing import register, stored_range
+from lookalike.collection.examples import Source, describe, described_contents
+from lookalike.collection.label_table import remembered_table
+from lookalike.collection.predicting import Labelled, label_with, labelled
+from lookalike.collection.store import Store, default_place
+from lookalike.collection.sync import SyncPlan, mention, sync
+from lookalike.collection.targets import Column, read_column
+from lookalike.features import Feature
+from lookalike.files.depth import Range
+from lookalike.predict.cross_validation import answer_for, cross_validate
+from lookalike.predict.scoring import Score, score
+from lookalike.predict.selection import fit_head
+from lookalike.predict.targets import ClassTargets
+
+
+def evaluate(
+    source: Source, columns: list[Column], group: str | None, folds: int | None, test: "TestFolder | None"
+) -> list[Score]:
+    """A score for each column, in their order."""
+    with source.store.connect() as database, database.transaction(write=False):
+        sets = labelled(database, columns, described_contents(database, source.features))
+    scores = []
+    for each in sets:
+        targets, offering = each.targets, source.suited_to(each.targets)
+        if targets.are_classes and not np.ptp(targets.values):
+            raise InputError(
+                f"all examples have one {targets.columns[0]!r}: scoring needs at least two classes"
+            )
+        if test:
+            test.columns(each)  # A missing label should not wait for the fit.
+        offered, groups = offering.examples(each.contents, group)
+        if test:
+            head = fit_head(offered, targets, groups)
+            asked, vectors = test.described(each, list(offering.features.values())[head.feature])
+            outcome = answer_for(head, offered, vectors)
+        else:
+            asked, outcome = each, cross_validate(offered, targets, groups, folds)
+        scores += score(asked.targets, asked.paths, outcome, targets, each.paths)
+    order = [column.name for column in columns]
+    return sorted(scores, key=lambda each: order.index(each.target))
+
+
+class TestFolder:
+    """Images to score on. Their store lies in the examples', so that their own collection is untouched."""
+
+    def __init__(self, examples: Source, folder: Path, table: Path | None) -> None:
+        if not folder.is_dir():
+            raise InputError(f"the test folder {folder} does not exist, or is not a folder")
+        if folder.is_relative_to(examples.folder) or examples.folder.is_relative_to(folder):
+            raise InputError(f"{folder} and {examples.folder} overlap: test on images that are not examples")
+        self.folder, self.store = folder, Store(examples.store.place / "tests" / default_place(folder).name)
+        if table is None and (own := Store(default_place(folder))).exists():
+            with own.connect() as database:
+                table = remembered_table(database, folder)
+        with examples.store.connect() as database:
+            self._range: Range | None = stored_range(database)
+        self._sync([], table)
+
+    def columns(self, like: Labelled) -> list[Column]:
+        typed = zip(like.targets.columns, like.targets.kinds, strict=True)
+        with self.store.connect() as database:
+            try:
+                return [read_column(database, name, kind) for name, kind in typed]
+            except InputError as error:
+                raise InputError(f"in the test folder, {error}; --test-labels gives its table") from error
+
+    def described(self, like: Labelled, feature: Feature) -> tuple[Labelled, Floats]:
+        """The images that have the examples' columns, with classes numbered alike, and their vectors."""
+        self._sync([feature], None)
+        columns = self.columns(like)
+        with self.store.connect() as database:
+            features = {register(database, feature): feature}
+            contents = described_contents(database, features).intersection(*(each.values for each in columns))
+            if not contents:
+                raise InputError(f"no test image that can be read has a value of {like.targets.description}")
+            asked = label_with(database, columns, np.array(sorted(contents)))
+            (vectors,) = (each.vectors for each in describe(self.store, database, features, asked.contents))
+        if isinstance(like.targets, ClassTargets) and isinstance(asked.targets, ClassTargets):
+            asked = replace(asked, targets=asked.targets.numbered_as(like.targets))
+            if new := asked.targets.classes[len(like.targets.classes) :]:
+                notice(f"Classes with no example, which count as wrong: {len(new):,}, such as {new[0]!r}")
+        return asked, vectors
+
+    def _sync(self, features: list[Feature], table: Path | None) -> None:
+        with self.store.writing(), self.store.connect() as database:
+            report = sync(self.store, database, self.folder, SyncPlan(features, self._range, table))
+        if features:
+            mention(report)

@@ -1,0 +1,112 @@
+"""The fitted means of answering one set of targets from one feature's vectors."""
+
+from dataclasses import asdict, dataclass, fields
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from lookalike.base.types import Array, Bools, Doubles
+from lookalike.files.saved import Contents, array_in, require
+from lookalike.learn.space import Space
+from lookalike.predict.confidence import Trust
+from lookalike.predict.held_out import NEIGHBOURS
+from lookalike.predict.local_model import LocalModel
+from lookalike.predict.targets import Neighbourhoods, Rule, Targets
+from lookalike.search import BaseIndex
+
+_APPROXIMATE_FROM, _RECALL = 200_000, 0.99
+
+
+@dataclass(frozen=True, eq=False)
+class Placement:
+    """Where the examples lie, and how a query joins them."""
+
+    space: Space
+    points: Array
+    plain_width: int = 0  # If not 0, a point is the feature's own vector of this length, then a label's code.
+
+    @cached_property
+    def index(self) -> BaseIndex:
+        return self.space.index(_RECALL if len(self.points) >= _APPROXIMATE_FROM else 1.0).add(self.points)
+
+    def near(self, vectors: Array, k: int = NEIGHBOURS) -> Neighbourhoods:
+        queries, width = self.space.encode(vectors), self.plain_width
+        found = self.index.search(queries, k)
+        plain = found.distances[:, 0]
+        if width:
+            offsets = (
+                self.points[ids, :width] - query[:width]
+                for ids, query in zip(found.ids, queries, strict=True)
+            )
+            plain = np.array([np.linalg.norm(each, axis=1).min() for each in offsets])
+        return Neighbourhoods(
+            found.ids, found.distances, plain, self.points[:, width:], queries[:, width:], width > 0
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Answers:
+    guesses: Array
+    confidence: Doubles
+    known: Bools
+    near: Neighbourhoods
+
+
+@dataclass(frozen=True, eq=False)
+class Head:
+    feature: int  # Its place among those that were offered.
+    metric: str  # The name of what was learned.
+    targets: Targets
+    placement: Placement
+    rules: list[Rule]  # The one in use, then the best of each other family.
+    trust: Trust
+    margins: Doubles
+
+    def answer(self, vectors: Array) -> Answers:
+        near = self.placement.near(vectors)
+        guesses = self.targets.guess(self.rules[0], near)
+        confidence, known = self.trust.judge(self.targets.signs(guesses, near), near.plain)
+        return Answers(guesses, confidence, known, near)
+
+    @property
+    def method(self) -> str:
+        """The metric and the rule, in words."""
+        rule = self.rules[0]
+        how = "vote" if self.targets.are_classes else rule.family
+        return f"{self.metric} distance, " + (rule.family if rule.k == 1 else f"{how} of {rule.k}")
+
+    def contents(self) -> Contents:
+        return {
+            **vars(self),
+            "targets": {field.name: getattr(self.targets, field.name) for field in fields(self.targets)},
+            "placement": {
+                "space": self.placement.space.contents(),
+                "points": self.placement.points,
+                "plain_width": self.placement.plain_width,
+            },
+            "rules": [asdict(rule) for rule in self.rules],
+            "trust": vars(self.trust),
+        }
+
+    @classmethod
+    def restore(cls, contents: Contents) -> Self:
+        targets, placed, curve = (
+            Targets.restore(contents["targets"]),
+            contents["placement"],
+            contents["trust"],
+        )
+        points = array_in(placed, "points", "float32 uint8", len(targets), None)
+        require(
+            0 <= placed["plain_width"] < points.shape[1] and contents["rules"],
+            "its parts do not fit together",
+        )
+        return cls(
+            contents["feature"],
+            contents["metric"],
+            targets,
+            Placement(Space.restore(placed["space"]), points, placed["plain_width"]),
+            [Rule(rule["k"], LocalModel(**rule["model"])) for rule in contents["rules"]],
+            Trust(array_in(curve, "slopes", "float64", 3), curve["offset"], curve["limit"]),
+            array_in(contents, "margins", "float64", len(targets.columns)),
+        )

@@ -1,0 +1,42 @@
+"""Each example's neighbours outside its own group, which is how a new image will find them."""
+
+import numpy as np
+
+from lookalike.base.types import Array, Bools, Ints
+from lookalike.predict.confidence import UNLIKE_BY_COSINE
+from lookalike.search import BaseIndex
+
+NEIGHBOURS = 32  # Fetched for every answer. A rule may use fewer.
+_SAMPLED_FOR_SPREAD = 16
+
+
+def answerable(labels: Ints, groups: Ints) -> Bools:
+    """The examples whose label also occurs in another group."""
+    pairs = np.unique(np.column_stack([labels, groups]), axis=0)
+    return np.asarray(np.bincount(pairs[:, 0])[labels] > 1)
+
+
+def neighbour_count(groups: Ints, most: int = NEIGHBOURS) -> int:
+    """The number of neighbours that every example has outside its group, up to `most`."""
+    return min(most, len(groups) - int(np.unique(groups, return_counts=True)[1].max()))
+
+
+def search_apart(index: BaseIndex, queries: Array, own: Ints, groups: Ints, k: int) -> tuple[Ints, Array]:
+    """Ids and distances of k neighbours whose group, `groups[id]`, is not the query's `own`."""
+    found = index.search(queries, k + int(np.unique(groups, return_counts=True)[1].max()))
+    kept = np.argsort(groups[found.ids] == own[:, None], axis=1, kind="stable")[:, :k]
+    return np.take_along_axis(found.ids, kept, 1), np.take_along_axis(found.distances, kept, 1)
+
+
+def nearest_in(table: Array, k: int) -> tuple[Ints, Array]:
+    """The columns and values of each row's k smallest, ascending."""
+    ids = np.sort(np.argpartition(table, k - 1, axis=1)[:, :k], axis=1)
+    ids = np.take_along_axis(ids, np.take_along_axis(table, ids, 1).argsort(axis=1, kind="stable"), 1)
+    return ids, np.take_along_axis(table, ids, 1)
+
+
+def unlike_distance(index: BaseIndex, rows: Array) -> float:
+    """How far apart unrelated examples lie. `rows` are some that the index holds."""
+    sample = rows[:: len(rows) // _SAMPLED_FOR_SPREAD + 1]
+    usual = float(np.median(index.search(sample, len(index)).distances[:, min(1, len(index) - 1) :]))
+    return min(usual, UNLIKE_BY_COSINE) if getattr(index, "metric", None) == "cosine" else usual

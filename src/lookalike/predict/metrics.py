@@ -1,0 +1,121 @@
+"""The distances that prediction chooses among, each with the neighbours that it gives held-out examples."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from lookalike.base.errors import InputError
+from lookalike.base.types import Array, Ints
+from lookalike.learn.kernel_ridge import centre_and_scale, fit_ridge, leave_groups_out
+from lookalike.learn.methods import DEFAULT_BITS, PLAIN, Method
+from lookalike.learn.prediction_map import SHARPNESS, PredictionMap, squared_distances
+from lookalike.learn.space import Space, straightened
+from lookalike.learn.splits import assign_folds
+from lookalike.predict import held_out
+from lookalike.predict.confidence import UNLIKE_BY_COSINE
+from lookalike.predict.head import Placement
+from lookalike.predict.targets import Neighbourhoods, Targets
+
+LANDMARKS = 3072
+_KERNELS = (1.0, 0.1), (0.5, 0.01)  # A zoom, which sets the kernel's width, and a ridge.
+_STRENGTHS = 16.0, 2.0  # Of the code against the feature.
+_FOLDS = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    name: str
+    near: Neighbourhoods  # Of each example, found without its group.
+    unlike: float  # The plain distance between unrelated examples.
+    place: Callable[[Array, Targets], Placement]  # Fits the same metric to all the examples.
+    comparable: bool = True  # Whether `near` has all its points in one space, as a linear fit needs.
+
+
+def place_plainly(metric: str, vectors: Array, targets: Targets) -> Placement:
+    return Placement(Space(metric), np.asarray(vectors, np.float32))
+
+
+def plain(metric: str, vectors: Array, groups: Ints) -> Candidate:
+    """The feature's own distance."""
+    index = Space(metric).index().add(vectors)
+    ids, distances = held_out.search_apart(index, vectors, groups, groups, held_out.neighbour_count(groups))
+    near = Neighbourhoods(ids, distances, distances[:, 0], vectors, vectors)
+    return Candidate(PLAIN, near, held_out.unlike_distance(index, vectors), partial(place_plainly, metric))
+
+
+def regressed(metric: str, vectors: Array, targets: Targets, groups: Ints) -> Iterator[Candidate]:
+    """Each example is joined by a code of its label, and a query by the code that kernel ridge predicts."""
+    if not targets.smoothings:
+        return
+    rows = straightened(vectors, metric)
+    mean, scale = centre_and_scale(rows, np.random.default_rng(0))
+    points = (rows - mean) * scale
+    squared = squared_distances(points, points).clip(0)
+    unlike = float(np.sqrt(np.median(squared[::8])))
+    if metric == "cosine":
+        unlike = min(unlike, scale * np.sqrt(2 * UNLIKE_BY_COSINE))
+    apart = np.where(groups[:, None] == groups, np.float32(np.inf), squared.astype(np.float32))
+    codes = [targets.codes(smoothing) for smoothing in targets.smoothings]
+    ends, k = np.cumsum([code.shape[1] for code in codes])[:-1], held_out.neighbour_count(groups)
+    for zoom, ridge in _KERNELS:
+        predicted = leave_groups_out(np.exp(-SHARPNESS * zoom**2 * squared), np.hstack(codes), groups, ridge)
+        for smoothing, code, guessed in zip(
+            targets.smoothings, codes, np.hsplit(predicted, ends), strict=True
+        ):
+            off = squared_distances(guessed.astype(np.float32), code.astype(np.float32)).clip(0)
+            for strength in _STRENGTHS:
+                ids, gaps = held_out.nearest_in(apart + np.float32(strength**2) * off, k)
+                weighted = zoom * strength * code, zoom * strength * guessed
+                nearest = np.take_along_axis(apart, ids, 1).min(axis=1)
+                near = Neighbourhoods(ids, zoom * np.sqrt(gaps), zoom * np.sqrt(nearest), *weighted, True)
+                place = partial(
+                    _place_with_codes, metric, (mean, zoom * scale), ridge, smoothing, zoom * strength
+                )
+                yield Candidate("learned", near, zoom * unlike, place)
+
+
+def _place_with_codes(
+    metric: str,
+    frame: tuple[Array, float],
+    ridge: float,
+    smoothing: float,
+    strength: float,
+    vectors: Array,
+    targets: Targets,
+) -> Placement:
+    rows, codes, (mean, scale) = straightened(vectors, metric), targets.codes(smoothing), frame
+    landmarks, coefficients = fit_ridge(
+        rows, np.arange(len(rows)), codes, frame, LANDMARKS, np.random.default_rng(0), ridge
+    )
+    fitted = PredictionMap(mean, scale, landmarks, coefficients, 0.0, 0.0, np.empty((0, 0)), strength)
+    points = np.hstack([rows, strength * codes], dtype=np.float32)
+    points[:, : len(mean)] -= mean
+    points[:, : len(mean)] *= scale
+    return Placement(Space(metric, fitted), points, len(mean))
+
+
+def by_method(
+    method: Method, bits: int | None, metric: str, vectors: Array, targets: Targets, groups: Ints
+) -> Candidate:
+    """One of `learn`'s methods, fitted anew without each fold."""
+
+    def place(vectors: Array, targets: Targets) -> Placement:
+        space = method.fit(vectors, targets.similarity, metric, bits or DEFAULT_BITS)[-1]
+        return Placement(space, space.encode(vectors))
+
+    folds = assign_folds(targets.similarity, _FOLDS, groups)
+    k = held_out.neighbour_count(folds)
+    ids, distances, unlike = np.empty((len(vectors), k), np.int64), np.empty((len(vectors), k)), 0.0
+    for fold in np.unique(folds):
+        fitted, asked = np.flatnonzero(folds != fold), folds == fold
+        try:
+            placement = place(vectors[fitted], targets.subset(fitted))
+        except InputError as error:
+            raise InputError(f"{method.name} has too few examples to be checked on: {error}") from error
+        near = placement.near(vectors[asked], k)
+        ids[asked], distances[asked] = fitted[near.ids], near.distances
+        unlike = max(unlike, held_out.unlike_distance(placement.index, placement.points))
+    near = Neighbourhoods(ids, distances, distances[:, 0], vectors, vectors)
+    return Candidate(method.name, near, unlike, place, comparable=False)

@@ -1,0 +1,139 @@
+"""Choosing the feature, the metric and the rule that answer best for examples held out in turn."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from lookalike.base.progress import task
+from lookalike.base.threads import thread_count
+from lookalike.base.types import Array, Bools, Doubles, Ints
+from lookalike.learn.methods import PLAIN, suitable
+from lookalike.learn.space import Described
+from lookalike.predict import metrics
+from lookalike.predict.confidence import Trust
+from lookalike.predict.head import Head
+from lookalike.predict.local_model import LocalModel
+from lookalike.predict.targets import ClassTargets, Rule, Targets
+
+_ROWS_VALIDATED = 2048
+_LANDMARKS_A_CLASS = 6
+_FINALISTS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class _Trial:
+    feature: int
+    candidate: metrics.Candidate
+    rule: Rule
+    targets: Targets
+    scored: Bools
+
+    @cached_property
+    def guesses(self) -> Array:
+        return self.targets.guess(self.rule, self.candidate.near)
+
+    @cached_property
+    def losses(self) -> Doubles:
+        return self.targets.losses(self.guesses)[self.scored]
+
+
+def fit_head(
+    features: Sequence[Described],
+    targets: Targets,
+    groups: Ints,
+    *,
+    method: str | None = None,
+    bits: int | None = None,
+) -> Head:
+    """The best way to predict `targets`. Examples with one value in `groups` never answer for each other.
+
+    `method` and `bits` force a metric, as for `learn`.
+    """
+    with threadpool_limits(thread_count(), "blas"):
+        return _fit_head(features, targets, groups, method, bits)
+
+
+def _fit_head(
+    features: Sequence[Described], targets: Targets, groups: Ints, method: str | None, bits: int | None
+) -> Head:
+    rows = _validated_rows(targets)
+    sample, groups = targets.subset(rows), groups[rows]
+    scored = sample.answerable(groups)
+    if not scored.any():
+        return _untested(features[0], targets)
+    # Beyond its landmarks the regression cannot tell very many classes apart, and the sample would hide that.
+    classes = len(targets.classes) if isinstance(targets, ClassTargets) else 0
+    regress = len(targets) <= metrics.LANDMARKS or classes * _LANDMARKS_A_CLASS <= metrics.LANDMARKS
+
+    def candidates(feature: Described) -> Iterator[metrics.Candidate]:
+        vectors = feature.vectors[rows]
+        if method is None and bits is None:
+            yield from metrics.regressed(feature.metric, vectors, sample, groups) if regress else ()
+            yield metrics.plain(feature.metric, vectors, groups)
+        else:
+            chosen = next(m for m in suitable(sample.similarity, method, bits) if method or m.codes)
+            yield metrics.by_method(chosen, bits, feature.metric, vectors, sample, groups)
+
+    tried = []
+    with task("Trying distances", len(features)) as advance:
+        for number, feature in enumerate(features):
+            for candidate in candidates(feature):
+                rules = [rule for rule in sample.rules if candidate.comparable or not rule.model.degree]
+                tried.append([_Trial(number, candidate, rule, sample, scored) for rule in rules])
+            advance(1)
+    trials = [trial for each in _finalists(tried) for trial in each]
+    best = _first_as_good_as_any(trials)
+    families = {best.rule.family: best.rule}
+    for trial in sorted(trials, key=lambda trial: trial.losses.mean()):
+        if trial.candidate is best.candidate:
+            families.setdefault(trial.rule.family, trial.rule)
+
+    errors = sample.errors(best.guesses)[scored]
+    margins, near = sample.margins(errors), best.candidate.near
+    right = (errors <= margins).mean(axis=1)
+    signs = sample.signs(best.guesses, near)[scored]
+    return Head(
+        best.feature,
+        best.candidate.name,
+        targets,
+        best.candidate.place(features[best.feature].vectors, targets),
+        list(families.values()),
+        Trust.fit(signs, near.plain[scored], right, best.candidate.unlike),
+        margins,
+    )
+
+
+def _validated_rows(targets: Targets) -> Ints:
+    rng = np.random.default_rng(0)
+    if isinstance(targets, ClassTargets) and len(targets.classes) * 8 > _ROWS_VALIDATED:
+        rows = targets.similarity.thinned(_ROWS_VALIDATED, rng)  # By chance, few would keep a partner.
+        if len(rows) > 1:
+            return rows
+    return np.sort(rng.permutation(len(targets))[:_ROWS_VALIDATED])
+
+
+def _finalists(tried: list[list[_Trial]]) -> list[list[_Trial]]:
+    """The metrics that get every rule. A linear fit is slow, so the rest are judged by one such fit."""
+    if not any(trial.rule.model.degree for trial in tried[0]):
+        return tried
+    scores = [min(t.losses.mean() for t in each if t is each[0] or not t.rule.model.robust) for each in tried]
+    return [tried[place] for place in np.sort(np.argsort(scores, kind="stable")[:_FINALISTS])]
+
+
+def _first_as_good_as_any(trials: list[_Trial]) -> _Trial:
+    """Trials come in the order of how well they usually do, so a later one must win by a standard error."""
+    least = min(trials, key=lambda trial: trial.losses.mean()).losses
+    behind = (trial.losses - least for trial in trials)
+    return next(
+        t for t, gaps in zip(trials, behind, strict=True) if gaps.mean() <= gaps.std() / np.sqrt(len(gaps))
+    )
+
+
+def _untested(feature: Described, targets: Targets) -> Head:
+    """With nothing to hold out, such as one example a class, the nearest example answers."""
+    placement = metrics.place_plainly(feature.metric, feature.vectors, targets)
+    margins = targets.margins(np.empty((0, 1)))
+    return Head(0, PLAIN, targets, placement, [Rule(1, LocalModel(0, "uniform"))], Trust.untested(), margins)
