@@ -17,7 +17,8 @@ F64x3 = Annotated[Array, Layout("float64", 3)]
 # A step of 1 in an unknown costs as much as this many squared pixels, which holds still what the lines
 # leave free. The unknowns are a turn, a shift across, and the logarithms of distance and focal length.
 _DAMPING = np.diag([20.0, 20, 20, 5, 5, 20, 0])
-_NEAREST = 1.1
+_NEAREST = 1.1  # The camera stays outside the object.
+FIXED = 1e12  # A `trust` under which the focal length does not move.
 
 
 class Poses(NamedTuple):

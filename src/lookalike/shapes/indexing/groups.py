@@ -10,7 +10,7 @@ from lookalike.base.types import Array, Doubles, Floats, Ints
 
 SIZES = (3, 4)
 _SHORTEST = 10.0  # Pixels.
-_MOST_SEGMENTS = 400
+_MOST_SEGMENTS = 250
 _LEAST_SINE = 0.17  # Of a corner's angle: lines nearer to parallel cross at no clear place.
 _MOST_TURNS = 4  # From one arm.
 
@@ -27,11 +27,17 @@ def as_complex(points: Doubles) -> Array:
     return np.asarray(points[..., 0] + 1j * points[..., 1])
 
 
-def find_groups(segments: Array, most: int) -> list[tuple[Ints, Doubles]]:
-    """For each size, the most salient groups (n × size, in one direction only) and their salience."""
+def find_groups(segments: Array, prominence: Doubles, most: int) -> list[tuple[Ints, Doubles]]:
+    """For each size, the groups (n × size, in one direction only) of most prominent segments and tightest
+    corners, and that salience."""
     lengths = np.abs(segments[:, 1] - segments[:, 0])
-    kept = np.sort(np.argsort(-lengths)[: min(_MOST_SEGMENTS, int((lengths >= _SHORTEST).sum()))])
-    arms, lengths = arms_of(segments[kept]), lengths[kept].repeat(2)
+    order = np.argsort(-prominence, kind="stable")
+    kept = np.sort(order[lengths[order] >= _SHORTEST][:_MOST_SEGMENTS])
+    arms, lengths, merits = (
+        arms_of(segments[kept]),
+        lengths[kept].repeat(2),
+        np.log(prominence[kept]).repeat(2),
+    )
     turns, costs = _turns(arms, lengths)
     chains, cost, found = np.arange(len(arms))[:, None], np.zeros(len(arms)), []
     for size in range(2, max(SIZES) + 1):
@@ -41,7 +47,7 @@ def find_groups(segments: Array, most: int) -> list[tuple[Ints, Doubles]]:
         chains = np.column_stack([chains[chain], turns[last[chain], turn]])
         cost = cost[chain] + costs[last[chain], turn]
         if size in SIZES:
-            salience = np.exp(np.log(lengths[chains]).mean(axis=1) - cost / (size - 1))
+            salience = np.exp(merits[chains].mean(axis=1) - 2 * cost / (size - 1))
             forward = np.flatnonzero(chains[:, 0] < chains[:, -1])
             best = forward[np.argsort(-salience[forward], kind="stable")[:most]]
             found.append((2 * kept[chains[best] // 2] + chains[best] % 2, salience[best]))

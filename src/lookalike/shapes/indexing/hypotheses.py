@@ -6,19 +6,19 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from lookalike.base.types import Array, Doubles, Ints
-from lookalike.geometry.pose_fitting import Poses, fit_poses
+from lookalike.geometry.pose_fitting import FIXED, Poses, fit_poses
 from lookalike.geometry.poses import facing
 from lookalike.search.kdtree import KDTree
 from lookalike.shapes.indexing.groups import arms_of, corners_of, features_of, find_groups
+from lookalike.shapes.indexing.lines import Lines
 from lookalike.shapes.indexing.views import DISTANCE, Views
 
-_MOST_GROUPS = 500  # Of each size, in an image.
+_MOST_GROUPS = 250  # Of each size, in an image.
 _NEIGHBOURS = 16
 _BUDGET = 200
 _CLUTTER = 0.05  # The density of groups that belong to no object, in neighbours at distance 0.
-_MOST_HYPOTHESES = 1000  # Of each size.
+_MOST_HYPOTHESES = 600  # Of each size.
 _OUTER_WEIGHT = 0.15  # How firmly a group's outer ends are taken for the ends of their edges.
-_FIXED = 1e12
 
 
 class Hypotheses(NamedTuple):
@@ -33,14 +33,12 @@ class GroupIndex:
         arms = arms_of(views.segments())
         self._tables = [_Table(views, arms, groups) for groups in (views.triples, views.quadruples)]
 
-    def hypotheses(self, segments: Array, focal: float) -> Hypotheses | None:
+    def hypotheses(self, lines: Lines, focal: float) -> Hypotheses | None:
         """The likeliest matches for groups of these segments, each with a pose that fits its group."""
-        arms = arms_of(segments)
+        arms, chains = arms_of(lines.ends), find_groups(lines.ends, lines.prominence, _MOST_GROUPS)
         found = [
             table.hypotheses(corners_of(arms[groups]), salience, focal)
-            for table, (groups, salience) in zip(
-                self._tables, find_groups(segments, _MOST_GROUPS), strict=True
-            )
+            for table, (groups, salience) in zip(self._tables, chains, strict=True)
             if len(groups) and len(table.tree)
         ]
         if not found:
@@ -70,9 +68,7 @@ class _Table:
         corners, rows = corners[best // ranks.shape[1]], near.ids.ravel()[best]
         ends = self._arms[self._groups[rows]].reshape(len(rows), -1, 3)
         points = np.concatenate([ends, ends[:, [0, -1]]], axis=1)
-        poses = fit_poses(
-            self._aligned(rows, corners, focal), points, _lines(corners), focal, _FIXED, steps=3
-        )
+        poses = fit_poses(self._aligned(rows, corners, focal), points, _lines(corners), focal, FIXED, steps=3)
         return Hypotheses(self._views[rows], poses)
 
     def _aligned(self, rows: Ints, corners: Array, focal: float) -> Poses:

@@ -24,16 +24,6 @@ class Matches(NamedTuple):
     steps: Doubles  # For each pose, the pixels between samples.
 
 
-def segment_table(segments: Array) -> Doubles:
-    """For segments with complex ends: the line (a, b, c), the middle's x and y, and half the length."""
-    spans, middles = segments[:, 1] - segments[:, 0], segments.mean(axis=1)
-    normals = 1j * spans / np.abs(spans)
-    offsets = -(normals.conj() * middles).real
-    return np.column_stack(
-        [normals.real, normals.imag, offsets, middles.real, middles.imag, np.abs(spans) / 2]
-    )
-
-
 def match(
     poses: Poses, pieces: Doubles, spans: Ints, table: Doubles, reach: Doubles, samples: int
 ) -> Matches:

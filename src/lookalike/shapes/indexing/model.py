@@ -22,6 +22,7 @@ from lookalike.geometry.poses import Pose
 from lookalike.predict.detector import Detector
 from lookalike.shapes.indexing.groups import as_complex
 from lookalike.shapes.indexing.hypotheses import GroupIndex
+from lookalike.shapes.indexing.lines import Lines
 from lookalike.shapes.indexing.verification import Verdicts, verify
 from lookalike.shapes.indexing.views import Views
 from lookalike.shapes.indexing.wireframes import Wireframe
@@ -80,9 +81,9 @@ class ShapeIndex(Detector):
         picture.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE), Image.Resampling.BILINEAR)
         scale = max(picture.size) / max(camera.size)
         ends = find_segments(np.asarray(picture)) / picture.size - 0.5
-        segments = as_complex(ends * camera.size * scale)
+        lines = Lines.of(as_complex(ends * camera.size * scale))
         found: list[Detection] = []
-        for verdicts, row in self._explain(segments, camera.focal * scale, focal is not None, threshold):
+        for verdicts, row in self._explain(lines, camera.focal * scale, focal is not None, threshold):
             lens = Camera(camera.size, float(verdicts.poses.focals[row] / scale) if focal is None else focal)
             detection = self._detection(verdicts, row, lens)
             # Lines printed on an object run beside its edges, and would show it a second time.
@@ -91,13 +92,13 @@ class ShapeIndex(Detector):
         return sorted((each for each in found if each.score >= threshold), key=lambda each: -each.score)
 
     def _explain(
-        self, segments: Array, focal: float, fixed: bool, threshold: float
+        self, lines: Lines, focal: float, fixed: bool, threshold: float
     ) -> Iterator[tuple[Verdicts, int]]:
         """Take the best explanation of the segments, remove those that it explains, and search again."""
         for _ in range(_MOST_OBJECTS):
-            if (hypotheses := self._index.hypotheses(segments, focal)) is None:
+            if (hypotheses := self._index.hypotheses(lines, focal)) is None:
                 return
-            verdicts = verify(hypotheses, self._views, self._wireframes, segments, focal, fixed)
+            verdicts = verify(hypotheses, self._views, self._wireframes, lines, focal, fixed)
             # Doubtful objects come last, so that the threshold never changes what is found above it.
             sure = np.flatnonzero(verdicts.scores >= self.min_score)
             row = int(sure[verdicts.evidence[sure].argmax()] if len(sure) else verdicts.scores.argmax())
@@ -107,7 +108,7 @@ class ShapeIndex(Detector):
             ):
                 return
             yield verdicts, row
-            segments = segments[~explained]
+            lines = lines.take(~explained)
 
     def _detection(self, verdicts: Verdicts, row: int, camera: Camera) -> Detection:
         owner = verdicts.owners[row]

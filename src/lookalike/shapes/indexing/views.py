@@ -15,7 +15,7 @@ from lookalike.shapes.indexing.groups import SIZES, as_complex, find_groups
 from lookalike.shapes.indexing.wireframes import SHARP_DEGREES, Wireframe
 
 DISTANCE = 6.0  # Radii from the camera. Saved views were taken from here.
-_RADIUS_PIXELS = 100.0
+_RADIUS_PIXELS = 200.0  # The size at which groups are sought.
 _MOST_GROUPS = 60  # Of each size, in a view.
 
 
@@ -34,9 +34,8 @@ class Views:
         views = []
         for rotation in _viewpoints(count, seed):
             pieces, edges = wireframe.seen(Pose(rotation, np.array([0, 0, DISTANCE])))
-            (triples, _), (quadruples, _) = find_groups(
-                _RADIUS_PIXELS * _project(pieces, rotation), _MOST_GROUPS
-            )
+            ends = _RADIUS_PIXELS * _project(pieces, rotation)
+            (triples, _), (quadruples, _) = find_groups(ends, np.abs(ends[:, 1] - ends[:, 0]), _MOST_GROUPS)
             views.append(
                 cls(
                     np.array([owner]),

@@ -1,0 +1,114 @@
+import numpy as np
+import pytest
+import trimesh
+
+from lookalike.base.errors import InputError
+from lookalike.files import meshes
+from lookalike.files.meshes import mesh_of, read_mesh
+
+ELL = [(2, 0), (2, 1), (1, 1), (1, 2), (0, 2), (0, 0)]  # A fan from the first corner would fill the notch.
+TRIANGLE = "v 0 0 0\nv 1 0 0\nv 0 1 0\nf 1 2 3\n"
+
+
+def ply(vertices, faces):
+    header = f"ply\nformat ascii 1.0\nelement vertex {len(vertices)}\n"
+    header += "".join(f"property float {axis}\n" for axis in "xyz")
+    header += f"element face {len(faces)}\nproperty list uchar int vertex_indices\nend_header\n"
+    rows = [*vertices, *([len(face), *face] for face in faces)]
+    return header + "".join(" ".join(map(str, row)) + "\n" for row in rows)
+
+
+def obj(vertices, faces):
+    rows = [*(["v", *vertex] for vertex in vertices), *(["f", *np.add(face, 1)] for face in faces)]
+    return "".join(" ".join(map(str, row)) + "\n" for row in rows)
+
+
+def area(mesh):
+    return trimesh.Trimesh(*mesh, process=False).area
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(name, contents):
+        (tmp_path / name).write_bytes(contents if isinstance(contents, bytes) else contents.encode())
+        return read_mesh(tmp_path / name)
+
+    return read
+
+
+@pytest.mark.parametrize(
+    ("name", "options"), [("a.ply", {}), ("a.PLY", {"encoding": "ascii"}), ("a.obj", {})]
+)
+def test_reads_what_trimesh_writes(read, name, options):
+    rng = np.random.default_rng(0)
+    for count in (4, 9, 200):
+        shape = trimesh.PointCloud(rng.normal(size=(count, 3))).convex_hull
+        mesh = read(name, shape.export(file_type=name[2:].lower(), **options))
+        np.testing.assert_allclose(mesh.vertices[mesh.triangles], shape.triangles, atol=1e-6)
+
+
+@pytest.mark.parametrize("write", [ply, obj])
+def test_concave_and_mixed_faces_keep_their_area(read, write):
+    vertices, name = [(x, y, 0) for x, y in ELL], f"a.{write.__name__}"
+    assert area(read(name, write(vertices, [range(6)]))) == pytest.approx(3)
+    assert area(read(name, write(vertices, [range(6), [0, 1, 2]]))) == pytest.approx(3.5)
+
+
+def test_any_simple_polygon_is_covered_once():
+    rng = np.random.default_rng(1)
+    for corners in rng.integers(4, 30, 40):
+        angles = (np.arange(corners) + rng.uniform(0, 0.9, corners)) * 2 * np.pi / corners
+        points = rng.uniform(0.2, 1, corners) * np.exp(1j * angles)
+        plane = np.linalg.qr(rng.normal(size=(3, 2)))[0].T
+        mesh = mesh_of(np.column_stack([points.real, points.imag]) @ plane, [range(corners)])
+        assert area(mesh) == pytest.approx((points.conj() * np.roll(points, -1)).imag.sum() / 2)
+
+
+def test_obj_as_programs_write_it(read):
+    text = (
+        b"\xef\xbb\xbfv 0 0 0 1 0 0\r\nmtllib gone.mtl\r\n# caf\xe9\r\n  v\t1 0 0\r\nv 0 1 0 # top\r\nvt 0 0\r\n"
+        b"f -3/1 -2/1 -1/1\r\n\r\no second\r\nv 0 0 5\r\nvn 0 0 1\r\nf 1//1 2//1 \\\r\n -1//1"
+    )
+    assert read("a.obj", text).triangles.tolist() == [[0, 1, 2], [0, 1, 3]]
+
+
+@pytest.mark.parametrize(
+    ("name", "contents", "cause"),
+    [
+        ("a.stl", TRIANGLE, "neither .ply nor .obj"),
+        ("a.obj", "", "no faces"),
+        ("a.obj", TRIANGLE.replace("1 0 0", "1,5 0 0"), "line 2"),
+        ("a.obj", TRIANGLE.replace("1 0 0", "nan 0 0"), "finite"),
+        ("a.obj", TRIANGLE + "f 0 1 2", "of its 3 vertices"),
+        ("a.obj", TRIANGLE + "f 1 2", "three or more"),
+        ("a.ply", TRIANGLE, "damaged"),
+        ("a.ply", ply(np.eye(3), []), "no faces"),
+        ("a.ply", ply(np.eye(3), [[0, 1, 3]]), "of its 3 vertices"),
+        ("a.ply", ply(np.eye(3), [[0, 1, 2]] * 3)[:-8], "cut short"),
+    ],
+)
+def test_bad_files_are_named(read, name, contents, cause):
+    with pytest.raises(InputError, match=f"{name}.*{cause}"):
+        read(name, contents)
+
+
+@pytest.mark.parametrize("limit", ["MOST_BYTES", "MOST_TRIANGLES"])
+def test_limits(read, monkeypatch, limit):
+    monkeypatch.setattr(meshes, limit, 1)
+    with pytest.raises(InputError, match="simplify it"):
+        read("a.obj", TRIANGLE * 2)
+
+
+@pytest.mark.parametrize(("suffix", "options"), [("ply", {}), ("ply", {"encoding": "ascii"}), ("obj", {})])
+def test_a_damaged_file_gives_a_sound_mesh_or_an_error(read, suffix, options):
+    rng, whole = np.random.default_rng(2), trimesh.creation.box().export(file_type=suffix, **options)
+    for trial in range(150):
+        data = bytearray(whole if isinstance(whole, bytes) else whole.encode())
+        at = rng.integers(len(data))
+        data[at : None if trial % 3 == 0 else at + 1] = rng.bytes(1)
+        try:
+            mesh = read(f"a.{suffix}", bytes(data))
+        except InputError as error:
+            assert f"a.{suffix}" in str(error)
+        else:
+            assert np.isfinite(mesh.vertices[mesh.triangles]).all()
