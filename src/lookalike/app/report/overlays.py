@@ -33,8 +33,9 @@ def draw_detections(image: ImageSource, detections: Sequence[Detection]) -> Imag
         if found.edges is None:
             draw.rectangle((x0, y0, x1, y1), outline=colour, width=width)
         else:
-            for ends in found.edges * scale:
-                draw.line(ends.ravel().tolist(), colour, width)
+            for ink, thickness in (("black", width + 2), (colour, width)):  # Visible on any background.
+                for ends in found.edges * scale:
+                    draw.line(ends.ravel().tolist(), ink, thickness)
         caption, corner = f"{found.label} {found.score:.2f}", (max(x0, 0), max(y0 - 9 * width, 0))
         draw.rectangle(draw.textbbox(corner, caption, font), colour)
         draw.text(corner, caption, "black", font)
