@@ -8,6 +8,7 @@ from PIL import Image
 from typer import Exit
 
 from lookalike import Collection
+from lookalike.app.cli import main
 from lookalike.app.cli.inputs import Inputs
 from lookalike.app.cli.inspection import inspect
 from lookalike.base.errors import InputError
@@ -39,6 +40,17 @@ def test_writes_json_csv_heat_maps_and_a_page(capsys):
     assert [row["folder"] for row in rows] == ["Good", "anomaly"]
     page = Path("out.html").read_text()
     assert page.index("&lt;b&gt;.png") < page.index("fine.png") and page.count("<img") == 10
+
+
+def test_the_command_gives_one_answer_from_a_folder_and_from_its_model(capsys):
+    printed = []
+    for line in "predict parts new --normal Good", "learn parts --normal Good -o m", "predict m new":
+        with pytest.raises(SystemExit) as stop:
+            main([*line.split(), "--json"])
+        printed.append(capsys.readouterr().out)
+        assert stop.value.code == 0
+    assert printed[0] == printed[2]
+    assert [json.loads(line)["anomalous"] for line in printed[0].splitlines()] == [False, True]
 
 
 def test_goes_on_past_an_unreadable_image(capsys):

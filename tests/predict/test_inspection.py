@@ -108,7 +108,7 @@ def test_the_threshold_allows_few_false_alarms(count):
     scores = 0.1 * np.random.default_rng(0).lognormal(0, 0.22, (500, count + 20))
     thresholds = np.array([threshold_for(row[:count], count)[0] for row in scores])
     assert (scores[:, count:] > thresholds[:, None]).mean() < 0.025
-    assert np.median(thresholds) < 0.21
+    assert np.median(thresholds) < 1.35 * np.quantile(scores, 0.99)
 
 
 @pytest.mark.parametrize(

@@ -25,7 +25,7 @@ from lookalike.files.saved import Contents, array_in, require
 from lookalike.learn.splits import group_numbers
 from lookalike.predict.inspection_memory import PatchMemory, nearest_distances
 from lookalike.predict.inspection_reader import PatchReader
-from lookalike.predict.inspection_threshold import strays, threshold_for
+from lookalike.predict.inspection_threshold import confidence, strays, threshold_for
 from lookalike.search import ExactIndex
 
 ANOMALY = "anomaly"
@@ -131,17 +131,16 @@ class Inspector(Model):
         loaded = self._reader.load(image)
         patches = self._reader.patches(loaded)
         heat = nearest_distances(self._index, patches.reshape(-1, _WIDTH)).reshape(patches.shape[:2])
-        row, column = np.unravel_index(heat.argmax(), heat.shape)
+        row, column = divmod(int(heat.argmax()), heat.shape[1])
         score, (width, height) = float(heat[row, column]), loaded.size
         anomalous = score > self.threshold
-        margin = abs(math.log(max(score, 1e-9) / self.threshold)) / self._spread
         return Inspection(
             prediction={self.column: ANOMALY if anomalous else self.normal},
             anomalous=anomalous,
             score=score,
             threshold=self.threshold,
-            confidence=(1 + math.erf(margin / math.sqrt(2))) / 2,
-            worst=(float(column + 0.5) * width / heat.shape[1], float(row + 0.5) * height / heat.shape[0]),
+            confidence=confidence(score, self.threshold, self._spread),
+            worst=((column + 0.5) * width / heat.shape[1], (row + 0.5) * height / heat.shape[0]),
             examples=self._examples(patches[row, column]),
             heat_map=heat.astype(np.float32),
         )
@@ -194,7 +193,7 @@ class Inspector(Model):
                 others = np.flatnonzero(members[self._owners] != members[at])
                 scores[at] = nearest_distances(self._index, patches, others).max()
                 advance(1)
-        for at in np.flatnonzero(odd := strays(scores)):
+        for at in np.flatnonzero(odd := strays(scores)).tolist():
             notice(f"{self.names[at]} is unlike the other good images; if it has a defect, take it out")
         self.threshold, self._spread = threshold_for(scores[~odd], len(set(members[: len(whole)][~odd])))
 
