@@ -130,8 +130,9 @@ class Inspector(Model):
         """Inspect a path, bytes, a Pillow image or an array."""
         loaded = self._reader.load(image)
         patches = self._reader.patches(loaded)
-        heat = nearest_distances(self._index, patches.reshape(-1, _WIDTH)).reshape(patches.shape[:2])
-        row, column = divmod(int(heat.argmax()), heat.shape[1])
+        rows, columns, _ = patches.shape
+        heat = nearest_distances(self._index, patches.reshape(-1, _WIDTH)).reshape(rows, columns)
+        row, column = divmod(int(heat.argmax()), columns)
         score, (width, height) = float(heat[row, column]), loaded.size
         anomalous = score > self.threshold
         return Inspection(
@@ -140,7 +141,7 @@ class Inspector(Model):
             score=score,
             threshold=self.threshold,
             confidence=confidence(score, self.threshold, self._spread),
-            worst=((column + 0.5) * width / heat.shape[1], (row + 0.5) * height / heat.shape[0]),
+            worst=((column + 0.5) * width / columns, (row + 0.5) * height / rows),
             examples=self._examples(patches[row, column]),
             heat_map=heat.astype(np.float32),
         )
