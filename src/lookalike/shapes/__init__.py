@@ -4,8 +4,12 @@ from importlib import import_module
 from typing import Any
 
 _MODULES = {
+    "Correspondence": "matching",
     "Outline": "contours",
     "PACKED_SIZE": "contours",
+    "ShapeMatcher": "matching",
+    "ThinPlateSpline": "splines",
+    "diffuse": "diffusion",
     "find_outline": "contours",
     "shape_contexts": "contexts",
 }

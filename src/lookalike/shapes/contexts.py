@@ -1,7 +1,7 @@
 """Shape contexts (Belongie, Malik and Puzicha): where the rest of a shape lies, seen from a point on it.
 
-A context is a histogram over the logarithm of distance and over direction. Each point is shared among the four
-nearest bins, so that a context changes smoothly with the shape.
+A context is a histogram over the logarithm of distance and over direction. Each point is shared among the
+four nearest bins, so that a context changes smoothly with the shape.
 """
 
 import numpy as np
@@ -45,26 +45,25 @@ def shape_contexts(points: Array, tangents: Array | None = None, *, others: Arra
 
 
 def offsets_between(points: Floats, others: Floats) -> Floats:
-    """The way from each point to each other, as 2 × others × points. Leading axes count shapes."""
-    starts, ends = np.ascontiguousarray(points.mT), others.mT
-    return np.subtract(ends[..., :, None], starts[..., None, :], order="C")
+    """2 × others × points: the x and the y of the way from each point to each other."""
+    offsets = np.repeat(others.T[..., None], len(points), axis=2)
+    offsets -= points.T.copy()[:, None]
+    return offsets
 
 
 def histograms(offsets: Floats, tangents: Array | None) -> Floats:
-    """The contexts that the offsets from each point make. Leading axes count shapes."""
-    *shapes, _, others, count = offsets.shape
-    width = round_up(count, _LANES)
-    frames = np.zeros((*shapes, 2, width), np.float32)
-    frames[..., :count] = [[1], [0]] if tangents is None else np.asarray(tangents).mT
-    if width > count:
-        offsets = np.concatenate(
-            [offsets, np.zeros((*shapes, 2, others, width - count), np.float32)], axis=-1
-        )
-    found = np.empty((*shapes, count, BINS), np.float32)
+    """The contexts that the offsets from each point make."""
+    _, others, count = offsets.shape
+    frames = np.zeros((2, round_up(count, _LANES)), np.float32)
+    if tangents is None:
+        frames[0] = 1
+    else:
+        frames[:, :count] = np.transpose(tangents)
+    if count % _LANES:
+        offsets = np.pad(offsets, [(0, 0), (0, 0), (0, -count % _LANES)])
+    found = np.empty((count, BINS), np.float32)
     cells, shares = np.empty((others, _LANES), np.int32), np.empty((others, 4 * _LANES), np.float32)
-    room = np.empty(_LANES * _ROOM, np.float32)
-    for shape in np.ndindex(*shapes):
-        _count(offsets[shape], frames[shape], cells, shares, room, found[shape])
+    _count(offsets, frames, cells, shares, np.empty(_LANES * _ROOM, np.float32), found)
     return found
 
 
@@ -111,7 +110,8 @@ def _count(
     length = np.float32(0)
     for other in range(others):
         for point in range(width):
-            length += np.sqrt(offsets[0, other, point] ** 2 + offsets[1, other, point] ** 2)
+            across, down = offsets[0, other, point], offsets[1, other, point]
+            length += np.sqrt(across * across + down * down)
     scale = _all(others * len(found) / (length * _NEAREST + 1e-30))
     for first in range(0, width, _LANES):
         cos, sin = load(frames, first, _LANES) * scale, load(frames, width + first, _LANES) * scale

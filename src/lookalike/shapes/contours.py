@@ -146,7 +146,7 @@ def find_outline(
     rings = [points[starts[k] : starts[k + 1]] for k in _worth_keeping(areas) if holes or areas[k] > 0]
     if not holes:
         rings = [r for at, r in enumerate(rings) if not any(_encloses(o, r[0]) for o in rings[:at])]
-    # Steps of pixels and roughness finer than the sampling would add length, and so draw points to themselves.
+    # Steps of pixels, and roughness finer than the sampling, would add length and so attract points.
     blur = max(0.6, sum(map(len, rings)) / _POINTS / 3)
     smooth = [ndimage.gaussian_filter1d(r, min(blur, len(r) / 16), axis=0, mode="wrap") for r in rings]
     return Outline.from_polygons(smooth)
