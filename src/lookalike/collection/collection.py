@@ -117,10 +117,11 @@ class Collection:
         kind: str | None = None,
         group: str | None = None,
         pairs: FilePath | None = None,
+        verdicts: bool = False,
         method: str | None = None,
         bits: int | None = None,
     ) -> LearnReport:
-        """Learn what "similar" means from label columns (by default `folder`) or a table of pairs.
+        """Learn what "similar" means from label columns (by default `folder`), pairs or verdicts.
 
         Later searches rank by it. `kind` is "class", "number" or "angle". Images that share a value of the
         column `group` stay on one side of the validation split. `method` forces one, and `bits` asks for
@@ -128,10 +129,8 @@ class Collection:
         """
         from lookalike.collection.learning import Lesson, learn  # It brings in scikit-learn.
 
-        lesson = Lesson(
-            target, kind, group, None if pairs is None else Path(pairs).expanduser(), method, bits
-        )
-        return learn(self._source(), lesson)
+        table = None if pairs is None else Path(pairs).expanduser()
+        return learn(self._source(), Lesson(target, kind, group, table, verdicts, method, bits))
 
     def predictor(
         self,
@@ -194,7 +193,7 @@ class Collection:
         similar: bool = False,
         agree: Sequence[str] | None = None,
     ) -> "Duplicates":
-        """Groups of copies, each around the file to keep. With `against`, only copies of that folder's images.
+        """Groups of copies around the files to keep. With `against`, only copies of that folder's images.
 
         `similar` adds pictures that are only alike. `agree` names the labels that a group should share.
         """
@@ -226,10 +225,17 @@ class Collection:
         from lookalike.collection.duplicates.moving import undo
 
         with self._changing_files() as database:
-            return undo(database, self.folder, Path(destination).expanduser().resolve() if destination else None)
+            return undo(
+                database, self.folder, Path(destination).expanduser().resolve() if destination else None
+            )
 
     def judge(
-        self, first: FilePath, second: FilePath, same: bool | None, *, against: "Collection | FilePath | None" = None
+        self,
+        first: FilePath,
+        second: FilePath,
+        same: bool | None,
+        *,
+        against: "Collection | FilePath | None" = None,
     ) -> bool:
         """Remember whether two images are the same, or with None forget it. Returns whether a verdict stood.
 
@@ -330,7 +336,7 @@ class Collection:
                 self._ready = True
 
     def _open_files(self) -> None:
-        """For work that needs the files and labels but no vectors. Features that were named are still made."""
+        """For work that needs the files and labels but no vectors. Named features are still described."""
         if self._ready or not self._auto_sync or self._choice.named:
             return self._open()
         self._check_folder()

@@ -55,12 +55,14 @@ class Source:
         unwanted = self.for_numbers if targets.are_classes else ()
         return replace(self, features={at: each for at, each in self.features.items() if at not in unwanted})
 
-    def examples(self, contents: Ints, group: str | None) -> tuple[list[Described], Ints]:
+    def examples(
+        self, contents: Ints, group: str | None, copies: bool = True
+    ) -> tuple[list[Described], Ints]:
         """The contents' vectors under each feature, and the groups that splits must keep together."""
         with self.store.connect() as database:
             with database.transaction(write=False):
                 offered = describe(self.store, database, self.features, contents)
-            return offered, split_groups(self.store, database, self.folder, contents, group)
+            return offered, split_groups(self.store, database, self.folder, contents, group, copies=copies)
 
 
 def described_contents(database: Database, features: Iterable[int | None]) -> set[int]:

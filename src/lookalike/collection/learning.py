@@ -8,11 +8,13 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from lookalike.base.errors import InputError
+from lookalike.base.progress import notice
 from lookalike.base.threads import thread_count
 from lookalike.collection import learned
 from lookalike.collection.choice import default_search_feature
 from lookalike.collection.examples import Source, described_contents
-from lookalike.collection.pair_table import paired_examples
+from lookalike.collection.labels import columns
+from lookalike.collection.pair_table import judged_examples, judged_pairs, paired_examples
 from lookalike.collection.results import LearnReport
 from lookalike.collection.targets import labelled_examples
 from lookalike.learn.methods import PLAIN
@@ -27,17 +29,25 @@ class Lesson:
     kind: str | None
     group: str | None
     pairs: Path | None
+    verdicts: bool
     method: str | None
     bits: int | None
 
 
 def learn(source: Source, lesson: Lesson) -> LearnReport:
     """Choose and store a notion of similar."""
-    if lesson.pairs is not None and (lesson.target or lesson.kind):
+    from_pairs = lesson.pairs is not None or lesson.verdicts
+    if from_pairs and (lesson.target or lesson.kind):
         raise InputError("learn from a target or from pairs, not from both")
     with source.store.connect() as database:
-        if lesson.pairs is None:
+        if not (from_pairs or lesson.target or lesson.kind) and judged_pairs(database):
+            from_pairs = "folder" not in columns(database)
+            if not from_pairs:
+                notice("Learning from the sub-folders; --verdicts uses your verdicts instead")
+        if not from_pairs:
             examples = labelled_examples(database, lesson.target, lesson.kind)
+        elif lesson.pairs is None:
+            examples = judged_examples(source.store, database, source.folder)
         else:
             examples = paired_examples(database, source.folder, lesson.pairs)
         described = described_contents(database, source.features)
@@ -46,7 +56,8 @@ def learn(source: Source, lesson: Lesson) -> LearnReport:
         raise InputError(f"no image that can be read has a value of {examples.description}")
 
     similarity = examples.similarity.subset(rows)
-    offered, groups = source.examples(examples.contents[rows], lesson.group)
+    # Pairs may be meant to teach that copies are the same, which a split must then be able to check.
+    offered, groups = source.examples(examples.contents[rows], lesson.group, copies=not from_pairs)
     unlabelled = len(described) - int(similarity.known.sum())
     with threadpool_limits(thread_count(), "blas"):
         choice = select(

@@ -1,4 +1,4 @@
-"""A table of pairs of images, each marked as the same or different."""
+"""Pairs of images marked as the same or different, by a table or by stored verdicts."""
 
 import re
 from pathlib import Path
@@ -8,7 +8,8 @@ import numpy as np
 from lookalike.base.errors import InputError
 from lookalike.base.progress import notice
 from lookalike.collection.names import Names
-from lookalike.collection.store import Database
+from lookalike.collection.splitting import copy_pairs
+from lookalike.collection.store import Database, Store
 from lookalike.collection.targets import Examples
 from lookalike.files.tables import Row, read_table
 from lookalike.learn import Pairs
@@ -22,7 +23,10 @@ _ANSWERS |= dict.fromkeys(["no", "n", "false", "0", "-1", "0.0", "-1.0"], False)
 
 
 def paired_examples(database: Database, folder: Path, table: Path) -> Examples:
-    """Read the table. Rows that name no image are reported, and rows without a verdict passed over."""
+    """Read the table. Rows that name no image are reported, and rows without a verdict passed over.
+
+    Stored verdicts join it, where it does not speak of their pair.
+    """
     names = Names(database, folder, table.parent.resolve())
     rows = read_table(table, names.recognize, pairs=True)
     headings = list(dict.fromkeys(heading for row in rows for heading in row.values))
@@ -58,11 +62,34 @@ def paired_examples(database: Database, folder: Path, table: Path) -> Examples:
         notice(
             f"Rows of {table} that do not name two images: {len(unmatched):,} ({'; '.join(unmatched[:5])})"
         )
-    pairs = sorted(judged)
-    contents, numbers = np.unique(pairs, return_inverse=True)
-    verdicts = [judged[pair][0] for pair in pairs]
+    pairs = judged_pairs(database) | {pair: same for pair, (same, _) in judged.items()}
+    more = f" and {len(pairs) - len(judged):,} verdicts" * (len(pairs) > len(judged))
+    return _examples(pairs, f"{len(judged):,} pairs in {table.name}{more}")
+
+
+def judged_pairs(database: Database) -> dict[tuple[int, int], bool]:
+    """The verdicts on contents that are both in the folder."""
+    rows = database.execute(
+        """SELECT min(one.id, two.id), max(one.id, two.id), same FROM verdicts
+           JOIN contents AS one ON one.sha256 = first JOIN contents AS two ON two.sha256 = second
+           WHERE one.id IN (SELECT content FROM files) AND two.id IN (SELECT content FROM files)"""
+    )
+    return {(first, second): bool(same) for first, second, same in rows}
+
+
+def judged_examples(store: Store, database: Database, folder: Path) -> Examples:
+    """The verdicts. Users mostly reject pairs, so the copies that they let stand count as the same."""
+    if not (judged := judged_pairs(database)):
+        raise InputError("there are no verdicts on two images of this folder; `lookalike dupes` records them")
+    pairs = dict.fromkeys(copy_pairs(store, database, folder), True) | judged
+    return _examples(pairs, f"{len(judged):,} verdicts and {len(pairs) - len(judged):,} pairs of copies")
+
+
+def _examples(pairs: dict[tuple[int, int], bool], description: str) -> Examples:
+    ends = sorted(pairs)
+    contents, numbers = np.unique(ends, return_inverse=True)
     firsts, seconds = numbers.reshape(-1, 2).T
-    return Examples(contents, Pairs(firsts, seconds, verdicts), f"{len(pairs):,} pairs in {table.name}")
+    return Examples(contents, Pairs(firsts, seconds, [pairs[pair] for pair in ends]), description)
 
 
 def _word(text: str) -> str:

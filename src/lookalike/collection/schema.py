@@ -78,4 +78,38 @@ _FIRST = [
     "CREATE INDEX vectors_by_segment ON vectors (segment, position)",
 ]
 
-MIGRATIONS: list[list[str]] = [_FIRST]
+# A pair is two SHA-256 digests, the smaller first. One of them may belong to another collection.
+_SECOND = [
+    # The user's work. The paths are those at the time, and only serve to show an image that is not here.
+    """CREATE TABLE verdicts (
+        first BLOB NOT NULL, second BLOB NOT NULL,
+        same INTEGER NOT NULL,
+        first_path TEXT NOT NULL, second_path TEXT NOT NULL,
+        PRIMARY KEY (first, second)
+    ) WITHOUT ROWID""",
+    "CREATE INDEX verdicts_by_second ON verdicts (second)",
+    # The other tables are caches, emptied when the setting `copies_recipe` changes.
+    """CREATE TABLE sketches (
+        content INTEGER PRIMARY KEY REFERENCES contents ON DELETE CASCADE,
+        data BLOB NOT NULL
+    )""",
+    # The contents whose candidates are in `comparisons`.
+    "CREATE TABLE searched (content INTEGER PRIMARY KEY REFERENCES contents ON DELETE CASCADE)",
+    # `kind` is NULL until the pair has been compared. `edits` is JSON.
+    """CREATE TABLE comparisons (
+        first BLOB NOT NULL, second BLOB NOT NULL,
+        kind TEXT, edits TEXT,
+        PRIMARY KEY (first, second)
+    ) WITHOUT ROWID""",
+    "CREATE INDEX comparisons_by_second ON comparisons (second)",
+    """CREATE TRIGGER forget_pairs AFTER DELETE ON contents BEGIN
+        DELETE FROM searched WHERE content IN (SELECT id FROM contents WHERE sha256 IN (
+            SELECT second FROM comparisons WHERE first = old.sha256
+            UNION SELECT first FROM comparisons WHERE second = old.sha256
+        ));
+        DELETE FROM comparisons WHERE first = old.sha256 OR second = old.sha256;
+        DELETE FROM verdicts WHERE first = old.sha256 OR second = old.sha256;
+    END""",
+]
+
+MIGRATIONS: list[list[str]] = [_FIRST, _SECOND]

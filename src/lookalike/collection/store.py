@@ -139,10 +139,16 @@ class Store:
         finally:
             lock.release()
 
+    def allow_scratch_work(self, database: Database) -> None:
+        """If the store is read-only, turn the connection into a private copy, whose changes end with it."""
+        if not (os.access(self.place, os.W_OK) and os.access(self._database, os.W_OK)):
+            database.deserialize(database.serialize())
+
     def _migrate(self, database: Database) -> None:
         with database.transaction(write=False):
             if self._version(database) == len(MIGRATIONS):
                 return
+        self.allow_scratch_work(database)
         with database.transaction():
             for migration in MIGRATIONS[self._version(database) :]:  # Another process may have come first.
                 for statement in migration:

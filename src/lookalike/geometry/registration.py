@@ -9,14 +9,14 @@ import math
 import numpy as np
 
 from lookalike.base.types import Doubles, Floats
-from lookalike.geometry.filtering import between_pixels
 from lookalike.geometry.transforms import translation
-from lookalike.kernels.arrays import F32x2, F64x1, F64x2, Out
+from lookalike.kernels.arrays import F32x2, F64x1, Out
 from lookalike.kernels.compile import kernel
 
-_SAMPLES, _MOST_STEPS = 5000, 12
-_SETTLED = 0.02  # Pixels
-_NOISE = 4.0  # Grey levels
+_SAMPLES = 2500
+_SETTLED = 0.03  # Pixels
+_NOISES = (60.0, 24.0, 12.0, 8.0, 4.0, 4.0, 4.0, 4.0, 4.0)  # Grey levels that are trusted, step by step
+_TONE_STEPS = 2  # The first steps leave the transform alone.
 
 
 def registered(fixed: Floats, moving: Floats, matrix: Doubles) -> tuple[Doubles, float]:
@@ -29,19 +29,18 @@ def registered(fixed: Floats, moving: Floats, matrix: Doubles) -> tuple[Doubles,
     centring = translation(width / 2, height / 2) @ np.diag([width / 2, height / 2, 1])
     state = np.array([*(matrix @ centring)[:2].ravel(), 1, 0])
     stride = max(1, round(math.sqrt(fixed.size / _SAMPLES)))
-    sums, row = np.empty((9, 9)), np.empty(9)
-    noise = 1000.0  # The first pass only matches the tones, and trusts every pixel.
-    for step in range(_MOST_STEPS):
-        _accumulate(fixed, moving, state, stride, noise, row, sums)
+    rows = np.empty(((height // stride + 1) * (width // stride + 1), 9), np.float32)
+    for step, noise in enumerate(_NOISES):
+        used = rows[: _linearize(fixed, moving, state, stride, noise, rows)]
+        sums = (used.T @ used).astype(float)
         if sums[7, 7] < 16:
             return matrix, 0.0
-        free = slice(0 if step else 6, 8)
+        free = slice(6 if step < _TONE_STEPS else 0, 8)
         normal = sums[free, free]
         change = np.linalg.solve(normal + np.diag(1e-6 * normal.diagonal() + 1e-3), sums[free, 8])
         state[free] += change
-        if step > 2 and np.abs(change[:6]).max() < _SETTLED:
+        if noise == _NOISES[-1] and np.abs(change[:6]).max() < _SETTLED:
             break
-        noise = max(_NOISE, 32 / 2**step)
     # The last three columns hold the moving image, ones, and the fixed image less its prediction.
     moments = sums[6:, 6:] / sums[7, 7]
     spread = moments[::2, ::2] - np.outer(moments[1, ::2], moments[1, ::2])
@@ -51,15 +50,10 @@ def registered(fixed: Floats, moving: Floats, matrix: Doubles) -> tuple[Doubles,
 
 
 @kernel
-def _accumulate(
-    fixed: F32x2, moving: F32x2, state: F64x1, stride: int, noise: float, row: Out[F64x1], sums: Out[F64x2]
-) -> None:
-    """The weighted normal equations of the eight unknowns, with the residual as a ninth column."""
+def _linearize(fixed: F32x2, moving: F32x2, state: F64x1, stride: int, noise: float, rows: Out[F32x2]) -> int:
+    """A weighted equation in the eight unknowns for each sample, with the residual as a ninth column."""
     height, width = fixed.shape
-    gain = state[6]
-    for i in range(9):
-        for j in range(9):
-            sums[i, j] = 0
+    gain, count = state[6], 0
     for y in range(1, height - 1, stride):
         for x in range(1 + y // stride % stride, width - 1, stride):
             u, v = (2 * x + 1) / width - 1, (2 * y + 1) / height - 1
@@ -67,25 +61,20 @@ def _accumulate(
             down = state[3] * u + state[4] * v + state[5] - 0.5
             if not (1 <= across <= moving.shape[1] - 2 and 1 <= down <= moving.shape[0] - 2):
                 continue
-            left, right = (
-                between_pixels(moving, across - 0.5, down),
-                between_pixels(moving, across + 0.5, down),
-            )
-            above, below = (
-                between_pixels(moving, across, down - 0.5),
-                between_pixels(moving, across, down + 0.5),
-            )
-            dx, dy, value = (
-                gain * (right - left),
-                gain * (below - above),
-                between_pixels(moving, across, down),
-            )
+            left, top = int(across), int(down)
+            upper, lower = moving[top, left], moving[top + 1, left]
+            rise, fall = moving[top, left + 1] - upper, moving[top + 1, left + 1] - lower
+            upper, lower = upper + (across - left) * rise, lower + (across - left) * fall
+            value = upper + (down - top) * (lower - upper)
+            dx, dy = gain * (rise + (down - top) * (fall - rise)), gain * (lower - upper)
             residual = fixed[y, x] - gain * value - state[7]
-            slope = (fixed[y, x + 1] - fixed[y, x - 1]) ** 2 + (fixed[y + 1, x] - fixed[y - 1, x]) ** 2
-            weight = 1 / (1 + residual**2 / (noise**2 + min(slope / 4, dx * dx + dy * dy) * noise / 4)) ** 2
-            row[0], row[1], row[2] = dx * u, dx * v, dx
-            row[3], row[4], row[5] = dy * u, dy * v, dy
-            row[6], row[7], row[8] = value, 1.0, residual
-            for i in range(9):
-                for j in range(9):
-                    sums[i, j] += weight * row[i] * row[j]
+            own = ((fixed[y, x + 1] - fixed[y, x - 1]) ** 2 + (fixed[y + 1, x] - fixed[y - 1, x]) ** 2) / 4
+            gentler, steeper = min(own, dx * dx + dy * dy), max(own, dx * dx + dy * dy)
+            allowed = noise * noise + gentler
+            # An edge that only one image has says nothing of the transform.
+            weight = allowed / (allowed + residual * residual) * min(1, (4 * gentler + 16) / (steeper + 1))
+            row, dx, dy = rows[count], weight * dx, weight * dy
+            row[0], row[1], row[2], row[3], row[4], row[5] = dx * u, dx * v, dx, dy * u, dy * v, dy
+            row[6], row[7], row[8] = weight * value, weight, weight * residual
+            count += 1
+    return count

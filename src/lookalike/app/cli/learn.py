@@ -23,6 +23,9 @@ def learn(
     pairs: Annotated[
         Path | None, Option(metavar="TABLE", help="Learn from a table of same and different pairs instead.")
     ] = None,
+    verdicts: Annotated[
+        bool, Option("--verdicts", help="Learn from the verdicts given to dupes, and from copies, instead.")
+    ] = False,
     method: Annotated[
         str | None,
         Option(
@@ -53,6 +56,8 @@ def learn(
     collection = options.open_collection(
         folder, store=store, features=features, value_range=value_range, threads=threads, no_sync=no_sync
     )
+    if verdicts and (reset or output or normal):
+        raise InputError("--verdicts only changes how search ranks: it takes no --reset, -o or --normal")
     if reset:
         if any(value is not None for value in (target, kind, group, pairs, method, bits, output, normal)):
             raise InputError("--reset only forgets: leave out the options that say what to learn")
@@ -81,7 +86,9 @@ def learn(
         report = (
             None
             if normal
-            else collection.learn(target, kind=kind, group=group, pairs=pairs, method=method, bits=bits)
+            else collection.learn(
+                target, kind=kind, group=group, pairs=pairs, verdicts=verdicts, method=method, bits=bits
+            )
         )
     except InputError as error:
         if not output:

@@ -1,0 +1,191 @@
+"""From links to groups, in which every member has been compared with the keeper itself."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from scipy.cluster.hierarchy import DisjointSet
+
+from lookalike.base.progress import notice
+from lookalike.collection.describing import stored_range
+from lookalike.collection.duplicates.keepers import Rank, Ranking, reason_for
+from lookalike.collection.duplicates.links import Links
+from lookalike.collection.duplicates.results import KINDS, Copy, Duplicates, Group
+from lookalike.collection.duplicates.shelf import File, Shelf
+from lookalike.collection.labels import column_named, labels_of
+from lookalike.collection.verdicts import Pair, pair_of
+
+_LEVEL = re.compile(r"folder\d+")  # train/cat and test/cat agree.
+
+
+@dataclass(frozen=True)
+class _Member:
+    digest: bytes
+    kind: str
+    edits: tuple[str, ...] = ()
+
+
+_Members = dict[bytes, list[_Member]]
+"""By the keeper's content."""
+
+
+def find_duplicates(
+    shelf: Shelf, other: Shelf | None, similar: bool, agree: Sequence[str] | None
+) -> Duplicates:
+    """The groups of a shelf, or those of its images that have a keeper in `other`."""
+    columns = None if agree is None else {column_named(shelf.database, name) for name in agree}
+    if skipped := shelf.skipped + (other.skipped if other else []):
+        notice(f"Cannot be compared: {len(skipped):,}, such as {skipped[0].path} ({skipped[0].reason})")
+    home, links, ranking = other or shelf, Links(shelf, other), Ranking(shelf)
+    home_ranking = Ranking(other) if other else ranking
+    found = (
+        _across(shelf, home, links, home_ranking, similar)
+        if other
+        else _within(shelf, links, ranking, similar)
+    )
+    groups, unkept = [], 0
+    for digest, members in found.items():
+        rank, keeper = home_ranking.files(digest)[0]
+        files = [
+            (member, *ranked)
+            for member in members
+            for ranked in ranking.files(member.digest)
+            if other or ranked[1] != keeper
+        ]
+        if not files:
+            continue
+        if not _may_keep(rank, home, shelf):
+            unkept += 1
+            continue
+        files.sort(key=lambda item: (KINDS.index(item[0].kind), item[2].path))
+        copies = [
+            Copy(file.path, member.kind, member.edits, ranking.companions.of(file.path), member.digest.hex())
+            for member, _, file in files
+        ]
+        reason = "lies in the other folder" if other else reason_for(rank, min(item[1] for item in files))
+        labelled = [(home, keeper), *((shelf, file) for member, _, file in files if member.kind != "similar")]
+        groups.append(Group(keeper.path, copies, reason, _conflicts(labelled, columns), digest.hex()))
+    if unkept:
+        notice(f"Groups that are left out because only a link could be their keeper: {unkept:,}")
+    groups.sort(key=lambda group: group.keep)
+    return Duplicates(shelf.folder, home.folder, groups, stored_range(shelf.database))
+
+
+def _may_keep(rank: Rank, home: Shelf, shelf: Shelf) -> bool:
+    leads_back = home is not shelf and (home.folder / rank.path).resolve().is_relative_to(shelf.folder)
+    return not rank.link and not leads_back
+
+
+def _within(shelf: Shelf, links: Links, ranking: Ranking, similar: bool) -> _Members:
+    sets = DisjointSet(shelf.entries)
+    links.join(sets, shelf.entries)
+    near = _neighbours(pair for pair in links.candidates if sets.connected(*pair))
+    contents = {*near, *(digest for digest, entry in shelf.entries.items() if len(entry.files) > 1)}
+    apart, compared = _neighbours(links.kept_apart()), set(links.candidates)
+    ranking.lossy = _made_from_others(links, compared)
+    while True:
+        free, found = set(contents), {}
+        for keeper in sorted(contents, key=ranking.best):
+            if keeper in free:
+                found[keeper] = _gather(keeper, free, links, near, apart, compared)
+        # Comparing a keeper with its members can show that it was made from one. Then that one must lead.
+        if (lossy := _made_from_others(links, compared)) <= ranking.lossy:
+            break
+        ranking.lossy |= lossy
+    if similar:
+        _add_similar(found, shelf, links, ranking)
+    return found
+
+
+def _gather(
+    keeper: bytes,
+    free: set[bytes],
+    links: Links,
+    near: dict[bytes, list[bytes]],
+    apart: dict[bytes, list[bytes]],
+    compared: set[Pair],
+) -> list[_Member]:
+    """Take the keeper's copies out of `free`. The search spreads only through those that match it."""
+    members, tried, newest = {keeper: _Member(keeper, "identical")}, {keeper}, [keeper]
+    while frontier := sorted(
+        {other for one in newest for other in near.get(one, ()) if other in free} - tried
+    ):
+        tried.update(frontier)
+        compared.update(pairs := [pair_of(keeper, other) for other in frontier])
+        links.compare(pairs)
+        newest = []
+        for other in frontier:
+            found = links.between(keeper, other)
+            if found and found.is_copy and members.keys().isdisjoint(apart.get(other, ())):
+                members[other] = _Member(other, found.kind, found.forward.names)
+                newest.append(other)
+    free.difference_update(members)
+    return list(members.values())
+
+
+def _add_similar(found: _Members, shelf: Shelf, links: Links, ranking: Ranking) -> None:
+    """Give each image that is in no group to the best keeper that it is like."""
+    grouped = {key for key, members in found.items() if len(members) > 1 or len(shelf.entries[key].files) > 1}
+    taken = {member.digest for key in grouped for member in found[key]}
+    near = _neighbours(pair for pair in links.candidates if _kind(links, *pair) != "different")
+    for keeper in sorted(near, key=ranking.best):
+        if keeper in grouped or keeper not in taken:
+            alike = [other for other in near[keeper] if other not in taken]
+            if alike:
+                found.setdefault(keeper, [_Member(keeper, "identical")]).extend(
+                    _Member(one, "similar") for one in alike
+                )
+                taken.update([keeper, *alike])
+
+
+def _across(shelf: Shelf, other: Shelf, links: Links, ranking: Ranking, similar: bool) -> _Members:
+    links.compare(links.candidates)
+    near = _neighbours(links.candidates)
+    kinds = KINDS if similar else KINDS[:-1]
+    found: _Members = {}
+    for digest in shelf.entries:
+        offers = [(digest, _Member(digest, "identical"))] if digest in other.entries else []
+        for keeper in near.get(digest, ()):
+            if keeper in other.entries and (seen := links.between(keeper, digest)) and seen.kind in kinds:
+                offers.append((keeper, _Member(digest, seen.kind, seen.forward.names)))
+        if offers:
+            keeper, member = min(
+                offers,
+                key=lambda offer: (
+                    not _may_keep(rank := ranking.best(offer[0]), other, shelf),
+                    KINDS.index(offer[1].kind),
+                    rank,
+                ),
+            )
+            found.setdefault(keeper, []).append(member)
+    return found
+
+
+def _kind(links: Links, one: bytes, other: bytes) -> str:
+    return found.kind if (found := links.between(one, other)) else "different"
+
+
+def _made_from_others(links: Links, pairs: Iterable[Pair]) -> set[bytes]:
+    return {
+        new
+        for pair in pairs
+        for old, new in (pair, pair[::-1])
+        if (found := links.between(old, new)) and found.forward.lossy and not found.backward.lossy
+    }
+
+
+def _neighbours(pairs: Iterable[Pair]) -> dict[bytes, list[bytes]]:
+    near: dict[bytes, list[bytes]] = {}
+    for one, other in pairs:
+        near.setdefault(one, []).append(other)
+        near.setdefault(other, []).append(one)
+    return near
+
+
+def _conflicts(files: list[tuple[Shelf, File]], columns: set[str] | None) -> dict[str, list[str]]:
+    values: dict[str, set[str]] = {}
+    for shelf, file in files:
+        for name, value in labels_of(shelf.database, file.image).items():
+            if not _LEVEL.fullmatch(name) if columns is None else name in columns:
+                values.setdefault(name, set()).add(value)
+    return {name: sorted(found) for name, found in values.items() if len(found) > 1}

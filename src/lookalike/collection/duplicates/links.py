@@ -1,0 +1,184 @@
+"""Candidate pairs of contents, and what comparing them showed. Both are kept in the store."""
+
+import json
+from collections.abc import Callable, Container, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import astuple
+from functools import lru_cache
+from itertools import islice
+
+import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
+
+from lookalike.base.progress import task
+from lookalike.base.threads import parallel_map, thread_count
+from lookalike.collection import verdicts
+from lookalike.collection.duplicates.shelf import Shelf
+from lookalike.collection.scanning import commit_in_batches
+from lookalike.collection.verdicts import Pair, pair_of
+from lookalike.copies import (
+    Comparison,
+    Edits,
+    Picture,
+    candidate_pairs,
+    guess_transforms,
+    may_share_pixels,
+    verify,
+)
+from lookalike.files.folders import Skipped
+from lookalike.files.images import ImageError
+
+_BATCH = 128
+_MARKED = Edits(("marked as the same",))
+
+
+class Links:
+    """The pairs within one shelf, or across two. The first shelf's store keeps them."""
+
+    def __init__(self, shelf: Shelf, other: Shelf | None = None) -> None:
+        self._shelf, self._other, self._database = shelf, other or shelf, shelf.database
+        self._picture = lru_cache(24 + 4 * thread_count())(lambda key: self._home(key).read(key, Picture))
+        self._verdicts = verdicts.by_pair(self._other.database) | verdicts.by_pair(self._database)
+        across = [] if other is None else self._search_across(other)
+        if other is None:
+            self._search_new()
+        rows = self._database.execute("SELECT first, second, kind, edits FROM comparisons").fetchall()
+        self._known = {(one, two): _decoded(kind, edits) for one, two, kind, edits in rows if kind}
+        stored = [(one, two) for one, two, kind, _ in rows if kind != "different"]
+        pairs = {*across, *stored, *(pair for pair, same in self._verdicts.items() if same)}
+        self.candidates = self._in_reading_order(pair for pair in pairs if self._spans(pair))
+        """Pairs that are, or may be, at least alike."""
+
+    def between(self, one: bytes, other: bytes) -> Comparison | None:
+        """What is known of a pair, from the first one's side. The user's word comes before the pixels'."""
+        pair = pair_of(one, other)
+        found, same = self._known.get(pair), self._verdicts.get(pair)
+        if same is False:
+            return Comparison("different")
+        if same and not (found and found.is_copy):
+            return Comparison("edited", _MARKED, _MARKED)
+        return found.reversed() if found and pair[0] != one else found
+
+    def are_copies(self, one: bytes, other: bytes) -> bool:
+        return bool((found := self.between(one, other)) and found.is_copy)
+
+    def kept_apart(self) -> list[Pair]:
+        """The pairs that the user has marked as not the same."""
+        return [pair for pair, same in self._verdicts.items() if not same]
+
+    def join(self, sets: DisjointSet, among: Container[bytes]) -> None:
+        """Merge the sets of these contents with those of their copies. Pairs in one set are not compared."""
+        wanted = [pair for pair in self.candidates if pair[0] in among or pair[1] in among]
+
+        def note(pairs: Iterable[Pair]) -> None:
+            for pair in pairs:
+                if self.are_copies(*pair):
+                    sets.merge(*pair)
+
+        note(wanted)
+        self.compare(wanted, skip=lambda pair: sets.connected(*pair), after=note)
+
+    def compare(
+        self,
+        pairs: Iterable[Pair],
+        skip: Callable[[Pair], bool] = lambda pair: False,
+        after: Callable[[list[Pair]], None] = lambda pairs: None,
+    ) -> None:
+        """Compare the pairs of which nothing is known yet, a batch at a time."""
+        waiting = [pair for pair in pairs if pair not in self._known and not skip(pair)]
+
+        def rows() -> Iterator[tuple[bytes, bytes, str, str]]:
+            with task("Comparing", len(waiting)) as advance:
+                queue = iter(waiting)
+                while batch := list(islice(queue, _BATCH)):
+                    for pair, found in self._verified([pair for pair in batch if not skip(pair)]):
+                        self._known[pair] = found
+                        yield *pair, found.kind, json.dumps(astuple(found)[1:] if found.is_copy else [])
+                    after(batch)
+                    advance(len(batch))
+
+        def commit(batch: list[tuple[bytes, bytes, str, str]]) -> None:
+            with self._database.transaction():
+                self._database.executemany("REPLACE INTO comparisons VALUES (?, ?, ?, ?)", batch)
+
+        if waiting:
+            commit_in_batches(rows(), commit, lambda batch: len(batch) >= 5000)
+
+    def _verified(self, pairs: list[Pair]) -> Iterator[tuple[Pair, Comparison]]:
+        ends = {end for pair in pairs for end in pair}
+        sketches = self._shelf.sketches(ends & self._shelf.entries.keys())
+        sketches |= self._other.sketches(ends - self._shelf.entries.keys())
+
+        def work(pair: Pair) -> Comparison | None:
+            one, two = map(sketches.get, pair)
+            if one is None or two is None:
+                return None
+            guesses = guess_transforms(one, two)
+            if not guesses and not may_share_pixels(one, two):
+                return Comparison("different")
+            with suppress(OSError, ImageError):  # A picture may read its file again, for more detail.
+                first, second = map(self._picture, pair)
+                if isinstance(first, Picture) and isinstance(second, Picture):
+                    found = verify(first, second, guesses)
+                    if not any(isinstance(self._home(end).read(end, str), Skipped) for end in pair):
+                        return found
+            return None
+
+        return ((pair, found) for pair, found in zip(pairs, parallel_map(work, pairs), strict=True) if found)
+
+    def _home(self, digest: bytes) -> Shelf:
+        return self._shelf if digest in self._shelf.entries else self._other
+
+    def _spans(self, pair: Pair) -> bool:
+        return any(
+            one in self._shelf.entries and two in self._other.entries for one, two in (pair, pair[::-1])
+        )
+
+    def _in_reading_order(self, pairs: Iterable[Pair]) -> list[Pair]:
+        """Pairs that share images come together, so that a decoded picture serves several."""
+        pairs, sets = list(pairs), DisjointSet()
+        for pair in pairs:
+            sets.add(pair[0]), sets.add(pair[1]), sets.merge(*pair)
+        path = {end: self._home(end).entries[end].files[0].path for end in sets}
+        start = {sets[end]: path[end] for end in sorted(sets, key=path.__getitem__, reverse=True)}
+        return sorted(
+            pairs, key=lambda pair: (start[sets[pair[0]]], sorted(map(path.__getitem__, pair)), pair)
+        )
+
+    def _search_new(self) -> None:
+        shelf, database = self._shelf, self._database
+        searched = {number for (number,) in database.execute("SELECT content FROM searched")}
+        numbers = {digest: entry.content for digest, entry in shelf.entries.items()}
+        gone = searched - set(numbers.values())
+        # An image that has left may have been the only link between two others, which must look again.
+        partners = """SELECT iif(first = sha256, second, first) FROM contents
+                      JOIN comparisons ON (first = sha256 OR second = sha256)
+                      WHERE id = ? AND kind IS NOT 'different'"""
+        for number in gone:
+            searched -= {numbers.get(digest) for (digest,) in database.execute(partners, (number,))}
+        if not gone and len(searched) == len(numbers):
+            return
+        sketches = shelf.sketches(shelf.entries)
+        digests = list(sketches)
+        new = np.flatnonzero([numbers[digest] not in searched for digest in digests])
+        found = candidate_pairs(list(sketches.values()), new, np.arange(len(digests)))
+        with database.transaction():
+            pairs = (pair_of(digests[one], digests[two]) for one, two in found.tolist())
+            database.executemany("INSERT OR IGNORE INTO comparisons VALUES (?, ?, NULL, NULL)", pairs)
+            database.executemany("DELETE FROM searched WHERE content = ?", ((number,) for number in gone))
+            database.executemany(
+                "INSERT OR IGNORE INTO searched SELECT id FROM contents WHERE sha256 = ?",
+                ((digests[row],) for row in new),
+            )
+
+    def _search_across(self, other: Shelf) -> list[Pair]:
+        mine, theirs = self._shelf.sketches(self._shelf.entries), other.sketches(other.entries)
+        digests, rows = [*mine, *theirs], np.arange(len(mine) + len(theirs))
+        found = candidate_pairs([*mine.values(), *theirs.values()], rows[: len(mine)], rows[len(mine) :])
+        return [
+            pair_of(digests[one], digests[two]) for one, two in found.tolist() if digests[one] != digests[two]
+        ]
+
+
+def _decoded(kind: str, edits: str) -> Comparison:
+    return Comparison(kind, *(Edits(tuple(names), lossy) for names, lossy in json.loads(edits)))

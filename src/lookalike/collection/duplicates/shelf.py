@@ -1,0 +1,100 @@
+"""A collection's distinct contents with their files and sketches."""
+
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+from lookalike.base.progress import task
+from lookalike.base.threads import parallel_map
+from lookalike.collection.scanning import commit_in_batches
+from lookalike.collection.store import Database, Store
+from lookalike.copies import RECIPE, Sketch, sketch_of
+from lookalike.files.folders import Skipped, stamp_of
+from lookalike.files.images import ImageError
+
+Result = TypeVar("Result")
+
+
+class File(NamedTuple):
+    path: str
+    stamp: str
+    image: int
+
+
+class Entry(NamedTuple):
+    content: int
+    files: list[File]
+
+
+class Shelf:
+    """The readable images of a collection as of one commit, by the digest of their bytes.
+
+    What it stores is only a cache, keyed by content, so it needs no writer's lock.
+    """
+
+    def __init__(self, store: Store, database: Database, folder: Path) -> None:
+        self.database, self.folder = database, folder
+        self.entries: dict[bytes, Entry] = {}
+        store.allow_scratch_work(database)
+        if database.setting("copies_recipe") != RECIPE:
+            with database.transaction():
+                for table in ("sketches", "searched", "comparisons"):
+                    database.execute(f"DELETE FROM {table}")
+                database.set("copies_recipe", RECIPE)
+        for digest, number, *file in database.execute(
+            """SELECT sha256, contents.id, path, stamp, images.id FROM images JOIN files USING (path, content)
+               JOIN contents ON contents.id = content WHERE present ORDER BY path"""
+        ).fetchall():
+            self.entries.setdefault(digest, Entry(number, [])).files.append(File(*file))
+        self.skipped = self._sketch_new()
+        """The files that could not be read, which are not among the entries."""
+
+    def read(self, digest: bytes, reader: Callable[[Path], Result]) -> Result | Skipped:
+        """What `reader` makes of a content, from a file that has not changed since it was hashed."""
+        for file in self.entries[digest].files:
+            reason = "it has changed since the last sync"
+            try:
+                result = reader(self.folder / file.path)
+                if stamp_of((self.folder / file.path).stat()) == file.stamp:
+                    return result
+            except ImageError as error:
+                return Skipped(file.path, error.reason)
+            except OSError as error:
+                reason = f"unreadable: {error.strerror}"
+        return Skipped(file.path, reason)
+
+    def sketches(self, digests: Iterable[bytes]) -> dict[bytes, Sketch]:
+        """The sketches of these contents, unless another process has pruned them."""
+        query = "SELECT data FROM sketches WHERE content = ?"
+        with self.database.transaction(write=False):
+            stored = (
+                (digest, self.database.value(query, self.entries[digest].content)) for digest in digests
+            )
+            return {digest: Sketch.from_bytes(data) for digest, data in stored if data}
+
+    def _sketch_new(self) -> list[Skipped]:
+        done = {number for (number,) in self.database.execute("SELECT content FROM sketches")}
+        new = [digest for digest, entry in self.entries.items() if entry.content not in done]
+        skipped: dict[bytes, Skipped] = {}
+
+        def rows() -> Iterator[tuple[bytes, int]]:
+            with task("Sketching", len(new)) as advance:
+                made = parallel_map(lambda digest: self.read(digest, sketch_of), new)
+                for digest, sketch in zip(new, made, strict=True):
+                    advance(1)
+                    if isinstance(sketch, Skipped):
+                        skipped[digest] = sketch
+                    else:
+                        yield sketch.to_bytes(), self.entries[digest].content
+
+        def commit(batch: list[tuple[bytes, int]]) -> None:
+            with self.database.transaction():
+                query = "INSERT OR IGNORE INTO sketches SELECT id, ? FROM contents WHERE id = ?"
+                self.database.executemany(query, batch)
+
+        commit_in_batches(rows(), commit, lambda batch: len(batch) >= 2000)
+        return [
+            Skipped(file.path, why.reason)
+            for key, why in skipped.items()
+            for file in self.entries.pop(key).files
+        ]

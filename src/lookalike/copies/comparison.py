@@ -1,0 +1,160 @@
+"""Deciding on the pixels whether two pictures are copies."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import timedelta
+
+import numpy as np
+
+from lookalike.base.types import Doubles
+from lookalike.copies.captions import caption_area
+from lookalike.copies.differences import differences, spread
+from lookalike.copies.guesses import guess_transforms
+from lookalike.copies.naming import Edits, beyond, looks_of, name_edits
+from lookalike.copies.overlay import aligned, coarse_factor, finely_aligned, overlay, tilt_of
+from lookalike.copies.picture import Picture
+from lookalike.copies.sketch import TINY, sketch_of
+from lookalike.files.images import ImageSource
+from lookalike.geometry.transforms import corners, resizing, scale_of, transformed, turn_of
+
+SAME_PIXELS, EDITED, SIMILAR, DIFFERENT = "same-pixels", "edited", "similar", "different"
+
+_BURST = timedelta(minutes=10)  # Correcting a clock's time zone moves it by more.
+_MOST_WARP = 0.02
+# The share of the inner picture that may lie outside the other. A tilted one has filled corners there.
+_MOST_BEYOND, _MOST_IF_TILTED = 0.25, 0.45
+_FEWEST_PIXELS = 30
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """`kind` is "same-pixels", "edited", "similar" or "different"."""
+
+    kind: str
+    forward: Edits = Edits()  # noqa: RUF009 - immutable
+    """What turns the first picture into the second."""
+    backward: Edits = Edits()  # noqa: RUF009
+
+    @property
+    def is_copy(self) -> bool:
+        return self.kind in (SAME_PIXELS, EDITED)
+
+    def reversed(self) -> "Comparison":
+        """The comparison of the second picture with the first."""
+        return Comparison(self.kind, self.backward, self.forward)
+
+
+def compare(first: ImageSource, second: ImageSource) -> Comparison:
+    """Whether two images are copies, and by what edits.
+
+    >>> compare("photo.jpg", "edited.jpg").forward.names
+    ('cropped to 60%', 'mirrored')
+    """
+    return verify(Picture(first), Picture(second), guess_transforms(sketch_of(first), sketch_of(second)))
+
+
+def verify(first: Picture, second: Picture, guesses: list[Doubles]) -> Comparison:
+    """Compare two pictures under each guess at how they lie on one another."""
+    whole = first.pages == second.pages == 1  # Other pages may hold anything.
+    if whole and _same_pixels(first, second):
+        return Comparison(SAME_PIXELS)
+    possible, kind = whole and not _separate_shots(first, second), DIFFERENT
+    for guess in guesses:
+        rough = (
+            guess
+            if _tiny(first, second)
+            else aligned(first, second, guess, coarse_factor(first, second, guess))
+        )
+        if rough is None:
+            continue
+        kind = SIMILAR
+        for matrix in _edits_near(first, second, guess, rough) if possible else ():
+            if found := _as_edit(first, second, matrix):
+                return found
+            if found := _as_edit(second, first, np.linalg.inv(matrix)):
+                return found.reversed()
+    return Comparison(kind)
+
+
+def _tiny(first: Picture, second: Picture) -> bool:
+    return min(math.prod(first.size), math.prod(second.size)) < TINY
+
+
+def _same_pixels(first: Picture, second: Picture) -> bool:
+    if first.size != second.size:
+        return False
+    factor = 16 / max(first.size)  # A glance spares most pairs a decoding at full size.
+    return np.abs(first.level(factor) - second.level(factor)).mean() < 2 and first.digest == second.digest
+
+
+def _separate_shots(first: Picture, second: Picture) -> bool:
+    if not ((one := first.provenance.taken) and (other := second.provenance.taken)):
+        return False
+    if one[0] == other[0]:
+        return bool(one[1] and other[1]) and one[1].rstrip("0") != other[1].rstrip("0")
+    return abs(one[0] - other[0]) < _BURST
+
+
+def _edits_near(first: Picture, second: Picture, guess: Doubles, rough: Doubles) -> Iterator[Doubles]:
+    """Transforms that an editor could have applied: frame onto frame, or else one that keeps shapes."""
+    frames = resizing(second.size, (1, 1)) @ guess @ resizing((1, 1), first.size)
+    frame = corners(first.size)
+    drift = (transformed(rough, frame) - transformed(guess, frame)) / second.size
+    if np.allclose(frames, frames.round()) and np.abs(drift).max() < _MOST_WARP:
+        yield guess
+    if _tiny(first, second) or _warp(rough) > 2 * _MOST_WARP:
+        return
+    matrix = finely_aligned(first, second, rough)
+    if matrix is not None and _warp(matrix) <= _MOST_WARP:
+        outside = beyond(first, second, matrix)[0], beyond(second, first, np.linalg.inv(matrix))[0]
+        if min(outside) <= (_MOST_IF_TILTED if tilt_of(matrix) else _MOST_BEYOND):
+            yield matrix
+
+
+def _warp(matrix: Doubles) -> float:
+    longest, shortest = np.linalg.svd(matrix[:2, :2], compute_uv=False)
+    return float(longest / shortest - 1)
+
+
+def _as_edit(source: Picture, copy: Picture, matrix: Doubles) -> Comparison | None:
+    laid = overlay(source, copy, matrix)
+    if laid.shared.sum() < _FEWEST_PIXELS:
+        return None
+    found = differences(laid)
+    noise = spread(found.fine[laid.shared])
+    if _tiny(source, copy):
+        # Two handwritten digits can be nearer than a photo and its JPEG, so the files must excuse the noise.
+        coarseness = max(source.provenance.coarseness, copy.provenance.coarseness)
+        resampled = sorted(source.size) != sorted(copy.size)
+        if noise > 1.5 + 2.2 * math.sqrt(coarseness) + 0.3 * resampled * spread(found.slope[laid.shared]):
+            return None
+    elif noise > 1 and _camera_moved(source, copy, matrix):
+        return None
+    if captioned := bool((changed := found.changed()).any()):
+        # On a page, added words make another page.
+        if (
+            source.is_page
+            or _tiny(source, copy)
+            or (area := caption_area(found, changed, tilt_of(matrix))) is None
+        ):
+            return None
+        laid = replace(laid, shared=laid.shared & ~area)
+    if not found.only_noise(laid.shared):
+        return None
+    old, new = looks_of(source, copy, laid, captioned)
+    return Comparison(EDITED, name_edits(old, new, matrix), name_edits(new, old, np.linalg.inv(matrix)))
+
+
+def _camera_moved(source: Picture, copy: Picture, matrix: Doubles) -> bool:
+    """A frame of the same size that has slid by a pixel or more is the next shot, or the next tile."""
+    mirrored, degrees = turn_of(matrix)
+    centre = np.array([source.size]) / 2
+    slid = np.abs(transformed(matrix, centre) - centre).max() > 0.9
+    return (
+        source.size == copy.size
+        and abs(scale_of(matrix) - 1) < 0.01
+        and not mirrored
+        and abs(degrees) < 1.5
+        and slid
+    )

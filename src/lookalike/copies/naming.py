@@ -1,0 +1,106 @@
+"""Putting into words how one picture differs from another of which it is a copy."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from lookalike.base.types import Bytes, Doubles, Floats
+from lookalike.copies.differences import LUMA, spread
+from lookalike.copies.overlay import Overlay, covered, tilt_of
+from lookalike.copies.picture import Picture
+from lookalike.geometry.transforms import resizing, scale_of, turn_of
+
+_SIDE = 96
+_GREY, _COLOURED = 1.5, 3.0  # The spread of the channels around their grey
+
+
+@dataclass(frozen=True)
+class Look:
+    """One picture of a pair, as far as naming goes."""
+
+    picture: Picture
+    colours: Floats
+    """A sample of the pixels that both show, in the same order for both."""
+    captioned: bool
+
+
+@dataclass(frozen=True)
+class Edits:
+    """How a picture differs from the other of its pair."""
+
+    names: tuple[str, ...] = ()
+    lossy: bool = False
+    """Whether that shows it to be made from the other: it is cropped, tilted, captioned or grey."""
+
+
+def looks_of(source: Picture, copy: Picture, laid: Overlay, captioned: bool) -> tuple[Look, Look]:
+    """The source's look and the copy's."""
+    places = np.flatnonzero(laid.shared)
+    places = places[:: len(places) // 2000 + 1]
+
+    def sample(pixels: Bytes) -> Floats:
+        return pixels.reshape(-1, 3)[places].astype(np.float32)
+
+    return Look(source, sample(laid.source), False), Look(copy, sample(laid.copy), captioned)
+
+
+def beyond(picture: Picture, other: Picture, matrix: Doubles) -> tuple[float, bool]:
+    """The share of a picture that lies outside the other's frame, and whether that part is blank."""
+    grey = picture.level(_SIDE / math.sqrt(math.prod(picture.size)))
+    size = grey.shape[::-1]
+    onto = matrix @ resizing(size, picture.size)
+    clear = grey[~covered(size, onto, other.size, -2 * scale_of(onto))]
+    blank = not len(clear) or (np.abs(clear - np.median(clear)) > 12).mean() < 0.05
+    return 1 - float(covered(size, onto, other.size).mean()), bool(blank)
+
+
+def name_edits(old: Look, new: Look, matrix: Doubles) -> Edits:
+    """What turns the old picture into the new one, whose pixels `matrix` leads to."""
+    names, tilted = [], bool(tilt_of(matrix))
+    wide, high = np.hypot(*matrix[:2, :2]).tolist()
+    if abs(wide / high - 1) > 0.03:
+        names.append(f"resized to {wide:.0%} by {high:.0%}")
+    elif abs(scale_of(matrix) - 1) > 0.006:
+        names.append(f"resized to {scale_of(matrix):.0%}")
+    lost, lost_blank = beyond(old.picture, new.picture, matrix)
+    gained, gained_blank = beyond(new.picture, old.picture, np.linalg.inv(matrix))
+    unnoticed = 0.13 if tilted else 0.0  # Tilting alone cuts corners off.
+    if lost > unnoticed:
+        names.append(f"cropped to {min(1 - lost, 0.99):.0%}")
+    if gained > unnoticed and not (tilted and gained_blank):
+        names.append("padded" if gained_blank else "less cropped")
+    mirrored, degrees = turn_of(matrix)
+    if mirrored:
+        names.append("mirrored")
+    if tilted or abs(degrees) > 45:
+        names.append(f"turned {180 - (180 - round(degrees)) % 360}°")
+    if tone := _tone(old.colours, new.colours):
+        names.append(f"recoloured ({tone})")
+    if new.captioned or old.captioned:
+        names.append("captioned" if new.captioned else "uncaptioned")
+    rougher = new.picture.provenance.coarseness > 1.5 * max(old.picture.provenance.coarseness, 6)
+    if rougher or not names:
+        names.append("recompressed")
+    framed = tilted and gained > 0.01 and gained_blank
+    return Edits(tuple(names), new.captioned or tone == "grey" or not lost_blank or framed)
+
+
+def _tone(old: Floats, new: Floats) -> str | None:
+    greys = old @ LUMA, new @ LUMA
+    tints = old - greys[0][:, None], new - greys[1][:, None]
+    before, after = (spread(tint.ravel()) for tint in tints)
+    if after < _GREY and before > _COLOURED:
+        return "grey"
+    if before < _GREY and after > _COLOURED:
+        return "in colour"
+    # Averages over thirds of the grey levels, and of the tints, are free of the noise of single pixels.
+    changes = [part.mean() for part in np.array_split((greys[1] - greys[0])[np.argsort(sum(greys))], 3)]
+    if max(map(abs, changes)) > 4:
+        return (
+            "contrast"
+            if min(changes) < -4 < 4 < max(changes)
+            else ("darker", "brighter")[int(sum(changes) > 0)]
+        )
+    parts = np.array_split((tints[1] - tints[0])[np.argsort(sum(tints) @ [1, 0, -1])], 3)
+    return "colours" if max(np.abs(part.mean(axis=0)).max() for part in parts) > 5 else None

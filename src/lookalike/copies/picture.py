@@ -1,0 +1,126 @@
+"""An image made ready for comparing, with what its file says about it."""
+
+import hashlib
+import math
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from PIL import ExifTags, Image
+from scipy import ndimage
+
+from lookalike.base.types import Array, Doubles, Floats
+from lookalike.files.decoders import Unreadable, hushed, open_header
+from lookalike.files.deep_samples import is_deep, read_deep, read_tiff
+from lookalike.files.images import ImageSource, load_image
+from lookalike.geometry.filtering import blurred
+from lookalike.geometry.transforms import Size
+
+# Pictures are compared at no more than the area of a square of this side. Small print needs more.
+_SIDE, _PAGE_SIDE = 560, 1600
+_STEP_OF_OTHER_CODECS = 20.0
+_LEAST_WORDS = 8
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """What a file's header tells."""
+
+    coarseness: float = 0.0
+    """The step to which compression rounded it, in grey levels: 0 if lossless, 1 for the best JPEG."""
+    taken: tuple[datetime, str] | None = None
+    """When the shutter opened, and the digits of the fraction of that second, if known."""
+
+
+def provenance_of(path: Path) -> Provenance:
+    """Read the header. A file that Pillow cannot open tells nothing."""
+    coarseness, taken = 0.0, None
+    with suppress(Exception), hushed(), path.open("rb") as file:  # Broken metadata raises anything.
+        image = open_header(file)
+        if tables := getattr(image, "quantization", None):
+            coarseness = float(np.reshape(tables[0], (8, 8))[:4, :4].mean())
+        elif image.format in ("WEBP", "AVIF", "HEIF"):
+            coarseness = _STEP_OF_OTHER_CODECS
+        if "exif" in image.info:
+            tags = image.getexif().get_ifd(ExifTags.IFD.Exif)
+            second = datetime.strptime(tags[ExifTags.Base.DateTimeOriginal][:19], "%Y:%m:%d %H:%M:%S")
+            taken = second, str(tags.get(ExifTags.Base.SubsecTimeOriginal, "")).strip(" \0")
+    return Provenance(coarseness, taken)
+
+
+class Picture:
+    """A path, bytes, a Pillow image or an array, decoded at the size at which it is compared."""
+
+    def __init__(self, source: ImageSource) -> None:
+        loaded = load_image(source, at_least=_SIDE * 3 // 4)
+        self._source = source
+        self._path = Path(source) if isinstance(source, str | os.PathLike) else None
+        self._image = Image.fromarray(loaded.pixels)
+        self._levels: dict[int, Floats] = {}
+        self.size, self.pages = loaded.size, loaded.pages
+        self.provenance = provenance_of(self._path) if self._path else Provenance()
+
+    @cached_property
+    def is_page(self) -> bool:
+        """Whether it is a document or a screenshot: mostly blank, with many small separate marks."""
+        grey = np.asarray(self._image.convert("L"))
+        cross = np.stack([grey[1:-1, 1:-1], grey[:-2, 1:-1], grey[2:, 1:-1], grey[1:-1, :-2], grey[1:-1, 2:]])
+        contrast = np.ptp(cross, axis=0)
+        blank, sharp = contrast < 8, contrast > 48
+        if blank.sum() <= contrast.size / 2 or sharp.sum() < 0.45 * (~blank).sum():
+            return False
+        marks, count = ndimage.label(sharp, np.ones((3, 3)))
+        small = [
+            number
+            for number, (rows, columns) in enumerate(ndimage.find_objects(marks), 1)
+            if 4 < min(rows.stop - rows.start, columns.stop - columns.start) < max(24, min(grey.shape) / 20)
+        ]
+        areas = np.bincount(marks.ravel(), minlength=count + 1)
+        return len(small) >= _LEAST_WORDS and bool(areas[small].sum() > 0.25 * areas[1:].sum())
+
+    @cached_property
+    def image(self) -> Image.Image:
+        """All the detail that a comparison uses."""
+        side, image = _PAGE_SIDE if self.is_page else _SIDE, self._image
+        if side > _SIDE and image.size != self.size:
+            image = Image.fromarray(load_image(self._source, at_least=side * 3 // 4).pixels)
+        factor = side / math.sqrt(math.prod(image.size))
+        return image if factor > 0.8 else image.resize(scaled(image.size, factor), Image.Resampling.LANCZOS)
+
+    def level(self, factor: float) -> Floats:
+        """Slightly blurred grey levels, at about `factor` times the full size."""
+        step = round(4 * math.log2(factor))
+        if step not in self._levels:
+            size = scaled(self.size, 2 ** (step / 4))
+            image = self._image if size[0] <= self._image.width else self.image
+            grey = image.convert("F").resize(size, Image.Resampling.BILINEAR)
+            self._levels[step] = blurred(np.asarray(grey), 0.8)
+        return self._levels[step]
+
+    @cached_property
+    def digest(self) -> bytes:
+        """Of every sample of the first page: at full size and depth, upright, and with any transparency."""
+        digest = hashlib.sha256(load_image(self._source).pixels.data)
+        samples: Array | None = self._source if isinstance(self._source, np.ndarray) else None
+        if self._path:
+            with suppress(Unreadable), hushed(), self._path.open("rb") as file:
+                if tiff := read_tiff(file):
+                    samples = tiff[0]
+                elif is_deep(image := open_header(file)):
+                    samples = read_deep(image, file)
+                elif image.has_transparency_data:
+                    samples = np.asarray(image.convert("RGBA"))
+        if samples is not None and samples.dtype != np.uint8:
+            digest.update(samples.astype(samples.dtype.newbyteorder("<")).tobytes())
+        elif samples is not None and samples.shape[2:] in ((2,), (4,)) and samples[..., -1].min() < 255:
+            digest.update(samples[..., -1].tobytes())
+        return digest.digest()
+
+
+def scaled(size: Size | Doubles, factor: float) -> Size:
+    """A size times a factor, in whole pixels."""
+    return max(1, round(size[0] * factor)), max(1, round(size[1] * factor))
