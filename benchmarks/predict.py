@@ -51,9 +51,8 @@ def caltech():
         accuracy, seconds = timed(lambda peer=peer: peer.fit(train, labels).score(test, truth))
         rows.append((name, f"{accuracy:.1%}", f"{seconds:.1f}"))
     print_table(["Caltech-101", "Accuracy", "Seconds"], rows)
-    print(
-        f"Unknown: {np.sum(~found.known)}. Calibration error: {calibration_error(found.confidence, right):.3f}\n"
-    )
+    gap = calibration_error(found.confidence, right)
+    print(f"Unknown: {np.sum(~found.known)}. Calibration error: {gap:.3f}\n")
 
     draws = []
     for seed in range(10):

@@ -1,7 +1,8 @@
 """Where a feature's vectors are compared: as they are, after a learned map, or as learned codes."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from pkgutil import resolve_name
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -12,6 +13,12 @@ from lookalike.learn import implicit  # noqa: F401 - importing it lets its kinds
 from lookalike.learn.maps import VectorMap
 from lookalike.learn.prediction_map import squared_distances
 from lookalike.search import BaseIndex, ExactIndex, HammingIndex, Index
+
+MATCHED = "shape"  # The metric that shortlists by part of a vector, and then matches the rest as an outline.
+
+
+def _matching_index() -> Any:
+    return resolve_name("lookalike.shapes.shortlists:MatchingIndex")  # By name: it lies in a higher layer.
 
 
 class Described(NamedTuple):
@@ -24,6 +31,8 @@ class Described(NamedTuple):
 
 def straightened(vectors: Array, metric: str) -> Array:
     """Vectors whose L2 distance follows the metric, which is where learning starts from."""
+    if metric == MATCHED:
+        return np.asarray(_matching_index().embeddings(vectors))
     if metric == "cosine":
         return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-30))
     return np.sqrt(vectors) if metric in ("chi2", "intersection") else vectors
@@ -45,17 +54,27 @@ class Space:
         return rows if self.hasher is None else self.hasher.encode(rows)
 
     @property
+    def _matches(self) -> bool:
+        return self.metric == MATCHED and self.map is None and self.hasher is None
+
+    @property
     def index_type(self) -> type[BaseIndex]:
+        if self._matches:
+            return cast(type[BaseIndex], _matching_index())
         return Index if self.hasher is None else HammingIndex
 
     def index(self, recall: float = 1.0) -> BaseIndex:
         """An empty index."""
         if self.hasher is not None:
             return HammingIndex(self.hasher.bits, weights=self.weights)
+        if self._matches:
+            return self.index_type()
         return Index(self.metric if self.map is None else "l2", recall)
 
     def distances(self, queries: Array, items: Array) -> Doubles:
         """A queries × items table, for a few thousand of each. Only the order of its values is meaningful."""
+        if self._matches:
+            return np.asarray(_matching_index().ranking(queries, items))
         left, right = self.encode(queries), self.encode(items)
         if self.hasher is not None:
             ones, others = (np.unpackbits(codes, axis=1, count=self.hasher.bits) for codes in (left, right))

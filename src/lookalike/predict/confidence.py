@@ -11,6 +11,7 @@ UNLIKE_BY_COSINE = 0.65  # Vectors this far apart have little in common, however
 _RARE, _DEVIATIONS = 0.001, 2.5
 _FADE = 0.03  # Confidence falls off within about this share of the limit.
 _FEWEST_HELD_OUT = 4
+_LEAST_SPREAD = 0.15
 # Held-out examples all belong, so they say little of strangers. The prior keeps likeness important.
 _PRIOR_SLOPES, _PRIOR_WEIGHT = np.array([0.3, 1.2, 0.1]), 20.0
 
@@ -58,8 +59,10 @@ def _logistic(logits: Doubles) -> Doubles:
 def _fit_curve(signs: Doubles, right: Array) -> tuple[Doubles, float]:
     from scipy import optimize  # Answering does without it.
 
-    centres, spreads = signs.mean(axis=0), signs.std(axis=0)
-    spreads = np.where(spreads > 1e-6 * np.abs(centres), spreads, np.inf)
+    centres = signs.mean(axis=0)
+    # Where all examples are easy their signs barely vary, and a harmless difference must not look huge.
+    spreads = np.maximum(signs.std(axis=0), _LEAST_SPREAD * np.abs(centres))
+    spreads[spreads < 1e-9] = np.inf
     table = np.column_stack([(signs - centres) / spreads, np.ones(len(signs))])
     wanted = (len(right) * right + 1) / (len(right) + 2)  # Few trials cannot show certainty.
 

@@ -30,6 +30,9 @@ class Placement:
     def index(self) -> BaseIndex:
         return self.space.index(_RECALL if len(self.points) >= _APPROXIMATE_FROM else 1.0).add(self.points)
 
+    def contents(self) -> Contents:
+        return {"space": self.space.contents(), "points": self.points, "plain_width": self.plain_width}
+
     def near(self, vectors: Array, k: int = NEIGHBOURS) -> Neighbourhoods:
         queries, width = self.space.encode(vectors), self.plain_width
         found = self.index.search(queries, k)
@@ -80,11 +83,7 @@ class Head:
         return {
             **vars(self),
             "targets": {field.name: getattr(self.targets, field.name) for field in fields(self.targets)},
-            "placement": {
-                "space": self.placement.space.contents(),
-                "points": self.placement.points,
-                "plain_width": self.placement.plain_width,
-            },
+            "placement": self.placement.contents(),
             "rules": [asdict(rule) for rule in self.rules],
             "trust": vars(self.trust),
         }
@@ -101,11 +100,16 @@ class Head:
             0 <= placed["plain_width"] < points.shape[1] and contents["rules"],
             "its parts do not fit together",
         )
+        placement = Placement(Space.restore(placed["space"]), points, placed["plain_width"])
+        if "tree" in placed:
+            from lookalike.predict.cue_placement import CuePlacement  # It builds on this module.
+
+            placement = CuePlacement.around(placement, placed["tree"], targets.values)
         return cls(
             contents["feature"],
             contents["metric"],
             targets,
-            Placement(Space.restore(placed["space"]), points, placed["plain_width"]),
+            placement,
             [Rule(rule["k"], LocalModel(**rule["model"])) for rule in contents["rules"]],
             Trust(array_in(curve, "slopes", "float64", 3), curve["offset"], curve["limit"]),
             array_in(contents, "margins", "float64", len(targets.columns)),

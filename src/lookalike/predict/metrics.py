@@ -11,17 +11,20 @@ from lookalike.base.types import Array, Ints
 from lookalike.learn.kernel_ridge import centre_and_scale, fit_ridge, leave_groups_out
 from lookalike.learn.methods import DEFAULT_BITS, PLAIN, Method
 from lookalike.learn.prediction_map import SHARPNESS, PredictionMap, squared_distances
-from lookalike.learn.space import Space, straightened
+from lookalike.learn.space import MATCHED, Space, straightened
 from lookalike.learn.splits import assign_folds
 from lookalike.predict import held_out
 from lookalike.predict.confidence import UNLIKE_BY_COSINE
+from lookalike.predict.cue_placement import CuePlacement, evidence_of, parted, walked
+from lookalike.predict.cue_tree import Node
 from lookalike.predict.head import Placement
 from lookalike.predict.targets import Neighbourhoods, Targets
 
 LANDMARKS = 3072
-_KERNELS = (1.0, 0.1), (0.5, 0.01)  # A zoom, which sets the kernel's width, and a ridge.
+_KERNELS = (1.0, 0.03), (0.5, 0.01), (0.7, 0.5)  # A zoom, which sets the kernel's width, and a ridge.
 _STRENGTHS = 16.0, 2.0  # Of the code against the feature.
 _FOLDS = 5
+_MATCHED_FOR_SPREAD = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +45,23 @@ def plain(metric: str, vectors: Array, groups: Ints) -> Candidate:
     index = Space(metric).index().add(vectors)
     ids, distances = held_out.search_apart(index, vectors, groups, groups, held_out.neighbour_count(groups))
     near = Neighbourhoods(ids, distances, distances[:, 0], vectors, vectors)
-    return Candidate(PLAIN, near, held_out.unlike_distance(index, vectors), partial(place_plainly, metric))
+    if metric == MATCHED:  # Matching some with all the others would cost more than the search did.
+        vectors = vectors[:: len(vectors) // _MATCHED_FOR_SPREAD + 1]
+        index = Space(metric).index().add(vectors)
+    unlike = held_out.unlike_distance(index, vectors)
+    return Candidate(PLAIN, near, unlike, partial(place_plainly, metric), comparable=metric != MATCHED)
+
+
+def by_cues(metric: str, vectors: Array, targets: Targets, groups: Ints) -> Candidate:
+    """A cue tree over joined features, grown on the neighbours that each gives outside an example's group."""
+    cues = [plain(*cue, groups) for cue in parted(metric, vectors)]
+    heard, labels, scored = [cue.near for cue in cues], targets.values, targets.answerable(groups)
+    root = Node.grow(evidence_of(heard, labels)[scored], labels[scored])
+
+    def place(vectors: Array, targets: Targets) -> Placement:
+        return CuePlacement(Space(metric), vectors, root=root, labels=targets.values)
+
+    return Candidate("cue tree", walked(root, heard, labels), cues[root.cues[0]].unlike, place)
 
 
 def regressed(metric: str, vectors: Array, targets: Targets, groups: Ints) -> Iterator[Candidate]:

@@ -7,13 +7,15 @@ from functools import cached_property
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from lookalike.base.errors import InputError
 from lookalike.base.progress import task
 from lookalike.base.threads import thread_count
 from lookalike.base.types import Array, Bools, Doubles, Ints
 from lookalike.learn.methods import PLAIN, suitable
-from lookalike.learn.space import Described
+from lookalike.learn.space import MATCHED, Described
 from lookalike.predict import metrics
 from lookalike.predict.confidence import Trust
+from lookalike.predict.cue_placement import is_joined
 from lookalike.predict.head import Head
 from lookalike.predict.local_model import LocalModel
 from lookalike.predict.targets import ClassTargets, Rule, Targets
@@ -70,7 +72,11 @@ def _fit_head(
 
     def candidates(feature: Described) -> Iterator[metrics.Candidate]:
         vectors = feature.vectors[rows]
-        if method is None and bits is None:
+        if is_joined(feature.metric):
+            yield metrics.by_cues(feature.metric, vectors, sample, groups)
+        elif method is None and bits is None and feature.metric == MATCHED and classes:
+            yield metrics.plain(feature.metric, vectors, groups)  # A regression sees only the embedding.
+        elif method is None and bits is None:
             yield from metrics.regressed(feature.metric, vectors, sample, groups) if regress else ()
             yield metrics.plain(feature.metric, vectors, groups)
         else:
@@ -82,10 +88,11 @@ def _fit_head(
         for number, feature in enumerate(features):
             for candidate in candidates(feature):
                 rules = [rule for rule in sample.rules if candidate.comparable or not rule.model.degree]
+                rules = rules[:1] if is_joined(feature.metric) else rules  # The tree itself names the class.
                 tried.append([_Trial(number, candidate, rule, sample, scored) for rule in rules])
             advance(1)
     trials = [trial for each in _finalists(tried) for trial in each]
-    best = _first_as_good_as_any(trials)
+    best = _first_as_good_as_any(trials, groups[scored])
     families = {best.rule.family: best.rule}
     for trial in sorted(trials, key=lambda trial: trial.losses.mean()):
         if trial.candidate is best.candidate:
@@ -123,17 +130,27 @@ def _finalists(tried: list[list[_Trial]]) -> list[list[_Trial]]:
     return [tried[place] for place in np.sort(np.argsort(scores, kind="stable")[:_FINALISTS])]
 
 
-def _first_as_good_as_any(trials: list[_Trial]) -> _Trial:
-    """Trials come in the order of how well they usually do, so a later one must win by a standard error."""
-    least = min(trials, key=lambda trial: trial.losses.mean()).losses
-    behind = (trial.losses - least for trial in trials)
-    return next(
-        t for t, gaps in zip(trials, behind, strict=True) if gaps.mean() <= gaps.std() / np.sqrt(len(gaps))
+def _first_as_good_as_any(trials: list[_Trial], groups: Ints) -> _Trial:
+    """Trials come in the order of how well they usually do, so a later one must win by a standard error.
+
+    The examples of a group err together, so a group counts as one draw.
+    """
+    least, members = (
+        min(trials, key=lambda trial: trial.losses.mean()),
+        np.unique(groups, return_inverse=True)[1],
     )
+
+    def as_good(trial: _Trial) -> bool:
+        behind = trial.losses - least.losses
+        return bool(behind.sum() <= np.linalg.norm(np.bincount(members, behind - behind.mean())))
+
+    return next(filter(as_good, trials))
 
 
 def _untested(feature: Described, targets: Targets) -> Head:
     """With nothing to hold out, such as one example a class, the nearest example answers."""
+    if is_joined(feature.metric):
+        raise InputError("a cue tree needs a class with two or more examples, from different groups")
     placement = metrics.place_plainly(feature.metric, feature.vectors, targets)
     margins = targets.margins(np.empty((0, 1)))
     return Head(0, PLAIN, targets, placement, [Rule(1, LocalModel(0, "uniform"))], Trust.untested(), margins)

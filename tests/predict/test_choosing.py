@@ -1,0 +1,102 @@
+import numpy as np
+import pytest
+
+from lookalike.learn.space import Described
+from lookalike.predict import metrics
+from lookalike.predict.cross_validation import cross_validate
+from lookalike.predict.scoring import cover_hart_bounds, score
+from lookalike.predict.selection import fit_head
+from lookalike.predict.targets import ClassTargets, NumberTargets
+
+
+def described(*tables):
+    return [Described(f"f{at}", "l2", np.asarray(table, np.float32)) for at, table in enumerate(tables)]
+
+
+def classes(labels):
+    return ClassTargets.of("kind", [f"c{label}" for label in labels])
+
+
+def scores(features, targets, groups=None):
+    paths = list(map(str, range(len(targets))))
+    outcome = cross_validate(features, targets, np.arange(len(targets)) if groups is None else groups, 4)
+    return score(targets, paths, outcome, targets, paths)
+
+
+def buried_classes(count, rng):
+    """The classes differ along a faint axis, among loud ones."""
+    labels = np.arange(count) % 3
+    return np.column_stack([labels + rng.normal(0, 0.1, count), rng.normal(0, 2, (count, 20))]), labels
+
+
+def test_the_useful_feature_and_a_learned_metric_are_found():
+    rng = np.random.default_rng(0)
+    vectors, labels = buried_classes(450, rng)
+    vectors[:, 0], vectors[:, 1] = labels == 0, labels == 1
+    (found,) = scores(described(rng.normal(size=(450, 5)), vectors), classes(labels))
+    assert found.accuracy > 0.9
+    assert found.method.startswith("learned") and found.method.endswith("f1")
+
+
+def test_nothing_leaks_from_a_fold_or_a_group():
+    rng = np.random.default_rng(0)
+    groups = np.repeat(np.arange(60), 4)
+    features = described(rng.normal(size=(60, 30))[groups] + rng.normal(0, 0.01, (240, 30)))
+    targets = classes(rng.integers(0, 2, 60)[groups])
+    assert scores(features, targets)[0].accuracy > 0.95
+    (grouped,) = scores(features, targets, groups)
+    assert grouped.accuracy < 0.68
+    assert grouped.cases.confidence.mean() < 0.7
+    assert all(groups[row] not in groups[ids] for row, ids in enumerate(grouped.cases.neighbours))
+
+
+def test_a_wrong_label_is_the_first_suspect():
+    rng = np.random.default_rng(0)
+    labels = np.arange(90) % 3
+    vectors = 5 * np.eye(3)[labels] + rng.normal(0, 0.5, (90, 3))
+    labels[7] = 0
+    (found,) = scores(described(vectors), classes(labels))
+    assert found.cases.suspects()[0] == 7
+    assert found.recall["c0"] == pytest.approx(30 / 31)
+    assert found.baseline == pytest.approx(31 / 90, abs=0.05)
+
+
+def test_angles_wrap_and_margins_hold():
+    rng = np.random.default_rng(0)
+    turn, size = rng.uniform(0, 360, 500), rng.uniform(1000, 2000, 500)
+    vectors = np.column_stack([np.cos(np.radians(turn)), np.sin(np.radians(turn)), size / 500])
+    vectors += rng.normal(0, 0.02, vectors.shape)
+    targets = NumberTargets(["turn", "size"], np.column_stack([turn, size]), np.array([360.0, 0]))
+    head = fit_head(described(vectors[:300]), targets.subset(np.arange(300)), np.arange(300))
+    found = head.answer(vectors[300:].astype(np.float32))
+    errors = targets.subset(np.arange(300, 500)).errors(found.guesses)
+    assert (errors.mean(axis=0) < [1.5, 12]).all() and errors[:, 0].max() < 10
+    assert np.mean(errors <= head.margins) == pytest.approx(0.9, abs=0.06)
+    assert found.confidence.mean() == pytest.approx(0.9, abs=0.06)
+    assert not head.answer(np.array([[9, 9, 9]], np.float32)).known[0]
+
+
+def test_more_examples_than_landmarks(monkeypatch):
+    monkeypatch.setattr(metrics, "LANDMARKS", 100)
+    vectors, labels = buried_classes(700, np.random.default_rng(0))
+    vectors[:, 0], vectors[:, 1] = 2 * (labels == 0), 2 * (labels == 1)
+    head = fit_head(described(vectors[:500]), classes(labels[:500]), np.arange(500))
+    assert np.mean(head.answer(vectors[500:].astype(np.float32)).guesses == labels[500:]) > 0.9
+    assert len(head.placement.space.map.landmarks) == 100
+
+
+@pytest.mark.parametrize("count", [1, 2, 3, 7])
+@pytest.mark.parametrize("spread", [0, 1])
+def test_tiny_and_constant_examples_give_finite_answers(count, spread):
+    features, rows = described(spread * np.arange(2 * count).reshape(-1, 2)), np.arange(count)
+    numbers = [NumberTargets(["x"], values[:, None], np.zeros(1)) for values in (1.0 * rows, np.ones(count))]
+    for targets in (classes(rows), classes(rows // 2), classes(0 * rows), *numbers):
+        found = fit_head(features, targets, rows).answer(features[0].vectors)
+        assert np.isfinite(found.guesses).all() and found.known.all()
+        assert ((found.confidence >= 0) & (found.confidence <= 1)).all()
+
+
+@pytest.mark.parametrize("count", [2, 10])
+def test_cover_hart_bounds_invert_their_formula(count):
+    low, high = cover_hart_bounds(0.2, count)
+    assert (low * (2 - low * count / (count - 1)), high) == pytest.approx((0.2, 0.2))
