@@ -1,0 +1,49 @@
+"""What every annotation format is read into. Places are in pixels of the upright, full-size image."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from lookalike.base.types import Bools
+
+Box = tuple[float, float, float, float]
+
+ANY_CLASS = ""
+"""The label of a region that is to be ignored, whatever is looked for."""
+
+
+@dataclass(frozen=True, eq=False)
+class Instance:
+    """One annotated object."""
+
+    label: str
+    box: Box
+    """x0, y0, x1, y1. It may reach outside the image."""
+    crowd: bool = False
+    """Neither an example nor background: a crowd, a difficult object, or a region to ignore."""
+    draw_mask: Callable[[], Bools] | None = field(default=None, repr=False)
+    """None if the object has only a box."""
+
+    def mask(self) -> Bools | None:
+        """Height × width of the whole image. It is drawn at each call, so that a large set stays small."""
+        return self.draw_mask() if self.draw_mask else None
+
+
+@dataclass(frozen=True, eq=False)
+class AnnotatedImage:
+    """An image and all its objects. One without any is background."""
+
+    path: Path
+    instances: list[Instance]
+    id: int | str | None = None
+    """Its id in a COCO file."""
+
+
+class Annotations(list[AnnotatedImage]):
+    """A list of annotated images that knows the category ids of the file that it came from."""
+
+    def __init__(
+        self, images: Iterable[AnnotatedImage] = (), category_ids: dict[str, int] | None = None
+    ) -> None:
+        super().__init__(images)
+        self.category_ids = category_ids or {}
