@@ -1,7 +1,7 @@
 """The one-to-one pairing with the greatest total gain, by Jonker and Volgenant's shortest augmenting paths.
 
-SciPy's solver would take most of the time of a match. Here gains are small whole numbers, so a path's length, whether
-its last column is taken, and that column's number fit one float exactly, and one vector minimum picks the next.
+Gains are small whole numbers, so a path's length, whether its last column is taken, and that column's number
+fit one float exactly. One vector minimum then picks the next column, and prefers a free one among equals.
 """
 
 import numpy as np
@@ -22,7 +22,8 @@ def assigned_partners(gains: Array) -> Ints:
     count, points, _ = gains.shape
     owners = np.full((count, points), -1)
     keys, tags = np.empty((2, points), np.float32)
-    _assign(gains, gains.max(axis=1).astype(np.int64), keys, tags, *np.empty((4, points), np.int64), owners)
+    rows, bases, columns, lengths = np.empty((4, points), np.int64)
+    _assign(gains, gains.max(axis=1).astype(np.int64), keys, tags, rows, bases, columns, lengths, owners)
     return np.argsort(owners, axis=1)
 
 
@@ -56,7 +57,7 @@ def _assign(
                     key = minimum(load(keys, first, LANES), load(tags, first, LANES) - gain * step + base)
                     store(keys, first, key)
                     lowest = minimum(lowest, key)
-                chosen = np.int64(least(lowest))
+                chosen = int(least(lowest))
                 column = columns[last] = chosen % _TAKEN
                 length = lengths[last] = chosen // _STEP
                 if not chosen & _TAKEN:

@@ -163,7 +163,7 @@ def _areas(points: Doubles, starts: Ints) -> Doubles:
 def _worth_keeping(areas: Doubles) -> Ints:
     sizes = np.abs(areas)
     largest = np.argsort(-sizes, kind="stable")[:_MOST_RINGS]
-    return largest[sizes[largest] >= _SPECK * sizes.max()]
+    return np.asarray(largest[sizes[largest] >= _SPECK * sizes.max()])
 
 
 def _encloses(ring: Doubles, point: Doubles) -> bool:

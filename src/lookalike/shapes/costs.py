@@ -1,7 +1,7 @@
 """What pairing each point of one shape with each point of another would gain.
 
-Contexts are compared by their squared Hellinger distance, not by χ². The two stay within a factor of two of each
-other, but on the roots of the histograms the first is a matrix product, which bytes make quick and exact.
+Contexts are compared by their squared Hellinger distance, not by χ². The two stay within a factor of two of
+each other, but on the histograms' roots the first is a matrix product, which bytes make quick and exact.
 """
 
 import numpy as np

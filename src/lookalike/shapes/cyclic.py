@@ -1,7 +1,7 @@
 """Matching two closed contours in order, by dynamic programming, with points left out where that pays.
 
-Every starting point is tried, each in a lane of its own: from one start to the next, the same cell of the table
-needs the next gain in its row, so all starts read theirs with one load.
+Every starting point is tried, each in a lane of its own: from one start to the next, the same cell of the
+table needs the next gain in its row, so all starts read theirs with one load.
 """
 
 import numpy as np
@@ -30,7 +30,7 @@ def ordered_partners(gains: Array) -> Ints:
     steps = np.arange(points)
     allowed = np.roll(gains, -start, axis=1) * (np.abs(steps[:, None] - steps) <= points // _SLIP)
     best = np.zeros((points + 1, points + 1), np.int64)
-    for row in steps:
+    for row in range(points):
         best[row + 1, 1:] = np.maximum.accumulate(np.maximum(best[row, 1:], best[row, :-1] + allowed[row]))
     partners, row, column = np.full(points, -1), points, points
     while best[row, column]:

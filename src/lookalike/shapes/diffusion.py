@@ -24,13 +24,13 @@ def diffuse(distances: ArrayLike, neighbours: int = 8) -> Doubles:
     ):
         raise InputError("distances must be a square matrix of finite numbers, none below 0")
     matrix = (matrix + matrix.T) / 2
+    np.fill_diagonal(matrix, 0)
     k = min(whole_number("neighbours", neighbours), len(matrix) - 1)
     nearest = np.sort(matrix, axis=1)[:, : k + 1]
     reach = nearest.mean(axis=1) + 1e-6 * (matrix.max() or 1)
     affinity = np.exp(-np.square(matrix / (_WIDTH * (reach[:, None] + reach))))
-    np.fill_diagonal(affinity, 1)
     near = matrix <= nearest[:, -1:]
-    links = affinity * (near.astype(float) + near.T + np.eye(len(near)) * ~near.diagonal())
+    links = affinity * (near.astype(float) + near.T)
     scale = 1 / np.sqrt(links.sum(axis=1))
     step = sparse.csr_array(scale[:, None] * links * scale)
     similarity = affinity

@@ -54,8 +54,8 @@ class Correspondence:
 class ShapeMatcher:
     """Compares outlines, whatever their position and size.
 
-    With `rotation` or `mirror` True, a turn or a flip is free, and with False it is not tried. By default it is
-    tried, and adds 0.1 to the distance: a leaf matches however it lies, yet a 6 is nearer to a 6 than to a 9.
+    With `rotation` or `mirror` True, a turn or a flip is free, and with False it is not tried. By default it
+    is tried, and adds 0.1 to the distance: a leaf matches however it lies, yet a 6 is told from a 9.
     """
 
     method: Method = "combined"
@@ -97,7 +97,7 @@ class ShapeMatcher:
         return np.concatenate(map_spans(measure, len(candidates), _BATCH)) if len(candidates) else np.zeros(0)
 
     def pairwise(self, outlines: Sequence[Outline]) -> Doubles:
-        """The symmetric matrix of all distances. Each pair is matched once, the earlier shape as the query."""
+        """The symmetric matrix of all distances. A pair is matched once, the earlier shape as the query."""
         described, count = self.describe(outlines), len(outlines)
         matrix = np.zeros((count, count))
         rows = parallel_map(lambda row: self.distances(outlines[row], described[row + 1 :]), range(count))

@@ -12,6 +12,7 @@ Foreground = Literal["light", "dark"] | None
 
 _FAINTEST = 12  # Less contrast than this is noise, unless the picture is a mask of small numbers.
 _CLEAR_BORDER = 0.9  # A colour that takes this share of the border is the background.
+_BOLDEST = 0.45  # No square this wide, as a share of the picture, fits inside a stroke.
 _GAP = 0.02  # The widest gap that is closed in a line drawing, as a share of the drawing's size.
 _EIGHT_WAYS = np.ones((3, 3), bool)
 
@@ -56,7 +57,7 @@ def _border(image: Array) -> Array:
 
 
 def _median(colours: Bytes) -> Array:
-    return np.sort(colours, axis=0)[len(colours) // 2]
+    return np.asarray(np.sort(colours, axis=0)[len(colours) // 2])
 
 
 def _contrast(pixels: Bytes, colour: Array) -> Bytes:
@@ -102,11 +103,14 @@ def _is_shape(region: Bools) -> bool:
 
 
 def _looks_cropped(region: Bools) -> bool:
-    """Whether one piece of it reaches all four sides, and cuts the rest of the border apart."""
+    """Whether one piece of it reaches all four sides and cuts the rest apart, as a letter's strokes do."""
     pieces = ndimage.label(region, _EIGHT_WAYS)[0]
     main = pieces == np.bincount(pieces[region]).argmax()
-    spans = main[0].any() and main[-1].any() and main[:, 0].any() and main[:, -1].any()
-    return bool(spans and np.count_nonzero(np.unique(_border(ndimage.label(~main)[0]))) > 1)
+    # The outermost pixels of a smooth edge may be too faint to count.
+    spans = main[:2].any() and main[-2:].any() and main[:, :2].any() and main[:, -2:].any()
+    rest = np.bincount(ndimage.label(~main)[0].ravel())[1:]
+    broad = ndimage.minimum_filter(main, 1 + int(_BOLDEST * min(main.shape)), mode="constant").any()
+    return bool(spans and not broad and np.count_nonzero(rest > rest.sum() / 100) > 1)
 
 
 def _is_tidy(region: Bools) -> bool:

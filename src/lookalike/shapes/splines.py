@@ -1,4 +1,4 @@
-"""Thin-plate splines (Bookstein): the smoothest maps of the plane that take given points near their targets."""
+"""Thin-plate splines (Bookstein): the smoothest maps of the plane that take points near their targets."""
 
 import numpy as np
 from numpy.typing import ArrayLike

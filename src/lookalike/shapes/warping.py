@@ -1,7 +1,8 @@
 """Belongie, Malik and Puzicha's matcher: pair points, bend the query towards its partners, and pair again.
 
-The distance is what still differs after the bending, plus a price for it. They measure the first on grey levels
-around each point. Here it is the gap to the nearest point that runs the same way, which needs only outlines.
+The distance is what still differs after the bending, plus a price for it. They measure the first on grey
+levels around each point, and the second as bending energy. Here they are the gap to the nearest point that
+runs the same way, which needs only outlines, and how far the tangents were twisted, which measures better.
 """
 
 import numpy as np
@@ -64,7 +65,7 @@ class Warp:
         return np.abs(distances.round(6)), np.where(gains > 0, partners, -1)
 
     def _rotation(self, candidates: Descriptions, partners: Ints, gains: Array) -> Array:
-        """The turn that most pairs agree on. A mean would fall between the turns that fit a symmetric shape."""
+        """The turn that most pairs agree on. A mean would fall between those that fit a symmetric shape."""
         turns = np.take_along_axis(_complex(candidates.tangents), partners, axis=1) * self._tangents.conj()
         votes = gains[..., None] * (np.abs(turns[..., None] - _TRIAL_TURNS) < 0.4)
         chosen = np.take_along_axis(votes, votes.sum(axis=1).argmax(axis=1)[:, None, None], axis=2)[..., 0]

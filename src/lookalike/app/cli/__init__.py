@@ -14,6 +14,7 @@ from lookalike.app.cli.evaluate import evaluate
 from lookalike.app.cli.index import index
 from lookalike.app.cli.info import info
 from lookalike.app.cli.learn import learn
+from lookalike.app.cli.match import match
 from lookalike.app.cli.predict import predict
 from lookalike.app.cli.search import search
 from lookalike.app.cli.synth import synth
@@ -29,7 +30,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _command in (index, search, learn, predict, evaluate, dupes, detect, synth, info, demo):
+for _command in (index, search, learn, predict, evaluate, dupes, match, detect, synth, info, demo):
     app.command()(_command)
 app.add_typer(train, name="train")
 
