@@ -66,8 +66,8 @@ def test_any_simple_polygon_is_covered_once():
 
 def test_obj_as_programs_write_it(read):
     text = (
-        b"\xef\xbb\xbfv 0 0 0 1 0 0\r\nmtllib gone.mtl\r\n# caf\xe9\r\n  v\t1 0 0\r\nv 0 1 0 # top\r\nvt 0 0\r\n"
-        b"f -3/1 -2/1 -1/1\r\n\r\no second\r\nv 0 0 5\r\nvn 0 0 1\r\nf 1//1 2//1 \\\r\n -1//1"
+        b"\xef\xbb\xbfv 0 0 0 1 0 0\r\nmtllib gone.mtl\r\n# caf\xe9\r\n  v\t1 0 0\r\nv 0 1 0 # top\r\n"
+        b"vt 0 0\r\nf -3/1 -2/1 -1/1\r\n\r\no second\r\nv 0 0 5\r\nvn 0 0 1\r\nf 1//1 2//1 \\\r\n -1//1"
     )
     assert read("a.obj", text).triangles.tolist() == [[0, 1, 2], [0, 1, 3]]
 

@@ -45,10 +45,10 @@ def test_projection_agrees_with_opencv():
     np.testing.assert_allclose(ours, cv2.projectPoints(VERTICES, turn, shift, CAMERA.matrix, None)[0][:, 0])
 
 
-@pytest.mark.parametrize("focal", [0, -1, np.nan, np.inf, "50"])
+@pytest.mark.parametrize("focal", [0, 55, np.nan, np.inf, "50"])
 def test_a_bad_focal_length_is_refused(focal):
     with pytest.raises(InputError, match="focal length"):
-        Camera.of((4, 3), focal)
+        Camera.of((640, 480), focal)
 
 
 def test_facing_turns_the_axis_onto_each_direction():

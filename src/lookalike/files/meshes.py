@@ -69,7 +69,7 @@ def _read_ply(data: bytes) -> tuple[Array, _Polygons]:
     from trimesh.exchange.ply import load_ply
 
     try:
-        loaded = load_ply(io.BytesIO(data), fix_texture=False, skip_materials=True)  # type: ignore[no-untyped-call]
+        loaded = load_ply(io.BytesIO(data), fix_texture=False, skip_materials=True)
         elements = loaded["metadata"]["_ply_raw"]
         if "faces" not in loaded:
             return np.empty((0, 3)), []
@@ -79,7 +79,8 @@ def _read_ply(data: bytes) -> tuple[Array, _Polygons]:
         ]
     except Exception as error:  # It raises nearly every kind of error on damaged files.
         raise ValueError(
-            f"it is damaged, or a binary PLY whose faces differ in size ({error}); export it again in triangles"
+            f"it is damaged, or a binary PLY whose faces differ in size ({error}); "
+            "export it again in triangles"
         ) from error
     polygons = polygons["f1"] if polygons.dtype.names else polygons
     if (len(loaded["vertices"]), len(polygons)) != (elements["vertex"]["length"], elements["face"]["length"]):
@@ -132,7 +133,9 @@ def _clip_ears(vertices: Doubles, face: Ints, normal: Doubles) -> Ints:
         inward = np.cross(normal, np.roll(ear, -1, axis=0) - ear)
         offsets = others[:, None] - ear
         # A face with a hole is cut open along an edge, whose ends it lists twice.
-        inside = (np.einsum("osi,si->os", offsets, inward) >= 0).all(axis=1) & offsets.any(axis=2).all(axis=1)
+        inside = (np.einsum("osi,si->os", offsets, inward) >= 0).all(axis=1) & np.abs(offsets).sum(
+            axis=2
+        ).all(axis=1)
         tries += 1
         if ((ear[2] - ear[0]) @ inward[0] > 0 and not inside.any()) or tries > len(face):
             triangles.append(face[:3])

@@ -44,7 +44,7 @@ def reading_video(source: FilePath | int) -> Iterator[Video]:
             raise InputError(
                 f"cannot read {name}: {'it is not a file' if path.exists() else 'it does not exist'}"
             )
-        capture = cv2.VideoCapture(os.fsencode(path.resolve()).decode(errors="replace"))
+        capture = cv2.VideoCapture(_name(path))
     try:
         capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)
         rate, count = capture.get(cv2.CAP_PROP_FPS), max(0, int(capture.get(cv2.CAP_PROP_FRAME_COUNT)))
@@ -66,7 +66,7 @@ def reading_video(source: FilePath | int) -> Iterator[Video]:
 
 
 @contextmanager
-def writing_video(path: Path, rate: float, *, force: bool) -> Iterator[Callable[[Bytes], None]]:
+def writing_video(path: Path, rate: float, *, force: bool = False) -> Iterator[Callable[[Bytes], None]]:
     """Give a function that appends an RGB frame. The file appears when the block ends without error."""
     cv2 = _opencv()
     if (suffix := path.suffix.lower()) not in _CODECS:
@@ -75,7 +75,7 @@ def writing_video(path: Path, rate: float, *, force: bool) -> Iterator[Callable[
     writer, shapes = cv2.VideoWriter(), set()
     # OpenCV writes only to a name. The system's temporary folder may be too small for a video.
     with TemporaryDirectory(prefix=".", dir=path.parent) as folder:
-        draft = Path(folder, "draft" + suffix).resolve()
+        draft = Path(folder, "draft" + suffix)
 
         def append(frame: Bytes) -> None:
             shapes.add(frame.shape)
@@ -84,7 +84,7 @@ def writing_video(path: Path, rate: float, *, force: bool) -> Iterator[Callable[
             # The encoder would cut off an odd row or column.
             even = np.pad(frame, ((0, frame.shape[0] % 2), (0, frame.shape[1] % 2), (0, 0)), "edge")
             codec = cv2.VideoWriter.fourcc(*_CODECS[suffix])
-            if not (writer.isOpened() or writer.open(str(draft), codec, round(rate, 2), even.shape[1::-1])):
+            if not (writer.isOpened() or writer.open(_name(draft), codec, round(rate, 2), even.shape[1::-1])):
                 raise LookalikeError(f"cannot write {path}: OpenCV cannot encode it; try .avi")
             writer.write(cv2.cvtColor(even, cv2.COLOR_RGB2BGR))
 
@@ -96,6 +96,11 @@ def writing_video(path: Path, rate: float, *, force: bool) -> Iterator[Callable[
             raise InputError(f"cannot write {path}: there are no frames")
         with draft.open("rb") as encoded, writing(path, force=force) as file:
             shutil.copyfileobj(encoded, file)
+
+
+def _name(path: Path) -> str:
+    """A path as OpenCV takes it: valid Unicode, and with no start that looks like a protocol."""
+    return os.fsencode(path.resolve()).decode(errors="replace")
 
 
 def _opencv() -> Any:

@@ -11,6 +11,7 @@ from lookalike.base.errors import InputError
 from lookalike.base.types import Doubles
 
 _USUAL_FOCAL = 1.2  # In longer sides: a field of view of 45°, between a phone's and a portrait lens's.
+_LEAST_FOCAL = 0.1  # Anything wider than 157° is a fisheye, or more likely a length in millimetres.
 
 
 @dataclass(frozen=True)
@@ -25,14 +26,17 @@ class Camera:
     focal: float
     """In pixels."""
 
-    def __post_init__(self) -> None:
-        if not isinstance(self.focal, Real) or not 0 < self.focal < math.inf:
-            raise InputError(f"the focal length must be a positive number of pixels, not {self.focal!r}")
-
     @classmethod
     def of(cls, size: tuple[int, int], focal: float | None = None) -> Self:
-        """The camera behind an image of this size, with an ordinary lens unless `focal` is known."""
-        return cls(size, _USUAL_FOCAL * max(size) if focal is None else focal)
+        """The camera behind an image of this size, with an ordinary lens unless a user gave `focal`."""
+        if focal is None:
+            return cls(size, _USUAL_FOCAL * max(size))
+        if not isinstance(focal, Real) or not _LEAST_FOCAL * max(size) <= focal < math.inf:
+            raise InputError(
+                f"the focal length must be at least {_LEAST_FOCAL * max(size):g} pixels for this image, "
+                f"not {focal!r}; multiply millimetres by the image's width over the sensor's"
+            )
+        return cls(size, float(focal))
 
     @property
     def centre(self) -> Doubles:
@@ -46,4 +50,4 @@ class Camera:
 
     def project(self, points: Doubles) -> Doubles:
         """The pixels (... × 2) of points (... × 3) in the camera's frame."""
-        return points[..., :2] * (self.focal / points[..., 2:]) + self.centre
+        return np.asarray(points[..., :2] * (self.focal / points[..., 2:]) + self.centre)

@@ -91,6 +91,13 @@ def test_a_saved_model_answers_alike_for_every_source_and_thread(model, scenes, 
     assert list(map(records, answers)) == [records(model.detect(pixels))] * 4
 
 
+def test_a_model_of_format_1_still_works(scenes):
+    (found,) = load(Path(__file__).parents[2] / "fixtures" / "shape-index-1.model").detect(
+        scenes["tee"].pixels
+    )
+    assert pose_errors(MESHES["tee"], symmetries(MESHES["tee"]), scenes["tee"], found)[0] < 5
+
+
 @pytest.mark.parametrize("name", ["owners", "counts", "triples", "triangles"])
 def test_a_file_with_stray_indices_is_refused(model, tmp_path, name):
     contents = model.contents()

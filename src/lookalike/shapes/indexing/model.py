@@ -84,7 +84,7 @@ class ShapeIndex(Detector):
         lines = Lines.of(as_complex(ends * camera.size * scale))
         found: list[Detection] = []
         for verdicts, row in self._explain(lines, camera.focal * scale, focal is not None, threshold):
-            lens = Camera(camera.size, float(verdicts.poses.focals[row] / scale) if focal is None else focal)
+            lens = Camera(camera.size, float(verdicts.poses.focals[row] / scale)) if focal is None else camera
             detection = self._detection(verdicts, row, lens)
             # Lines printed on an object run beside its edges, and would show it a second time.
             if all(_overlap(detection, other) < _SAME_OBJECT for other in found):

@@ -49,8 +49,8 @@ class Views:
             )
         if sum(len(view.triples) > 0 for view in views) < count / 4:
             raise InputError(
-                f"it has too few straight edges that meet at corners, where faces bend by {SHARP_DEGREES}° or "
-                "more. Shape indexing cannot find smooth objects; train on annotated images instead"
+                f"it has too few straight edges that meet at corners, where faces bend by {SHARP_DEGREES}° "
+                "or more. Shape indexing cannot find smooth objects; train on annotated images instead"
             )
         return cls.joined(views)
 
