@@ -11,6 +11,9 @@ Box = tuple[float, float, float, float]
 ANY_CLASS = ""
 """The label of a region that is to be ignored, whatever is looked for."""
 
+UNNAMED = "object"
+"""The label of objects whose annotations name no class."""
+
 
 @dataclass(frozen=True, eq=False)
 class Instance:
@@ -43,7 +46,7 @@ class Annotations(list[AnnotatedImage]):
     """A list of annotated images that knows the category ids of the file that it came from."""
 
     def __init__(
-        self, images: Iterable[AnnotatedImage] = (), category_ids: dict[str, int] | None = None
+        self, images: Iterable[AnnotatedImage] = (), category_ids: dict[str, int | str] | None = None
     ) -> None:
         super().__init__(images)
         self.category_ids = category_ids or {}

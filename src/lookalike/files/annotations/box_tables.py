@@ -1,0 +1,130 @@
+"""A CSV file or a workbook with a row for each box."""
+
+import re
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from lookalike.base.errors import InputError
+from lookalike.base.types import Doubles
+from lookalike.files.annotations.instances import UNNAMED, AnnotatedImage, Annotations
+from lookalike.files.annotations.locating import Locator
+from lookalike.files.annotations.reading import class_name, coordinates, is_true, naming, some_of
+from lookalike.files.folders import has_image_suffix
+from lookalike.files.key_columns import STEM, WHOLE
+from lookalike.files.tables import Row, read_table
+
+_STARTS = [("xmin", "ymin"), ("minx", "miny"), ("x0", "y0"), ("x1", "y1"), ("left", "top"), ("xtl", "ytl")]
+_ENDS = [("xmax", "ymax"), ("maxx", "maxy"), ("x1", "y1"), ("x2", "y2"), ("right", "bottom"), ("xbr", "ybr")]
+_CENTRES = [("cx", "cy"), ("xc", "yc")]
+_CENTRES += [
+    pair for word in ("center", "centre") for pair in ((f"x{word}", f"y{word}"), (f"{word}x", f"{word}y"))
+]
+_SIZES = [("boxwidth", "boxheight"), ("boxw", "boxh"), ("w", "h"), ("width", "height")]
+_IMAGE_SIZES = [("imagewidth", "imageheight"), ("imgwidth", "imgheight"), ("width", "height")]
+_LAYOUTS = [
+    *(("corners", (*start, *end)) for start, end in zip(_STARTS, _ENDS, strict=True)),
+    *(("corner", (*start, *size)) for start in [*_STARTS, ("x", "y"), ("bx", "by")] for size in _SIZES),
+    *(("centre", (*centre, *size)) for centre in _CENTRES for size in _SIZES),
+]
+_LABELS = ["label", "labelname", "class", "classname", "category", "categoryname", "labels", "object", "name"]
+_LABELS += ["classid", "categoryid", "labelid"]
+_CROWDS = ("iscrowd", "crowd", "difficult", "ignore", "isgroupof")
+
+
+def holds_boxes(path: Path, locator: Locator) -> bool:
+    """Whether this is a table of boxes, and not some other table."""
+    try:
+        _layout(path, _rows(path, locator))
+    except InputError:
+        return False
+    return True
+
+
+def read_box_table(path: Path, locator: Locator) -> Annotations:
+    """The images that the table names. A row without a box marks background."""
+    rows = _rows(path, locator)
+    layout, columns = _layout(path, rows)
+    boxes = {}
+    for row in rows:
+        if any(column in row.values for column in columns):
+            with naming(f"{path}, {row.place}"):
+                if not row.key:
+                    raise ValueError("it names no image")
+                boxes[row.place] = _corners(layout, coordinates([row.values[column] for column in columns]))
+    label_column = _label_column(path, [row for row in rows if row.place in boxes])
+    fractions = max(box.max() for box in boxes.values()) <= 1.5
+    frames = locator.frames_in(path, (row.key for row in rows if row.key))
+    images = {frame.path: AnnotatedImage(frame.path, []) for frame in frames.values()}
+    for row in rows:
+        if row.key not in frames:
+            continue
+        with naming(place := f"{path}, {row.place}"):
+            frame, cells = frames[row.key], row.values
+            if row.place not in boxes:
+                if cells.get(label_column, "none").casefold() not in ("none", "background", "negative"):
+                    raise ValueError("it has a class but no box; a background's row has neither")
+                continue
+            if stated := next((p for p in _IMAGE_SIZES if p[0] in cells and p[0] not in columns), None):
+                frame = frame.shown_at(*map(cells.get, stated))
+            images[frame.path].instances.extend(
+                frame.instances(
+                    place,
+                    class_name(cells.get(label_column)) if label_column else UNNAMED,
+                    boxes[row.place] * (np.tile(frame.shown, 2) if fractions else 1),
+                    crowd=any(is_true(cells.get(column)) for column in _CROWDS),
+                )
+            )
+    return Annotations(images.values())
+
+
+def _rows(path: Path, locator: Locator) -> list[Row]:
+    is_near = cache(locator.is_near(path))
+    rows = read_table(path, lambda cell: WHOLE if has_image_suffix(cell) else STEM * is_near(cell))
+    return [
+        Row(row.place, row.key, {_plain(name): cell for name, cell in row.values.items()}) for row in rows
+    ]
+
+
+@cache
+def _plain(heading: str) -> str:
+    """ "X min (px)" and "bbox_xmin" are both "xmin"."""
+    name = re.sub(r"[(\[].*|[\W_]", "", heading.casefold())
+    return re.sub(r"^b?box(?=w|h)|^b?box()", lambda match: "box" if match[1] is None else "", name)
+
+
+def _layout(path: Path, rows: list[Row]) -> tuple[str, tuple[str, ...]]:
+    headings = {name for row in rows for name in row.values}
+    for layout, columns in _LAYOUTS:
+        if headings.issuperset(columns):
+            return layout, columns
+    raise InputError(
+        f"{path} has no columns of boxes: call them xmin, ymin, xmax and ymax, or x, y, width and height"
+    )
+
+
+def _corners(layout: str, numbers: Doubles) -> Doubles:
+    if layout == "corners":
+        return numbers
+    start = numbers[:2] - (numbers[2:] / 2 if layout == "centre" else 0)
+    return np.concatenate([start, start + numbers[2:]])
+
+
+def _label_column(path: Path, rows: list[Row]) -> str:
+    headings = {name for row in rows for name in row.values}
+    if named := next((name for name in _LABELS if name in headings), None):
+        return named
+    # Words in every row may well be classes, which must not be merged into one.
+    worded = [
+        name
+        for name in sorted(headings.difference(_CROWDS))
+        if all(re.search(r"[^\W\d]{2}", row.values.get(name, "")) for row in rows)
+        and len({row.values[name] for row in rows}) > 1
+        and not has_image_suffix(rows[0].values[name])
+    ]
+    if worded:
+        raise InputError(
+            f"{path}: call the column of classes 'label', or if there is none remove {some_of(worded)}"
+        )
+    return ""

@@ -1,0 +1,144 @@
+"""Bringing annotations onto the upright, full-size image, from the picture that the labelling tool showed."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from PIL import ExifTags
+
+from lookalike.base.progress import notice, task
+from lookalike.base.threads import parallel_map
+from lookalike.base.types import Bools, Doubles
+from lookalike.files.annotations.instances import Instance
+from lookalike.files.annotations.polygons import fill_polygon
+from lookalike.files.annotations.reading import coordinates
+from lookalike.files.annotations.runs import Runs
+from lookalike.files.decoders import PIXEL_LIMIT, Unreadable, hushed, open_header
+from lookalike.files.images import ImageError, load_image
+
+MAX_OUTLINE_PIXELS = 2_000_000
+
+# To stand upright, these EXIF orientations swap x and y, and then reverse some axes.
+_REVERSED_AXES = {5: (False, False), 6: (True, False), 7: (True, True), 8: (False, True)}
+
+
+@dataclass(frozen=True)
+class Frame:
+    """An image, and the size and turn at which it was annotated."""
+
+    path: Path
+    size: tuple[int, int]
+    shown: tuple[int, int]
+    reversed_axes: tuple[bool, bool] | None = None
+    """Set if it was shown lying on its side, as it is stored."""
+
+    def shown_at(self, width: Any, height: Any) -> Self:
+        """The frame of annotations that state this size. Some tools state none, or 0."""
+        width, height = (round(side) for side in coordinates([width or 0, height or 0]).tolist())
+        if min(width, height) <= 0 or (width, height) == self.shown:
+            return self
+        if width * height <= PIXEL_LIMIT:
+            if _same_shape((width, height), self.size):
+                return replace(self, shown=(width, height), reversed_axes=None)
+            if _same_shape((height, width), self.size) and (axes := _sideways(self.path)):
+                return replace(self, shown=(width, height), reversed_axes=axes)
+        raise ValueError(
+            f"it was made on an image of {width} × {height} pixels, but {self.path} has another shape, "
+            f"{self.size[0]} × {self.size[1]}; restore that image, or annotate this one"
+        )
+
+    def instances(
+        self,
+        place: str,
+        label: str,
+        box: Any = None,
+        *,
+        outlines: Sequence[Doubles | Runs] = (),
+        crowd: bool = False,
+    ) -> list[Instance]:
+        """One object, or none if it has no area. Its mask joins the outlines, as does its box by default."""
+        parts = [part if isinstance(part, Runs) else self._polygon(part) for part in outlines]
+        if box is not None:
+            box = coordinates(box)
+            if (box[2:] < box[:2]).any():
+                raise ValueError("its box has a negative width or height")
+            corners = self._upright(box.reshape(2, 2))
+        else:
+            corners = np.vstack([self._corners(part) if isinstance(part, Runs) else part for part in parts])
+        (x0, y0), (x1, y1) = corners.min(axis=0).tolist(), corners.max(axis=0).tolist()
+        if x0 == x1 or y0 == y1:
+            notice(f"Left out {place}: it has no area")
+            return []
+        if x1 <= 0 or y1 <= 0 or x0 >= self.size[0] or y0 >= self.size[1]:
+            raise ValueError(f"it lies outside {self.path}, which has {self.size[0]} × {self.size[1]} pixels")
+        return [Instance(label, (x0, y0, x1, y1), crowd, partial(self._draw, parts) if parts else None)]
+
+    def _polygon(self, points: Doubles) -> Doubles:
+        points = self._upright(points)
+        if np.abs(np.diff(points.clip(0, self.size), axis=0)).sum() > MAX_OUTLINE_PIXELS:
+            raise ValueError(f"its outline is longer than the limit of {MAX_OUTLINE_PIXELS:,} pixels")
+        return points
+
+    def _corners(self, runs: Runs) -> Doubles:
+        return self.shown_at(*runs.size)._upright(np.reshape(runs.box(), (2, 2)))
+
+    def _upright(self, points: Doubles) -> Doubles:
+        if self.reversed_axes is None:
+            return np.multiply(points, np.divide(self.size, self.shown))  # type: ignore[no-any-return]
+        turned = points[:, ::-1] * np.divide(self.size, self.shown[::-1])
+        return np.where(self.reversed_axes, self.size - turned, turned)
+
+    def _draw(self, parts: Sequence[Doubles | Runs]) -> Bools:
+        mask = np.zeros(self.size[::-1], bool)
+        for part in parts:
+            if isinstance(part, Runs):
+                mask |= self.shown_at(*part.size).upright_pixels(part.mask())
+            else:
+                mask |= fill_polygon(part, self.size).mask()
+        return mask
+
+    def upright_pixels(self, pixels: Any) -> Any:
+        """A mask of the size shown, turned and resized to cover the image."""
+        if self.reversed_axes is not None:
+            across, down = (-1 if each else 1 for each in self.reversed_axes)
+            pixels = pixels.T[::down, ::across]
+        for axis, count in enumerate(self.size[::-1]):
+            if (had := pixels.shape[axis]) != count:
+                pixels = pixels.take((2 * np.arange(count) + 1) * had // (2 * count), axis)
+        return pixels
+
+
+def open_frames(paths: Iterable[Path]) -> dict[Path, Frame]:
+    """The frame of each image that can be read."""
+
+    def measure(path: Path) -> tuple[int, int] | ImageError:
+        try:
+            return load_image(path, at_least=1).size
+        except ImageError as error:
+            return error
+
+    frames, distinct = {}, list(dict.fromkeys(paths))
+    with task("Checking images", len(distinct)) as advance:
+        for path, size in zip(distinct, parallel_map(measure, distinct), strict=True):
+            if isinstance(size, ImageError):
+                notice(f"Skipped {path}: {size.reason}")
+            else:
+                frames[path] = Frame(path, size, size)
+            advance(1)
+    return frames
+
+
+def _same_shape(one: tuple[int, int], other: tuple[int, int]) -> bool:
+    """Whether one could be the other resized, with each side rounded by up to a pixel."""
+    return abs(one[0] * other[1] - one[1] * other[0]) <= max(*one, *other)
+
+
+def _sideways(path: Path) -> tuple[bool, bool] | None:
+    with hushed(), path.open("rb") as file:
+        try:
+            return _REVERSED_AXES.get(open_header(file).getexif().get(ExifTags.Base.Orientation, 1))
+        except (Unreadable, SyntaxError):  # A TIFF beyond Pillow, or broken metadata.
+            return None

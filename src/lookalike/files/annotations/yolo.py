@@ -1,0 +1,100 @@
+"""YOLO: a text file for each image, with a line of fractions for each box or polygon."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from lookalike.files.annotations.frames import Frame, open_frames
+from lookalike.files.annotations.instances import AnnotatedImage, Annotations, Instance
+from lookalike.files.annotations.locating import Locator, folders_up
+from lookalike.files.annotations.reading import class_name, coordinates, naming, read_bytes, read_lines
+
+SETTINGS_SUFFIXES = (".yaml", ".yml")
+_MAX_SETTINGS_BYTES = 2**20
+_NAME_LISTS = ("classes.txt", "obj.names", "_darknet.labels", "labels.txt")
+
+
+@dataclass(frozen=True)
+class Classes:
+    """What the class numbers mean."""
+
+    source: Path | None = None
+    names: dict[int, str] = field(default_factory=dict)
+    settings: dict[str, Any] = field(default_factory=dict)
+    """The whole of a data.yaml."""
+
+
+def read_classes(path: Path) -> Classes:
+    """A data.yaml, or a list with a name on each line."""
+    with naming(path):
+        if path.suffix.lower() not in SETTINGS_SUFFIXES:
+            return Classes(path, dict(enumerate(map(class_name, filter(None, read_lines(path))))))
+        import yaml
+
+        try:  # The base loader leaves all values as text, so a class may be called "no".
+            settings = yaml.load(read_bytes(path, _MAX_SETTINGS_BYTES), yaml.BaseLoader)
+        except yaml.YAMLError as error:
+            raise ValueError(f"it is not valid YAML ({' '.join(str(error).split())})") from error
+        if not isinstance(settings, dict) or not isinstance(names := settings.get("names"), list | dict):
+            return Classes(path)
+        pairs = names.items() if isinstance(names, dict) else enumerate(names)
+        return Classes(path, {int(number): class_name(name) for number, name in pairs}, settings)
+
+
+def find_classes(folder: Path) -> Classes:
+    """The nearest file of class names, in this folder or a little above it."""
+    for place in folders_up(folder):
+        files = [
+            path
+            for path in sorted(place.glob("[!.]*.*"))
+            if path.name.lower() in _NAME_LISTS or path.suffix.lower() in (*SETTINGS_SUFFIXES, ".names")
+        ]
+        found = [classes for classes in map(read_classes, files) if classes.names]
+        if other := next((each for each in found if each.names != found[0].names), None):
+            with naming(place):
+                raise ValueError(f"{found[0].source} and {other.source} name other classes; remove one")
+        if found:
+            return max(found, key=lambda classes: len(classes.settings))
+    return Classes()
+
+
+def read_yolo(
+    files: Sequence[Path], locator: Locator, classes: Classes | None, others: Sequence[Path]
+) -> Annotations:
+    """The image of each file. `others` may add the files of the set's other parts."""
+    frames = locator.frames_for(dict.fromkeys(files, ""))
+    by_folder = {folder: classes or find_classes(folder) for folder in {file.parent for file in frames}}
+    images = Annotations()
+    for file, frame in frames.items():
+        instances = []
+        for number, line in enumerate(read_lines(file), 1):
+            if line and not line.startswith("#"):
+                with naming(place := f"{file}, line {number}"):
+                    instances += _instances(place, line.split(), frame, by_folder[file.parent])
+        images.append(AnnotatedImage(frame.path, instances))
+    # In a finished set, which a data.yaml marks, the format gives backgrounds no file.
+    finished = {frame.path.parent for file, frame in frames.items() if by_folder[file.parent].settings}
+    stems, read = {file.stem for file in [*files, *others]}, {image.path for image in images}
+    bare = [path for folder in sorted(finished) for path in locator.images_in(folder) if path not in read]
+    images += [AnnotatedImage(path, []) for path in open_frames(p for p in bare if p.stem not in stems)]
+    return images
+
+
+def _instances(place: str, fields: list[str], frame: Frame, classes: Classes) -> list[Instance]:
+    numbers = coordinates(fields)
+    index, numbers = numbers[0], numbers[1:]
+    if index < 0 or index % 1 or (classes.names and index not in classes.names):
+        known = f"the {len(classes.names)} in {classes.source}" if classes.names else "the classes"
+        raise ValueError(f"{fields[0]} is not the number of one of {known}, counted from 0")
+    if len(numbers) == 5 or "kpt_shape" in classes.settings:  # A confidence or keypoints follow the box.
+        numbers = numbers[:4]
+    if len(numbers) < 4 or len(numbers) % 2:
+        raise ValueError("after the class must come a box's centre, width and height, or a polygon's points")
+    if numbers.max() > 1.5:
+        raise ValueError(f"{numbers.max():g} is not a fraction of the image's size")
+    label, points = classes.names.get(int(index), str(int(index))), numbers.reshape(-1, 2) * frame.size
+    if len(points) > 2:
+        return frame.instances(place, label, outlines=[points])
+    centre, size = points
+    return frame.instances(place, label, [*(centre - size / 2), *(centre + size / 2)])
