@@ -40,7 +40,7 @@ class Camera:
 
     @property
     def centre(self) -> Doubles:
-        return np.array(self.size) / 2
+        return np.array([side / 2 for side in self.size])
 
     @property
     def matrix(self) -> Doubles:
