@@ -11,6 +11,8 @@ from lookalike.files.model import Model
 # By name, so that loading one kind does not import the others.
 _CLASSES = {
     "body pose": "lookalike.pose.model:PoseModel",
+    "cue tree": "lookalike.predict.cue_models:CuePredictor",
+    "implicit shape model": "lookalike.detect.model:ShapeModel",
     "inspector": "lookalike.predict.inspection:Inspector",
     "predictor": "lookalike.predict.predictor:Predictor",
     "shape index": "lookalike.shapes.indexing:ShapeIndex",

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from lookalike.base.errors import InputError, LookalikeError, whole_number
 from lookalike.base.progress import notice
@@ -15,6 +15,7 @@ from lookalike.collection.describing import feature_id, stored_range
 from lookalike.collection.finder import Finder
 from lookalike.collection.label_table import remembered_table, table_digest
 from lookalike.collection.labels import Where, columns, make_filter
+from lookalike.collection.masks import checked_masks, remembered_masks, under_masks
 from lookalike.collection.results import Answer, FeatureInfo, Info, LearnReport, Match, SyncReport
 from lookalike.collection.store import Database, Store, StoreBusy, default_place
 from lookalike.collection.sync import SEARCHABLE, SyncPlan, mention, sync
@@ -31,6 +32,13 @@ if TYPE_CHECKING:
     from lookalike.predict.inspection import Inspector
     from lookalike.predict.predictor import Predictor
     from lookalike.predict.scoring import Score
+
+
+class _Choice(FeatureChoice):
+    """Features are measured under masks while the store has some."""
+
+    def in_use(self, database: Database) -> list[Feature]:
+        return under_masks(super().in_use(database), remembered_masks(database) is not None)
 
 
 class Collection:
@@ -56,25 +64,35 @@ class Collection:
         self.folder = Path(folder).expanduser().resolve()
         self.store = default_place(self.folder) if store is None else Path(store).expanduser().resolve()
         self._store = Store(self.store)
-        self._choice = FeatureChoice(features)
+        self._choice = _Choice(features)
         self._range = None if value_range is None else checked_range(value_range)
         self._auto_sync = auto_sync
         self._ready = False
         self._finders: dict[int, Finder] = {}
         self._opening, self._finding = threading.Lock(), threading.Lock()
 
-    def sync(self, *, labels: FilePath | None = None, prune: bool = False) -> SyncReport:
-        """Bring the store up to date, and remember the features and the label table.
+    def sync(
+        self,
+        *,
+        labels: FilePath | None = None,
+        masks: FilePath | Literal[False] | None = None,
+        prune: bool = False,
+    ) -> SyncReport:
+        """Bring the store up to date, and remember the features, the label table and the folder of masks.
 
-        `prune` forgets the labels and vectors of images that are no longer in the folder.
+        `masks=False` goes back to whole images. `prune` forgets the labels and vectors of images that are no
+        longer in the folder.
         """
         self._check_folder()
+        place = masks if masks is None or masks is False else checked_masks(Path(masks), self.folder)
         table = None if labels is None else Path(labels).expanduser().absolute()
         if table is not None:
             table_digest(table)  # A mistyped name should not wait for a scan of the folder.
         with self._store.writing(), self._store.connect() as database:
             features, named = self._choice.in_use(database), bool(self._choice.named)
-            plan = SyncPlan(features, self._range, table, prune, thorough=True, remember=named)
+            if place is not None:
+                features, named = under_masks(features, bool(place)), True
+            plan = SyncPlan(features, self._range, table, prune, thorough=True, remember=named, masks=place)
             report = sync(self._store, database, self.folder, plan)
         self._ready = True
         return report
@@ -129,6 +147,8 @@ class Collection:
         """
         from lookalike.collection.learning import Lesson, learn  # It brings in scikit-learn.
 
+        if method == "cues":
+            raise InputError("a cue tree names classes, and gives no distance to search by")
         table = None if pairs is None else Path(pairs).expanduser()
         return learn(self._source(), Lesson(target, kind, group, table, verdicts, method, bits))
 
@@ -144,6 +164,7 @@ class Collection:
         """A model that predicts label columns for new images. The arguments are those of `learn`.
 
         Its feature, metric and rule are chosen on held-out examples. It does not follow later changes.
+        With `method="cues"`, a decision tree consults all the features in use.
         """
         from lookalike.collection.predicting import predictor
 
@@ -158,6 +179,8 @@ class Collection:
         folds: int | None = None,
         test: FilePath | None = None,
         test_labels: FilePath | None = None,
+        test_masks: FilePath | None = None,
+        method: str | None = None,
     ) -> "list[Score]":
         """How well `predictor` does for each column, by cross-validation or on the folder `test`."""
         from lookalike.collection.evaluating import TestFolder, evaluate
@@ -166,10 +189,16 @@ class Collection:
             raise InputError(
                 "test labels need a test folder, and folds are for cross-validation, without one"
             )
+        if test_masks is not None and (test is None or self.masks is None):
+            raise InputError("masks here are a test folder's; the examples get theirs by `index --masks DIR`")
+        if method not in (None, "cues"):
+            raise InputError(f"the one method that can be evaluated by name is cues, not {method!r}")
         source, columns = self._source_for(target, kind)
         table = None if test_labels is None else Path(test_labels).expanduser().absolute()
-        folder = None if test is None else TestFolder(source, Path(test).expanduser().resolve(), table)
-        return evaluate(source, columns, group, folds, folder)
+        folder = (
+            None if test is None else TestFolder(source, Path(test).expanduser().resolve(), table, test_masks)
+        )
+        return evaluate(source, columns, group, folds, folder, method)
 
     def inspector(self, normal: str, target: str | None = None, group: str | None = None) -> "Inspector":
         """An inspector whose good examples have the value `normal` in `target`, by default `folder`.
@@ -266,6 +295,13 @@ class Collection:
         self._open()
         with self._store.connect() as database:
             return self._choice.in_use(database)
+
+    @property
+    def masks(self) -> Path | None:
+        """The folder of masks, if it has one. Queries must then come from `lookalike.shapes.cut_out`."""
+        self._open()
+        with self._store.connect() as database:
+            return remembered_masks(database)
 
     def paths(self) -> list[str]:
         """The images that can be found, in sorted order, relative to the folder."""

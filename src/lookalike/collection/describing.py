@@ -13,13 +13,15 @@ from lookalike.base.progress import notice, task
 from lookalike.base.threads import parallel_map
 from lookalike.base.types import Floats
 from lookalike.collection import segments
+from lookalike.collection.masks import Masks, remembered_masks
 from lookalike.collection.scanning import commit_in_batches
 from lookalike.collection.store import Database, Store
 from lookalike.features import Feature
 from lookalike.features.batches import vector_of
+from lookalike.features.feature import MASKED
 from lookalike.files.depth import Range
 from lookalike.files.folders import Skipped, stamp_of
-from lookalike.files.images import ImageError, fit_range, load_image
+from lookalike.files.images import ImageError, LoadedImage, fit_range, load_image
 
 _BATCH_BYTES = 4 * 2**20
 _BATCH_IMAGES = 5000
@@ -32,6 +34,13 @@ class _Described:
     vector: Floats
     size: tuple[int, int]
     pages: int
+
+
+@dataclass(frozen=True)
+class _Unfit:
+    """Why an image has no vector of one feature. It may have others, so this is not recorded."""
+
+    reason: str
 
 
 def stored_range(database: Database) -> Range | None:
@@ -83,7 +92,7 @@ def register(database: Database, feature: Feature) -> int:
 def describe_new(
     store: Store, database: Database, folder: Path, feature: Feature, number: int
 ) -> tuple[int, list[Skipped]]:
-    """Describe what lacks a vector. Returns the count, and the files that changed under our hands."""
+    """Describe what lacks a vector. Returns the count, and the files that changed or do not suit."""
     total = database.fill(
         "undescribed",
         """SELECT content, min(path) AS path, stamp FROM files JOIN contents ON contents.id = content
@@ -98,17 +107,26 @@ def describe_new(
     value_range = stored_range(database)
     _mention_clipping(database, value_range)
     count, unsettled = 0, []
+    place = remembered_masks(database) if MASKED in feature.settings else None
+    masks = None if place is None else Masks(place)
 
-    def describe(job: tuple[int, str, str]) -> _Described | ImageError | None:
+    def read(path: str) -> LoadedImage:
+        if masks:
+            return load_image(masks.cut_out(folder / path, path, value_range))
+        return load_image(folder / path, at_least=feature.side, value_range=value_range, keep_contrast=True)
+
+    def describe(job: tuple[int, str, str]) -> _Described | ImageError | _Unfit | None:
         content, path, stamp = job
-        outcome: _Described | ImageError
+        outcome: _Described | ImageError | _Unfit
         try:
-            image = load_image(
-                folder / path, at_least=feature.side, value_range=value_range, keep_contrast=True
-            )
+            image = read(path)
             outcome = _Described(content, vector_of(feature, image, folder / path), image.size, image.pages)
         except ImageError as error:
-            outcome = error
+            outcome = _Unfit(error.reason) if masks else error
+        except InputError as error:
+            if not isinstance(error.__cause__, ImageError):
+                raise
+            outcome = _Unfit(error.__cause__.reason)
         # What is learned is filed under the hash, so it counts only if the file still is what was hashed.
         with suppress(OSError):
             if stamp_of((folder / path).stat()) == stamp:
@@ -117,6 +135,8 @@ def describe_new(
 
     def described() -> Iterator[_Described]:
         jobs = (job for page in database.pages("undescribed") for job in page)
+        if masks:
+            jobs = ((content, *masks.file_for(database, content)) for content, _, _ in jobs)
         with task(f"Describing with {feature.name}", total) as advance:
             for (content, path, _), outcome in parallel_map(lambda job: (job, describe(job)), jobs):
                 advance(1)
@@ -124,6 +144,9 @@ def describe_new(
                     yield outcome
                 elif outcome is None:
                     unsettled.append(Skipped(path, "it changed while it was being read"))
+                elif isinstance(outcome, _Unfit):
+                    copies = database.execute("SELECT path FROM files WHERE content = ?", (content,))
+                    unsettled.extend(Skipped(copy, outcome.reason) for (copy,) in copies)
                 else:
                     database.execute(
                         "UPDATE contents SET problem = ? WHERE id = ?", (outcome.reason, content)
@@ -151,10 +174,11 @@ def _record(store: Store, database: Database, feature: Feature, number: int, bat
         raise InputError(f"{feature.name} must give {dimensions} numbers for every image, as it did at first")
     with database.transaction():
         database.execute("UPDATE features SET dimensions = ? WHERE id = ?", (dimensions, number))
-        database.executemany(
-            "UPDATE contents SET width = ?, height = ?, pages = ? WHERE id = ?",
-            ((*item.size, item.pages, item.content) for item in batch),
-        )
+        if MASKED not in feature.settings:  # A cut-out does not have its image's size.
+            database.executemany(
+                "UPDATE contents SET width = ?, height = ?, pages = ? WHERE id = ?",
+                ((*item.size, item.pages, item.content) for item in batch),
+            )
         vectors = np.stack([item.vector for item in batch])
         segments.append(store, database, number, [item.content for item in batch], vectors)
 

@@ -7,11 +7,12 @@ import numpy as np
 
 from lookalike.base.errors import InputError
 from lookalike.base.progress import notice
-from lookalike.base.types import Floats
+from lookalike.base.types import FilePath, Floats
 from lookalike.collection.describing import register, stored_range
 from lookalike.collection.examples import Source, describe, described_contents
 from lookalike.collection.label_table import remembered_table
-from lookalike.collection.predicting import Labelled, label_with, labelled
+from lookalike.collection.masks import checked_masks, remembered_masks
+from lookalike.collection.predicting import Labelled, examples_for, label_with, labelled
 from lookalike.collection.store import Store, default_place
 from lookalike.collection.sync import SyncPlan, mention, sync
 from lookalike.collection.targets import Column, read_column
@@ -24,7 +25,12 @@ from lookalike.predict.targets import ClassTargets
 
 
 def evaluate(
-    source: Source, columns: list[Column], group: str | None, folds: int | None, test: "TestFolder | None"
+    source: Source,
+    columns: list[Column],
+    group: str | None,
+    folds: int | None,
+    test: "TestFolder | None",
+    method: str | None,
 ) -> list[Score]:
     """A score for each column, in their order."""
     with source.store.connect() as database, database.transaction(write=False):
@@ -38,10 +44,11 @@ def evaluate(
             )
         if test:
             test.columns(each)  # A missing label should not wait for the fit.
-        offered, groups = offering.examples(each.contents, group)
+        offered, groups = examples_for(offering, each, group, method)
         if test:
             head = fit_head(offered, targets, groups)
-            asked, vectors = test.described(each, list(offering.features.values())[head.feature])
+            features = list(offering.features.values())
+            asked, vectors = test.described(each, features if method else [features[head.feature]])
             outcome = answer_for(head, offered, vectors)
         else:
             asked, outcome = each, cross_validate(offered, targets, groups, folds)
@@ -53,17 +60,23 @@ def evaluate(
 class TestFolder:
     """Images to score on. Their store lies in the examples', so that their own collection is untouched."""
 
-    def __init__(self, examples: Source, folder: Path, table: Path | None) -> None:
+    def __init__(self, examples: Source, folder: Path, table: Path | None, masks: FilePath | None) -> None:
         if not folder.is_dir():
             raise InputError(f"the test folder {folder} does not exist, or is not a folder")
         if folder.is_relative_to(examples.folder) or examples.folder.is_relative_to(folder):
             raise InputError(f"{folder} and {examples.folder} overlap: test on images that are not examples")
         self.folder, self.store = folder, Store(examples.store.place / "tests" / default_place(folder).name)
-        if table is None and (own := Store(default_place(folder))).exists():
+        self._masks = None if masks is None else checked_masks(Path(masks), folder)
+        if (own := Store(default_place(folder))).exists():
             with own.connect() as database:
-                table = remembered_table(database, folder)
+                table = table or remembered_table(database, folder)
+                self._masks = self._masks or remembered_masks(database)
         with examples.store.connect() as database:
             self._range: Range | None = stored_range(database)
+            if not remembered_masks(database):
+                self._masks = None
+            elif not self._masks:
+                raise InputError("the examples have masks, so the test images need theirs: give --masks DIR")
         self._sync([], table)
 
     def columns(self, like: Labelled) -> list[Column]:
@@ -74,25 +87,27 @@ class TestFolder:
             except InputError as error:
                 raise InputError(f"in the test folder, {error}; --test-labels gives its table") from error
 
-    def described(self, like: Labelled, feature: Feature) -> tuple[Labelled, Floats]:
+    def described(self, like: Labelled, wanted: list[Feature]) -> tuple[Labelled, Floats]:
         """The images that have the examples' columns, with classes numbered alike, and their vectors."""
-        self._sync([feature], None)
+        self._sync(wanted, None)
         columns = self.columns(like)
         with self.store.connect() as database:
-            features = {register(database, feature): feature}
+            features = {register(database, feature): feature for feature in wanted}
             contents = described_contents(database, features).intersection(*(each.values for each in columns))
             if not contents:
                 raise InputError(f"no test image that can be read has a value of {like.targets.description}")
             asked = label_with(database, columns, np.array(sorted(contents)))
-            (vectors,) = (each.vectors for each in describe(self.store, database, features, asked.contents))
+            vectors = np.hstack([v for _, _, v in describe(self.store, database, features, asked.contents)])
         if isinstance(like.targets, ClassTargets) and isinstance(asked.targets, ClassTargets):
-            asked = replace(asked, targets=asked.targets.numbered_as(like.targets))
-            if new := asked.targets.classes[len(like.targets.classes) :]:
+            numbered = asked.targets.numbered_as(like.targets)
+            asked = replace(asked, targets=numbered)
+            if new := numbered.classes[len(like.targets.classes) :]:
                 notice(f"Classes with no example, which count as wrong: {len(new):,}, such as {new[0]!r}")
         return asked, vectors
 
     def _sync(self, features: list[Feature], table: Path | None) -> None:
         with self.store.writing(), self.store.connect() as database:
-            report = sync(self.store, database, self.folder, SyncPlan(features, self._range, table))
+            plan = SyncPlan(features, self._range, table, masks=self._masks or False)
+            report = sync(self.store, database, self.folder, plan)
         if features:
             mention(report)

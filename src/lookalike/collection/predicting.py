@@ -16,6 +16,9 @@ from lookalike.collection.examples import Source, described_contents, paths_of, 
 from lookalike.collection.store import Database
 from lookalike.collection.targets import Column, groups_of
 from lookalike.files import saved
+from lookalike.learn.space import Described
+from lookalike.predict.cue_models import CuePredictor
+from lookalike.predict.cue_placement import CUES, joined
 from lookalike.predict.predictor import Predictor
 from lookalike.predict.targets import ClassTargets, NumberTargets, Targets
 
@@ -56,6 +59,16 @@ def label_with(database: Database, columns: list[Column], contents: Ints) -> Lab
     return Labelled(contents, paths_of(database, contents), targets)
 
 
+def examples_for(
+    source: Source, examples: Labelled, group: str | None, method: str | None
+) -> tuple[list[Described], Ints]:
+    """`Source.examples`, with the features joined into one for a cue tree."""
+    if method == CUES and not examples.targets.are_classes:
+        raise InputError(f"a cue tree predicts classes, not {examples.targets.description}")
+    offered, groups = source.examples(examples.contents, group)
+    return [joined(offered)] if method == CUES else offered, groups
+
+
 def predictor(
     source: Source, columns: list[Column], group: str | None, method: str | None, bits: int | None
 ) -> Predictor:
@@ -65,8 +78,11 @@ def predictor(
         digest = _digest(database, source, sets, group, [method, bits])
         value_range = stored_range(database)
     path = source.store.models / f"predictor-{digest}.model"
+    if method == CUES and bits is not None:
+        raise InputError("a cue tree gives no codes, so it takes no bits")
+    model = CuePredictor if method == CUES else Predictor
     with suppress(InputError), saved.checking(path):
-        return Predictor.restore(saved.read(path).contents).using(source.features.values())
+        return model.restore(saved.read(path).contents).using(source.features.values())
 
     from lookalike.predict.selection import fit_head  # It brings in SciPy.
 
@@ -77,10 +93,11 @@ def predictor(
                 f"All examples have one {each.targets.columns[0]!r}; --normal finds what differs from them"
             )
         offering = source.suited_to(each.targets)
-        offered, groups = offering.examples(each.contents, group)
+        offered, groups = examples_for(offering, each, group, method)
         heads.append(fit_head(offered, each.targets, groups, method=method, bits=bits))
-        settings.append(list(offering.features.values())[heads[-1].feature].settings)
-    fitted = Predictor(heads, [each.paths for each in sets], settings, value_range)
+        own = [feature.settings for feature in offering.features.values()]
+        settings.append(own[heads[-1].feature] | ({CUES: own} if method == CUES else {}))
+    fitted = model(heads, [each.paths for each in sets], settings, value_range)
     with suppress(LookalikeError, OSError):  # It is only a cache.
         _keep(fitted, path)
     return fitted.using(source.features.values())

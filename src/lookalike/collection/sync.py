@@ -8,10 +8,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from lookalike.base.progress import notice
 from lookalike.collection import describing, identity, learned, segments
 from lookalike.collection.label_table import update_labels
+from lookalike.collection.masks import follow_masks
 from lookalike.collection.results import SyncReport
 from lookalike.collection.scanning import scan
 from lookalike.collection.store import Database, Store
@@ -33,6 +35,8 @@ class SyncPlan:
     thorough: bool = False
     remember: bool = False
     """Whether its features replace those remembered."""
+    masks: Path | Literal[False] | None = None
+    """A folder of masks to remember, or False to forget it. The features must be masked to match."""
 
 
 def sync(store: Store, database: Database, folder: Path, plan: SyncPlan) -> SyncReport:
@@ -50,6 +54,8 @@ def sync(store: Store, database: Database, folder: Path, plan: SyncPlan) -> Sync
     identity.reconcile(database)
     # Labels come before the slow stage, so that a faulty table is reported at once.
     unmatched = update_labels(database, folder, plan.table, thorough=plan.thorough)
+    if plan.features:
+        follow_masks(database, plan.masks)
     pruned = identity.prune(database, skipped) if plan.prune else 0
 
     if plan.thorough:

@@ -4,12 +4,13 @@ import os
 from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 from lookalike.base.errors import InputError
 from lookalike.base.types import Bytes, FilePath
 from lookalike.features.custom import CallableFeature, OnnxFeature, import_function
-from lookalike.features.feature import LOCATION, Feature, settings_key
+from lookalike.features.feature import LOCATION, MASKED, Feature, settings_key
 
 FeatureSpec = FilePath | Callable[[Bytes], Any] | Feature
 
@@ -23,6 +24,9 @@ _BUILT_IN = {
     "boxes": "Boxes",
 }
 FEATURE_NAMES = tuple(_BUILT_IN)
+# These need a silhouette or a mask. They live in a higher layer, so they are known here only by name.
+_OF_SHAPES = {"shape": "lookalike.shapes.feature:Shape", "mask": "lookalike.shapes.global_shape:GlobalShape"}
+_MASKED = "lookalike.shapes.cutouts:Masked"
 DEFAULT_FEATURE = "dinov2"
 
 
@@ -37,13 +41,15 @@ def get_feature(spec: FeatureSpec) -> Feature:
         module = import_module(f"lookalike.features.{name.replace('-', '_')}")
         feature: Feature = getattr(module, _BUILT_IN[name])()
         return feature
+    if name in _OF_SHAPES:
+        feature = resolve_name(_OF_SHAPES[name])()
+        return feature
     if name.endswith(".onnx"):
         return OnnxFeature(Path(text))
     if ":" in text:
         return CallableFeature(import_function(text))
-    raise InputError(
-        f"unknown feature {spec!r}; use {', '.join(FEATURE_NAMES)}, an .onnx file or package.module:function"
-    )
+    names = ", ".join([*_BUILT_IN, *_OF_SHAPES])
+    raise InputError(f"unknown feature {spec!r}; use {names}, an .onnx file or package.module:function")
 
 
 def restore_feature(settings: dict[str, Any]) -> Feature:
@@ -52,7 +58,7 @@ def restore_feature(settings: dict[str, Any]) -> Feature:
     feature: Feature
     if kind == "onnx":
         feature = OnnxFeature(Path(settings[LOCATION]), settings["sha256"])
-    elif kind is None and name in _BUILT_IN:
+    elif kind is None and name in _BUILT_IN | _OF_SHAPES:
         feature = get_feature(name)
     elif kind == "callable":
         raise InputError(
@@ -63,6 +69,8 @@ def restore_feature(settings: dict[str, Any]) -> Feature:
         raise InputError(
             f"these vectors were made by the feature {name!r}; pass it again, or upgrade Lookalike"
         )
+    if MASKED in settings:
+        feature = resolve_name(_MASKED)(feature)
     if feature.key != settings_key(settings):
         raise InputError(
             f"these vectors were made by another version of {name}; "

@@ -13,6 +13,8 @@ from lookalike.base.types import Bytes, Floats
 
 LOCATION = "path"
 """The one setting that says where something is kept, not what it is."""
+MASKED = "masked"
+"""The setting of a feature that is measured under each image's mask."""
 
 
 class Feature(ABC):
@@ -20,13 +22,15 @@ class Feature(ABC):
 
     name: str
     metric: str
-    """The distance that suits the vectors: "l2", "l1", "cosine", "chi2" or "intersection"."""
+    """The distance that suits the vectors: "l2", "l1", "cosine", "chi2", "intersection" or a matcher's."""
     side: int
     """Images may be reduced to this many pixels a side first: pass it to the loader as `at_least`."""
     recipe: int = 1
     """Raised whenever the same image would get another vector."""
-    for_numbers: str | None = None
+    for_numbers: "str | Feature | None" = None
     """A related feature that keeps more of the layout, and is also tried for a numeric target."""
+    reads_silhouettes: bool = False
+    """Whether it describes only a shape, so that an image with a mask is described by that mask."""
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -43,7 +47,10 @@ class Feature(ABC):
 
     @abstractmethod
     def describe(self, pixels: Bytes) -> Floats:
-        """The vector of one RGB image. Uses one thread, and may be called from several at once."""
+        """The vector of one RGB image. Uses one thread, and may be called from several at once.
+
+        An `ImageError` says that this image has no such vector, as a blank one has no shape.
+        """
 
 
 def settings_key(settings: dict[str, Any]) -> str:

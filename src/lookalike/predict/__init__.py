@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import Any
 
 _MODULES = {
+    "CueTree": "cue_models",
     "Inspector": "inspection",
     "LocalModel": "local_model",
     "LocalRegressor": "regressor",

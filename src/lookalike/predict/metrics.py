@@ -19,12 +19,13 @@ from lookalike.predict.cue_placement import CuePlacement, evidence_of, parted, w
 from lookalike.predict.cue_tree import Node
 from lookalike.predict.head import Placement
 from lookalike.predict.targets import Neighbourhoods, Targets
+from lookalike.search import BaseIndex, Index
 
 LANDMARKS = 3072
 _KERNELS = (1.0, 0.03), (0.5, 0.01), (0.7, 0.5)  # A zoom, which sets the kernel's width, and a ridge.
 _STRENGTHS = 16.0, 2.0  # Of the code against the feature.
 _FOLDS = 5
-_MATCHED_FOR_SPREAD = 32
+_MATCHED_FOR_SPREAD, _SMALL_GROUP = 32, 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,10 +41,22 @@ def place_plainly(metric: str, vectors: Array, targets: Targets) -> Placement:
     return Placement(Space(metric), np.asarray(vectors, np.float32))
 
 
+def neighbours_apart(index: BaseIndex, vectors: Array, groups: Ints, k: int) -> tuple[Ints, Array]:
+    """`search_apart` for the index's own vectors. A matcher is spared the many of a query's own group."""
+    numbers, sizes = np.unique(groups, return_counts=True)
+    if isinstance(index, Index) or sizes.max() <= _SMALL_GROUP:
+        return held_out.search_apart(index, vectors, groups, groups, k)
+    ids, distances = np.empty((len(groups), k), np.int64), np.empty((len(groups), k))
+    for own in (groups == number for number in numbers):
+        found = index.search(vectors[own], k, among=np.flatnonzero(~own))
+        ids[own], distances[own] = found.ids, found.distances
+    return ids, distances
+
+
 def plain(metric: str, vectors: Array, groups: Ints) -> Candidate:
     """The feature's own distance."""
     index = Space(metric).index().add(vectors)
-    ids, distances = held_out.search_apart(index, vectors, groups, groups, held_out.neighbour_count(groups))
+    ids, distances = neighbours_apart(index, vectors, groups, held_out.neighbour_count(groups))
     near = Neighbourhoods(ids, distances, distances[:, 0], vectors, vectors)
     if metric == MATCHED:  # Matching some with all the others would cost more than the search did.
         vectors = vectors[:: len(vectors) // _MATCHED_FOR_SPREAD + 1]

@@ -5,11 +5,15 @@ from typing import Any
 
 _MODULES = {
     "Correspondence": "matching",
+    "EmdIndex": "retrieval",
+    "GridEmbedding": "grids",
     "Outline": "contours",
     "PACKED_SIZE": "contours",
     "ShapeMatcher": "matching",
     "ThinPlateSpline": "splines",
+    "cut_out": "cutouts",
     "diffuse": "diffusion",
+    "earth_movers_distance": "emd",
     "find_outline": "contours",
     "shape_contexts": "contexts",
 }

@@ -25,6 +25,8 @@ def evaluate(
         Path | None, Option(metavar="FOLDER", help="Score on these images, not by cross-validation.")
     ] = None,
     test_labels: Annotated[Path | None, Option(metavar="TABLE", help="The test folder's labels.")] = None,
+    masks: Annotated[Path | None, Option(metavar="DIR", help="The test folder's masks.")] = None,
+    method: options.Cues = None,
     folds: Annotated[
         int | None, Option(metavar="N", help="Folds; by default one for each of up to 20 groups, or else 10.")
     ] = None,
@@ -51,7 +53,14 @@ def evaluate(
     if csv:
         check_output(csv, force=force)
     scores = collection.evaluate(
-        target, kind=kind, group=group, folds=folds, test=test, test_labels=test_labels
+        target,
+        kind=kind,
+        group=group,
+        folds=folds,
+        test=test,
+        test_labels=test_labels,
+        test_masks=masks,
+        method=method,
     )
     for score in scores:
         if as_json:

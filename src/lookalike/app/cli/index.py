@@ -8,6 +8,7 @@ from typer import Option
 
 from lookalike.app.cli import options
 from lookalike.app.cli.console import counted, say, say_json
+from lookalike.base.errors import InputError
 from lookalike.base.progress import notice
 
 if TYPE_CHECKING:
@@ -21,6 +22,10 @@ def index(
     labels: Annotated[
         Path | None, Option(metavar="TABLE", help="A CSV, TSV or xlsx table with a row for each image.")
     ] = None,
+    masks: Annotated[
+        Path | None, Option(metavar="DIR", help="Describe only the objects that these masks mark.")
+    ] = None,
+    no_masks: Annotated[bool, Option("--no-masks", help="Describe whole images again.")] = False,
     prune: Annotated[
         bool, Option("--prune", help="Forget the labels and vectors of images that are gone.")
     ] = False,
@@ -32,12 +37,14 @@ def index(
 ) -> None:
     """Describe a folder's new and changed images.
 
-    The features and the label table are remembered. An interrupted run resumes where it stopped.
+    The features, label table and masks are remembered. An interrupted run resumes where it stopped.
     """
+    if masks and no_masks:
+        raise InputError("give --masks or --no-masks, not both")
     collection = options.open_collection(
         folder, store=store, features=features, value_range=value_range, threads=threads
     )
-    report = collection.sync(labels=labels, prune=prune)
+    report = collection.sync(labels=labels, masks=False if no_masks else masks, prune=prune)
     if as_json:
         say_json(asdict(report))
     else:

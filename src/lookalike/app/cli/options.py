@@ -1,7 +1,8 @@
 """The arguments and options that commands share."""
 
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -9,6 +10,7 @@ from lookalike.base.errors import InputError
 from lookalike.base.threads import set_threads
 
 if TYPE_CHECKING:
+    from lookalike.app.cli.inputs import Inputs
     from lookalike.collection import Collection
 
 Folder = Annotated[Path, Argument(metavar="FOLDER", help="A folder of images. Nothing is written into it.")]
@@ -21,7 +23,7 @@ Features = Annotated[
     Option(
         "--features",
         metavar="NAME[,NAME...]",
-        help="dinov2, dinov2-grid, gist, color, texture, edges, boxes, a FILE.onnx or "
+        help="dinov2, dinov2-grid, gist, color, texture, edges, boxes, shape, mask, a FILE.onnx or "
         "MODULE:FUNCTION. The default is what was given to index, or else dinov2.",
     ),
 ]
@@ -62,6 +64,14 @@ Normal = Annotated[
 FolderOrModel = Annotated[
     Path, Argument(metavar="FOLDER|MODEL", help="A folder of images, or a saved model.")
 ]
+QueryMasks = Annotated[
+    Path | None,
+    Option("--masks", metavar="DIR", help="The masks of the images asked about, if the examples have masks."),
+]
+Cues = Annotated[
+    str | None,
+    Option("--method", metavar="cues", help="Let a decision tree consult all the features in use."),
+]
 Count = Annotated[int, Option("-k", metavar="N", help="Matches for each query.")]
 
 
@@ -80,6 +90,26 @@ def open_collection(
     set_threads(threads)
     limits = None if value_range is None else _parse_range(value_range)
     return Collection(folder, store=store, features=features, value_range=limits, auto_sync=not no_sync)
+
+
+def answers_for(
+    inputs: "Inputs",
+    masks: Path | None,
+    answer: Callable[[Any], Iterator[Any]],
+    *,
+    masked: bool,
+    value_range: tuple[float, float] | None,
+) -> Iterator[Any]:
+    """What `answer` gives for the images, cut out by their masks if the examples are `masked`."""
+    from lookalike.collection.masks import Masks
+
+    if masked and masks is None:
+        raise InputError("the examples have masks, so the images asked about need theirs: give --masks DIR")
+    if masks is None:
+        return answer(inputs.paths)
+    if not masked:
+        raise InputError("--masks needs examples that have masks too: `index --masks DIR` gives them")
+    return Masks(masks).answers([(each.path, each.within) for each in inputs.images], value_range, answer)
 
 
 def _parse_range(text: str) -> tuple[float, float]:

@@ -1,6 +1,8 @@
 """`lookalike predict`"""
 
+from collections.abc import Iterator
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -25,6 +27,8 @@ def predict(
     kind: options.Kind = None,
     group: options.Group = None,
     normal: options.Normal = None,
+    method: options.Cues = None,
+    masks: options.QueryMasks = None,
     k: Annotated[int, Option("-k", metavar="N", help="Examples to show for each image.")] = 5,
     output: Annotated[
         Path | None,
@@ -42,6 +46,7 @@ def predict(
 ) -> None:
     """Predict classes, numbers or angles from labelled examples, and show the examples behind each answer."""
     from lookalike.app.report.page import check_target
+    from lookalike.features.feature import MASKED
     from lookalike.files.outputs import check_output
 
     # Whatever can be refused is refused before a sync that may take hours.
@@ -54,7 +59,7 @@ def predict(
     if source.is_file():
         from lookalike.models import load
 
-        if any(value is not None for value in (target, kind, group, normal, store, value_range)):
+        if any(value is not None for value in (target, kind, group, normal, method, store, value_range)):
             raise InputError("a model has its target and range already: those options are for a folder")
         set_threads(threads)
         model = load(source)
@@ -64,17 +69,28 @@ def predict(
         )
         if normal is None:
             _refuse_pictures(output)
-            model = collection.predictor(target, kind=kind, group=group)
+            model = collection.predictor(target, kind=kind, group=group, method=method)
+        elif method or masks:
+            raise InputError("--normal takes no --method or --masks")
+        elif kind or features:
+            raise InputError("--normal always compares dinov2's patches: leave out --as and --features")
         else:
             model = collection.inspector(normal, target, group)
 
-    if model.kind == "predictor":
+    if model.kind in ("predictor", "cue tree"):
         _refuse_pictures(output)
+        masked = MASKED in model.settings[0]
         if features and source.is_file():
             from lookalike.collection.choice import FeatureChoice
+            from lookalike.collection.masks import under_masks
 
-            model.using(FeatureChoice(features).named)
-        _answer(model, inputs, k, source if source.is_dir() else None, as_json, csv, html, force)
+            model.using(under_masks(FeatureChoice(features).named or [], masked))
+        answers = options.answers_for(
+            inputs, masks, partial(model.predict_many, k=k), masked=masked, value_range=model.value_range
+        )
+        _answer(model, inputs, answers, source if source.is_dir() else None, as_json, csv, html, force)
+    elif masks:
+        raise InputError(f"a {model.kind} model takes no masks")
     elif model.kind == "inspector":
         from lookalike.app.cli.inspection import inspect
 
@@ -99,7 +115,7 @@ def _refuse_pictures(output: Path | None) -> None:
 def _answer(
     model: "Predictor",
     inputs: Inputs,
-    k: int,
+    answers: "Iterator[Prediction | InputError]",
     folder: Path | None,
     as_json: bool,
     csv: Path | None,
@@ -110,12 +126,15 @@ def _answer(
     from lookalike.app.report.page import write_page
     from lookalike.files.outputs import write_csv
 
-    table, cards = [], []
-    for image, found in inputs.each("Predicting", model.predict_many(inputs.paths, k)):
+    table = []
+    cards: list[list[Card]] = []
+    for image, found in inputs.each("Predicting", answers):
         if as_json:
             say_json({"image": image.path, **asdict(found)})
         else:
             say(f"{image.path}: {_verdict(found)}, confidence {found.confidence:.2f}")
+            for path in _cue_paths(found):
+                say(f"  {path}")
             width = max((len(example.path) for example in found.examples), default=0)
             for example in found.examples:
                 say(f"  {example.distance:8.4f}  {example.path:{width}}  {_words(example.labels)}")
@@ -151,10 +170,16 @@ def _verdict(found: "Prediction") -> str:
     return _words(found.prediction, found.margin)
 
 
+def _cue_paths(found: "Prediction") -> list[str]:
+    paths = getattr(found, "cues", {}).values()
+    return [" > ".join(f"{step.cue}: {step.leader}" for step in path) for path in paths]
+
+
 def _cards(path: str, found: "Prediction", folder: Path | None) -> "list[Card]":
     from lookalike.app.report.cards import Card
 
-    return [Card(Path(path), _verdict(found), path, f"confidence {found.confidence:.2f}")] + [
+    about = "; ".join([f"confidence {found.confidence:.2f}", *_cue_paths(found)])
+    return [Card(Path(path), _verdict(found), path, about)] + [
         Card(folder and folder / each.path, _words(each.labels), each.path, f"distance {each.distance:.3f}")
         for each in found.examples
     ]

@@ -24,6 +24,7 @@ def search(
         list[str] | None,
         Option(metavar="COLUMN=VALUE", help="Rank only images with this label. May be repeated."),
     ] = None,
+    masks: options.QueryMasks = None,
     html: Annotated[Path | None, Option(metavar="FILE", help="Also write a contact sheet.")] = None,
     force: options.Force = False,
     store: options.StoreDir = None,
@@ -44,8 +45,16 @@ def search(
     sheet = ContactSheet(html, force=force) if html else None
 
     matched = False
-    answers = collection.search_many(queries.paths, k, where=wanted)
-    for query, matches in queries.each("Searching", (answer.error or answer.matches for answer in answers)):
+    answers = options.answers_for(
+        queries,
+        masks,
+        lambda images: (
+            each.error or each.matches for each in collection.search_many(images, k, where=wanted)
+        ),
+        masked=collection.masks is not None,
+        value_range=collection.info().range if masks else None,
+    )
+    for query, matches in queries.each("Searching", answers):
         matched |= bool(matches)
         if as_json:
             say_json({"image": query.path, "matches": [asdict(match) for match in matches]})
