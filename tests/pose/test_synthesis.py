@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.ndimage import morphological_gradient
 
 from lookalike.base.threads import set_threads
 from lookalike.features import get_feature
@@ -38,8 +39,9 @@ def test_capsules_hide_and_shade_as_rows_of_spheres_do():
             seen = (height > 0) & (centre[2] + height > depths)
             depths[seen], expected[seen] = centre[2] + height[seen], 255 * height[seen, None] / 14 * colour
     wrong = np.abs(render(BLACK, capsules, HEADLAMP, QUIET) - expected).max(axis=2) > 8
-    assert np.isfinite(depths).mean() > 0.2
-    assert wrong.mean() < 0.015  # Outlines are soft.
+    outlines = morphological_gradient(expected, size=(3, 3, 1)).max(axis=2) > 60  # They are drawn soft.
+    assert (np.isfinite(depths) & ~outlines).mean() > 0.15
+    assert not wrong[~outlines].any()
 
 
 def test_a_capsule_seen_end_on_is_a_ball():

@@ -17,7 +17,7 @@ from lookalike.pose.synthesis import synthesize
 from lookalike.search import LSHIndex
 
 _ROWS_FOR_STUMPS = 20_000
-_STUMPS, _TABLES, _PROBES, _EXTRA_BITS = 256, 8, 16, 6
+_STUMPS, _TABLES, _PROBES, _EXTRA_BITS = 256, 8, 4, 6
 
 
 def build_model(clips: Clips, count: int, seed: int = 0) -> PoseModel:
@@ -39,7 +39,7 @@ def build_model(clips: Clips, count: int, seed: int = 0) -> PoseModel:
         poses[batch.rows], frames[batch.rows] = batch.poses, batch.frames
         projected[batch.rows] = projection(batch.pictures)
     metric = fit_metric(projection, projected, poses, seed)
-    points = metric.points(projected)
+    points = metric.points(projected, poses)
     index = hash_tables(points, poses, seed)
     return PoseModel(metric, index, points, poses.astype(np.float16), frames, clips.names, clips.starts)
 

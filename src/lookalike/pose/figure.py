@@ -3,7 +3,7 @@
 import numpy as np
 
 from lookalike.base.types import Array, Doubles
-from lookalike.pose import clips, skeleton
+from lookalike.pose import clips
 from lookalike.pose.skeleton import unit
 
 _LEFT_RIGHT = np.array([[1.0], [-1.0]])
@@ -42,7 +42,6 @@ def figures(directions: Doubles, rng: np.random.Generator) -> tuple[Doubles, Dou
     knees = hips + 42 * leg * pointing(clips.THIGHS)
     ankles = knees + 41 * leg * pointing(clips.SHINS)
     joints = np.concatenate([pelvis, neck, head, shoulders, elbows, wrists, hips, knees, ankles], axis=1)
-    assert joints.shape[1] == len(skeleton.JOINTS)
 
     skin, hair = plain(_SKINS, vary(0, 1)), plain(_HAIRS, vary(0, 1) ** 2)
     shirt, trousers, shoes = dyed(0.3), dyed(0.1), dyed(0)

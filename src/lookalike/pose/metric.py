@@ -1,4 +1,4 @@
-"""The learned metric: two pictures are as far apart as the poses that a small network reads from them."""
+"""The learned metric: pictures are as far apart as the poses that a small network reads from them."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -13,6 +13,7 @@ from lookalike.pose.skeleton import JOINTS
 
 WIDTH = 3 * len(JOINTS)
 _BYTES_ZERO = 128
+_CORRECTED = 0.75  # What is left of the misreading lets the regression and the confidence allow for it.
 
 
 def describe(pixels: Bytes) -> Bytes:
@@ -48,10 +49,13 @@ class PoseMetric:
     projection: Projection
     layers: list[tuple[Floats, Floats]]
 
-    def points(self, projected: Array) -> Bytes:
+    def points(self, projected: Array, known: Floats | None = None) -> Bytes:
+        """Examples' poses are `known`, and correct most of what the network misreads in their pictures."""
         points = np.empty((len(projected), WIDTH), np.uint8)
         for start, stop in spans(len(points), 1024):
             poses = activations(self.layers, projected[start:stop].astype(np.float32))[-1]
+            if known is not None:
+                poses += _CORRECTED * (known[start:stop].reshape(-1, WIDTH) - poses)
             points[start:stop] = (np.rint(poses) + _BYTES_ZERO).clip(0, 255)
         return points
 

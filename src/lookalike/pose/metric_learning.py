@@ -20,7 +20,7 @@ _AXES = 512
 _CLUSTERS_A_BONE, _EXAMPLES_A_CLUSTER = 160, 32
 _DEPTH_WEIGHT = 0.3  # In pixels a cm. A picture shows depth less well than it shows place.
 _HIDDEN = 512, 512, 512
-_PASSES, _BATCH, _RATE = 7, 256, 0.0015
+_PASSES, _BATCH, _RATE = 6, 256, 0.0015
 _UNIT = 25.0  # The network learns poses in units of so many cm.
 _SMOOTHING = 0.01
 

@@ -19,9 +19,9 @@ from lookalike.pose.skeleton import JOINTS, joint_error, joint_pixels, joint_pla
 from lookalike.predict.local_model import LocalModel
 from lookalike.search import LSHIndex, Neighbors
 
-NEIGHBORS = 40
-_LOCAL = LocalModel(1, "gaussian", robust=2, ridge=0.1)
-_AGREEING_CM = 12
+NEIGHBORS = 60
+_LOCAL = LocalModel(1, "gaussian", robust=2, ridge=0.5)
+_AGREEING_CM = 10
 _EXAMPLES_SHOWN = 5
 
 
@@ -40,7 +40,7 @@ class PoseEstimate:
     prediction: dict[str, float]
     """The numeric columns of `synth`'s label table."""
     confidence: float
-    """The share of the nearest examples whose joints lie, on average, within 12 cm of the answer's."""
+    """The share of the nearest examples whose joints lie, on average, within 10 cm of the answer's."""
     examples: list[PoseExample]
     joints: Doubles = field(repr=False)
     """15 × 3 cm from the pelvis, in the order of `JOINTS`."""
@@ -68,27 +68,19 @@ class PoseModel(Model):
         loaded = load_image(image, at_least=Edges.side)
         point = self.metric(describe(_squared(loaded.pixels))[None])
         found = self.index.search(point, NEIGHBORS)
-        pose = self.regress(point, found)
-        ids, distances = found.ids[0], found.distances[0]
-        shown = zip(
-            ids[:_EXAMPLES_SHOWN], *locate(self.clip_starts, self.frames[ids]), distances, strict=False
-        )
+        pose = regress(self.points, self.poses, point, found)
+        nearest = zip(found.ids[0, :_EXAMPLES_SHOWN].tolist(), found.distances[0].tolist(), strict=False)
         return PoseEstimate(
             {name: round(float(values[0]), 2) for name, values in labels(pose, *loaded.size).items()},
-            float((joint_error(pose, self.poses[ids]) <= _AGREEING_CM).mean()),
-            [
-                PoseExample(int(row), self.clip_names[clip], int(at), float(gap))
-                for row, clip, at, gap in shown
-            ],
+            float((joint_error(pose, self.poses[found.ids[0]]) <= _AGREEING_CM).mean()),
+            [self._example(row, distance) for row, distance in nearest],
             joint_places(pose)[0],
             joint_pixels(pose, *loaded.size)[0],
         )
 
-    def regress(self, points: Bytes, found: Neighbors) -> Doubles:
-        """The poses at these points, by robust locally weighted regression on their neighbours."""
-        targets = self.poses.reshape(-1, WIDTH)
-        poses = _LOCAL.predict(self.points, targets, 0, points, found.ids, found.distances)
-        return poses.reshape(len(points), -1, 3)
+    def _example(self, row: int, distance: float) -> PoseExample:
+        clip, frame = locate(self.clip_starts, self.frames[row])
+        return PoseExample(row, self.clip_names[clip], int(frame), distance)
 
     def summary(self) -> dict[str, Any]:
         return {"examples": len(self.poses), "clips": len(self.clip_names), "joints": len(JOINTS)}
@@ -109,9 +101,18 @@ class PoseModel(Model):
         poses = array_in(contents, "poses", "float16", len(index), len(JOINTS), 3)
         frames = array_in(contents, "frames", "int64", len(index))
         starts = array_in(contents, "clip_starts", "int64", len(names))
-        require(index.dimensions == WIDTH and np.array_equal(index.ids, np.arange(len(index))), "bad ids")
+        require(
+            index.dimensions == WIDTH and np.array_equal(index.ids, np.arange(len(index))),
+            "its index does not fit",
+        )
         require(starts[0] == 0 <= frames.min(), "an example belongs to no clip")
         return cls(PoseMetric.restore(contents["metric"]), index, points, poses, frames, names, starts)
+
+
+def regress(points: Bytes, poses: Array, queries: Bytes, found: Neighbors) -> Doubles:
+    """The queries' poses, by robust locally weighted regression on the examples found."""
+    answers = _LOCAL.predict(points, poses.reshape(-1, WIDTH), 0, queries, found.ids, found.distances)
+    return answers.reshape(len(queries), -1, 3)
 
 
 def _squared(pixels: Bytes) -> Bytes:
