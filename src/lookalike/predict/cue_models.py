@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lookalike.base.errors import InputError, LookalikeError
+from lookalike.base.errors import InputError, LookalikeError, whole_number
 from lookalike.base.types import Array
 from lookalike.features.batches import answer_in_batches
 from lookalike.files.images import ImageError, ImageSource
@@ -16,6 +16,7 @@ from lookalike.learn.space import Described
 from lookalike.learn.splits import group_numbers
 from lookalike.predict.cue_placement import CUES, CuePlacement, Walked, joined
 from lookalike.predict.head import Answers, Head
+from lookalike.predict.held_out import NEIGHBOURS
 from lookalike.predict.predictor import Prediction, Predictor
 from lookalike.predict.targets import ClassTargets
 
@@ -95,7 +96,8 @@ class CuePredictor(Predictor):
     kind = "cue tree"
 
     def predict_many(self, images: Iterable[ImageSource], k: int = 5) -> Iterator[Prediction | ImageError]:
-        super().predict_many([], k)  # It checks k.
+        if whole_number("k", k, 0) > NEIGHBOURS:
+            raise InputError(f"k must be at most {NEIGHBOURS}, not {k}")
 
         def answer(*cues: Array) -> list[Prediction]:
             answers = [head.answer(np.hstack(cues)) for head in self.heads]

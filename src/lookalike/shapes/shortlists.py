@@ -74,8 +74,16 @@ class _Shortlisting(Flat):
             (own,) = _packed(queries[query : query + 1])
             return _prepared(own).distances(_packed(self._rows[shortlists.rows[query]]))
 
-        shortlists.distances[:] = list(parallel_map(match, range(len(queries))))
-        found.absorb(shortlists)
+        distances = np.array(list(parallel_map(match, range(len(queries)))))
+        # A collector takes no more rows from another than it has room for.
+        best = np.lexsort((shortlists.rows, distances))[:, : found.room]
+        counts = (distances <= found.bounds[:, None]).sum(axis=1)
+        kept = shortlists._replace(
+            distances=np.take_along_axis(distances, best, 1),
+            rows=np.take_along_axis(shortlists.rows, best, 1),
+            counts=counts if found.by_radius else counts.clip(max=found.room),
+        )
+        found.absorb(kept)
 
 
 def _packed(vectors: Array) -> list[bytes]:
