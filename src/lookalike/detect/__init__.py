@@ -4,7 +4,10 @@ from importlib import import_module
 from typing import Any
 
 _MODULES = {
+    "Accumulator": "accumulator",
     "Scorer": "scoring",
+    "ShapeModel": "model",
+    "train_detector": "training.train",
 }
 
 __all__ = [*_MODULES]

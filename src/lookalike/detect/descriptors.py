@@ -1,0 +1,210 @@
+"""The ways to describe a picture. Each gives a grid of cells, and the patches that vote.
+
+Lengths are in cells. Pictures are resized until the objects sought have a size of `smallest` to `largest`
+cells, so nothing here depends on an image's own pixels.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from itertools import pairwise, product
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from PIL import Image
+
+from lookalike.base.errors import InputError
+from lookalike.base.types import Array, Floats
+from lookalike.detect.gradient_cells import CHANNELS, gradient_cells
+from lookalike.features.dinov2 import PATCH, Dinov2
+from lookalike.features.keypoints import ScaleSpace, describe_keypoints, find_keypoints
+from lookalike.files.saved import Contents, array_in, require
+
+DEFAULT_DESCRIPTOR = "dinov2"
+
+
+class Patches(NamedTuple):
+    points: Floats
+    scales: Floats
+    """A patch reaches this many times its descriptor's `reach` from its point."""
+    vectors: Floats
+
+
+class Described(NamedTuple):
+    cells: Floats
+    """Rows × columns × channels."""
+    patches: Patches
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.cells.shape[1], self.cells.shape[0]
+
+
+class Descriptor(ABC):
+    name: str
+    cell: int
+    """A cell's side in the picture's pixels."""
+    smallest: float
+    step: float
+    """The ratio of sizes that one level of the pyramid answers for."""
+    reach: float
+    cell_widths: tuple[int, int]
+    """The numbers in a cell, as computed and as kept."""
+    patch_widths: tuple[int, int]
+    words: int
+    """The most entries in a codebook."""
+    template: tuple[int, int]
+    """The places in a box that its verifier reads, and how many channels at each."""
+    training_cells: int
+    """How many cells training describes."""
+    affordable_cells: int
+    """The finest level of a large image has no more, unless the training images call for it."""
+
+    @property
+    def largest(self) -> float:
+        return self.smallest * self.step
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """All that decides the numbers. A model works only with the settings that it was trained with."""
+        return {"name": self.name, "recipe": 1}
+
+    def prepare(self) -> None:  # noqa: B027 - only a network has anything to load
+        """Download and load what is needed, so that a failure comes before the first image."""
+
+    @abstractmethod
+    def cells(self, picture: Image.Image) -> Floats:
+        """The grid of a picture made of whole cells."""
+
+    @abstractmethod
+    def patches(self, picture: Image.Image, cells: Floats) -> Patches:
+        """The patches of a picture, given its cells as kept."""
+
+
+class GradientPatches(Descriptor):
+    """Histograms of gradient directions in 4 × 4 cells, at every second cell."""
+
+    name = "patches"
+    cell, smallest, step, reach = 4, 10.0, math.sqrt(2), 2.0
+    cell_widths, patch_widths = (CHANNELS, 14), (16 * 14, 32)
+    words, template = 768, (170, 14)
+    training_cells, affordable_cells = 700_000, 200_000
+
+    def cells(self, picture: Image.Image) -> Floats:
+        return gradient_cells(picture, self.cell)
+
+    def patches(self, picture: Image.Image, cells: Floats) -> Patches:
+        padded = np.zeros((len(cells) + 3, cells.shape[1] + 3, cells.shape[2]), np.float32)
+        padded[1:-2, 1:-2] = cells
+        blocks = sliding_window_view(padded, (4, 4, cells.shape[2]))[::2, ::2]
+        return _on_grid(blocks.reshape(*blocks.shape[:2], -1), 2)
+
+
+class KeypointPatches(GradientPatches):
+    """The lecture's choice: patches at the extrema of the difference of Gaussians, each at its own scale."""
+
+    name = "keypoints"
+    cell = 8
+    patch_widths = 128, 32
+    training_cells, affordable_cells = 400_000, 100_000
+
+    def patches(self, picture: Image.Image, cells: Floats) -> Patches:
+        space = ScaleSpace(np.asarray(picture))
+        found = find_keypoints(space, contrast=1.0, upright=True)
+        found = found[found.scales < self.cell]  # Larger ones span more than an object.
+        vectors = describe_keypoints(space, found).astype(np.float32)
+        return Patches(found.points / self.cell, found.scales * (4 / self.reach / self.cell), vectors)
+
+
+class NetworkPatches(Descriptor):
+    """DINOv2's patch vectors. They change little with scale, so one level of the pyramid spans an octave."""
+
+    name = "dinov2"
+    cell, smallest, step, reach = PATCH, 5.5, 2.0, 1.0
+    cell_widths, patch_widths = (384, 128), (128, 96)
+    words, template = 1024, (42, 48)
+    training_cells, affordable_cells = 60_000, 12_000
+
+    _TILE, _CONTEXT = 34, 3  # Attention costs the square of a tile's area.
+
+    def __init__(self) -> None:
+        self._network = Dinov2()
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return super().settings | {"network": self._network.key}
+
+    def prepare(self) -> None:
+        self._network.prepare()
+
+    def cells(self, picture: Image.Image) -> Floats:
+        pixels, rows, columns = np.asarray(picture), picture.height // PATCH, picture.width // PATCH
+        grid = np.empty((rows, columns, self.cell_widths[0]), np.float32)
+        side = self._TILE**2 / min(rows, columns, self._TILE)
+        cuts = (np.linspace(0, n, math.ceil(n / side) + 1).astype(int).tolist() for n in (rows, columns))
+        for (top, bottom), (left, right) in product(*map(pairwise, cuts)):
+            y0, x0 = max(top - self._CONTEXT, 0), max(left - self._CONTEXT, 0)
+            tile = pixels[y0 * PATCH : (bottom + self._CONTEXT) * PATCH]
+            tile = tile[:, x0 * PATCH : (right + self._CONTEXT) * PATCH]
+            vectors = self._network.patches(tile, (tile.shape[1], tile.shape[0]))
+            grid[top:bottom, left:right] = vectors[top - y0 : bottom - y0, left - x0 : right - x0]
+        return _unit(grid)
+
+    def patches(self, picture: Image.Image, cells: Floats) -> Patches:
+        return _on_grid(cells, 1)
+
+
+def _on_grid(vectors: Floats, stride: int) -> Patches:
+    points = np.empty((*vectors.shape[:2], 2), np.float32)
+    points[..., 0], points[..., 1] = np.arange(points.shape[1]), np.arange(len(points))[:, None]
+    points = (points.reshape(-1, 2) + 0.5) * stride
+    return Patches(points, np.ones(len(points), np.float32), vectors.reshape(len(points), -1))
+
+
+def _unit(vectors: Array) -> Floats:
+    lengths = np.sqrt(np.einsum("...i,...i", vectors, vectors))
+    return np.asarray(vectors / np.maximum(lengths, 1e-9)[..., None], np.float32)
+
+
+def get_descriptor(name: str | None) -> Descriptor:
+    known = {each.name: each for each in (NetworkPatches, GradientPatches, KeypointPatches)}
+    if (wanted := DEFAULT_DESCRIPTOR if name is None else str(name).strip().lower()) not in known:
+        raise InputError(f"a detector cannot use the features {name!r}; use one of {', '.join(known)}")
+    return known[wanted]()
+
+
+def affine(rows: Array, matrix: Floats) -> Floats:
+    """A linear map whose last row holds its constants."""
+    result = rows.reshape(-1, rows.shape[-1]) @ matrix[:-1]
+    result += matrix[-1]
+    return np.asarray(result.reshape(*rows.shape[:-1], matrix.shape[1]))
+
+
+@dataclass(frozen=True)
+class Describer:
+    """A descriptor, with the maps onto the principal axes of the training images' cells and patches."""
+
+    descriptor: Descriptor
+    cell_axes: Floats
+    patch_axes: Floats
+
+    def describe(self, picture: Image.Image) -> Described:
+        return self.shorten(picture, self.descriptor.cells(picture))
+
+    def shorten(self, picture: Image.Image, computed: Floats) -> Described:
+        """The description of a picture whose cells are at hand."""
+        cells = affine(computed, self.cell_axes)
+        points, scales, vectors = self.descriptor.patches(picture, cells)
+        return Described(cells, Patches(points, scales, _unit(affine(vectors, self.patch_axes))))
+
+    def contents(self) -> Contents:
+        return {"settings": self.descriptor.settings, "cells": self.cell_axes, "patches": self.patch_axes}
+
+    @classmethod
+    def restore(cls, contents: Contents) -> Self:
+        descriptor = get_descriptor(contents["settings"]["name"])
+        require(descriptor.settings == contents["settings"], "another version of its features trained it")
+        widths = {"cells": descriptor.cell_widths, "patches": descriptor.patch_widths}
+        axes = (array_in(contents, name, "float32", full + 1, kept) for name, (full, kept) in widths.items())
+        return cls(descriptor, *axes)

@@ -1,0 +1,196 @@
+"""From one described view to hypotheses: vote, find the peaks, fit and verify boxes, and project back."""
+
+import math
+from dataclasses import dataclass, field
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.special import expit
+
+from lookalike.base.types import Array, Doubles, Floats, Ints
+from lookalike.detect import boxes, figures
+from lookalike.detect.accumulator import Accumulator
+from lookalike.detect.codebook import Codebook, Occurrences, Votes
+from lookalike.detect.descriptors import Described, Descriptor, affine
+from lookalike.detect.figures import Examples
+from lookalike.detect.views import proportions
+from lookalike.detect.voting import read_boxes, weigh_support
+from lookalike.files.saved import Contents, array_in, require
+from lookalike.geometry.transforms import transformed
+
+_BIN = 0.11  # Of the object's width and height
+_SCALE_BIN, _SCALE_SLACK = 0.22, 0.2  # In the logarithm of the size
+_WIDEST_ASPECT = 12.0
+_PEAKS_AN_OBJECT, _FEWEST_PEAKS = 1.5, 4  # For each object that would fit in the view
+_REFITS = 2
+_SAME_BOX = 0.6
+_MOST_SUPPORT = 600
+
+
+class Support(NamedTuple):
+    """The votes behind a hypothesis, heaviest first."""
+
+    patches: Doubles
+    """The box of each voting patch on the hypothesis's sheet, from 0 to 1."""
+    centres: Doubles
+    """Where it voted, on the same sheet."""
+    weights: Floats
+    examples: Ints
+    """The training object that it followed."""
+    matched: Doubles
+    """The box of the training patch on that object's sheet."""
+
+
+@dataclass(frozen=True, eq=False)
+class Hypothesis:
+    label: str
+    score: float
+    box: Doubles
+    """In the full-size image, which it may overhang."""
+    sheet: Doubles = field(repr=False)
+    """From the unit square to the full-size image."""
+    odds: Floats = field(repr=False)
+    """The log-odds of figure on the sheet."""
+    support: Support = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Shape:
+    """The boxes of one kind of object, as a descriptor sees them."""
+
+    descriptor: Descriptor
+    aspect: float
+    """The logarithm of the usual width over height."""
+
+    @property
+    def grid(self) -> tuple[int, int]:
+        """The columns and rows of its templates."""
+        places, across = self.descriptor.template[0], math.exp(self.aspect / 2)
+        rows = min(max(round(math.sqrt(places) / across), 3), places // 3)
+        return round(places / rows), rows
+
+    @property
+    def width(self) -> int:
+        return math.prod(self.grid) * self.descriptor.template[1]
+
+    def read(self, cells: Floats, found: Doubles) -> Floats:
+        """The `width` numbers of each box that templates weigh."""
+        rows = np.zeros((len(found), self.width), np.float32)
+        read_boxes(cells, np.ascontiguousarray(found), *self.grid, rows)
+        return rows
+
+    def peaks(self, votes: Votes, size: tuple[int, int]) -> tuple[Doubles, Doubles]:
+        """The boxes at the modes of the votes in (x, y, scale), and their strengths."""
+        least, most = self.descriptor.smallest, self.descriptor.largest
+        low, high = math.log(least) - _SCALE_SLACK, math.log(most) + _SCALE_SLACK
+        widths = _BIN * math.sqrt(least * most) * proportions(np.array(self.aspect))
+        bins = (*np.ceil(size / widths).astype(int).tolist(), round((high - low) / _SCALE_BIN), 1)
+        space = Accumulator((0, 0, low, -_WIDEST_ASPECT), (*size, high, _WIDEST_ASPECT), bins)
+        wanted = _FEWEST_PEAKS + round(_PEAKS_AN_OBJECT * size[0] * size[1] / (least * most))
+        places, strengths = space.add(votes.places, votes.weights).peaks(wanted)
+        return _boxes(places), strengths
+
+    def refit(self, cells: Floats, found: Doubles, fitter: Floats) -> Doubles:
+        for _ in range(_REFITS):
+            found = boxes.shifted(found, affine(self.read(cells, found), fitter).clip(-0.4, 0.4))
+        return found
+
+
+def _boxes(places: Array) -> Doubles:
+    return boxes.around(places[:, :2], np.exp(places[:, 2:3]) * proportions(places[:, 3]))
+
+
+@dataclass(frozen=True)
+class Kind:
+    """All that is known of the objects of one class that have roughly one shape of box."""
+
+    label: str
+    shape: Shape
+    occurrences: Occurrences
+    fitter: Floats
+    """From what a box holds to the `boxes.shifts` that fit it to the object."""
+    verifier: Floats
+    """From the same to the log-odds of an object, less the votes' part."""
+    trust: float
+    """What the logarithm of a peak's strength adds to the log-odds."""
+    weakest: float
+    """Weaker peaks are not verified. A linear verifier can be wrong about things unlike any that it saw."""
+    outliner: Floats
+    """The weights of `figures.figure_map`."""
+
+    def contents(self) -> Contents:
+        plain = {name: value for name, value in vars(self).items() if name != "shape"}
+        return plain | {"aspect": self.shape.aspect, "occurrences": self.occurrences.contents()}
+
+    @classmethod
+    def restore(cls, contents: Contents, descriptor: Descriptor, words: int, examples: int) -> Self:
+        require(abs(contents["aspect"]) < _WIDEST_ASPECT, "its boxes have no shape")
+        shape = Shape(descriptor, float(contents["aspect"]))
+        around = 8 * descriptor.template[1] + descriptor.cell_widths[1]
+        return cls(
+            str(contents["label"]),
+            shape,
+            Occurrences.restore(contents["occurrences"], words, examples),
+            array_in(contents, "fitter", "float32", shape.width + 1, 4),
+            array_in(contents, "verifier", "float32", shape.width + 1, 1),
+            float(contents["trust"]),
+            float(contents["weakest"]),
+            array_in(contents, "outliner", "float32", around + 1, figures.SPLIT**2),
+        )
+
+
+@dataclass(frozen=True)
+class Finder:
+    codebook: Codebook
+    kinds: list[Kind]
+    examples: Examples
+
+    def find(self, view: Described, frame: Doubles, core: Doubles, min_score: float) -> list[Hypothesis]:
+        """The hypotheses whose centres lie in the box `core` of a view. `frame` takes cells to the image."""
+        matches, hypotheses = self.codebook.match(view.patches.vectors), []
+        for kind in self.kinds:
+            votes = kind.occurrences.vote(view.patches, matches)
+            found, strengths = kind.shape.peaks(votes, view.size)
+            strong = strengths > kind.weakest
+            if not strong.any():
+                continue
+            found = kind.shape.refit(view.cells, found[strong], kind.fitter)
+            odds = affine(kind.shape.read(view.cells, found), kind.verifier)[:, 0]
+            scores = expit(odds + kind.trust * np.log(strengths[strong]))
+            good = (scores >= min_score) & boxes.contain(core[None], boxes.centres(found))[0]
+            found, scores = found[good], scores[good]
+            for row in boxes.unrivalled(found, scores, _SAME_BOX):
+                hypotheses.append(self._outlined(kind, view, frame, votes, found[row], float(scores[row])))
+        return hypotheses
+
+    def _outlined(
+        self, kind: Kind, view: Described, frame: Doubles, votes: Votes, box: Doubles, score: float
+    ) -> Hypothesis:
+        support = _support(kind, view, votes, box)
+        odds = figures.back_projection(
+            support.patches, support.matched, support.examples, support.weights, self.examples.figures
+        )
+        odds = odds + figures.figure_map(view.cells, box, kind.outliner, kind.shape.descriptor.template[1])
+        upright = boxes.bounds(transformed(frame, box[[[0, 1], [2, 1], [2, 3], [0, 3]]]))
+        return Hypothesis(kind.label, score, upright, frame @ figures.sheet_frame(box), odds, support)
+
+
+def _support(kind: Kind, view: Described, votes: Votes, box: Doubles) -> Support:
+    peak = np.array([*boxes.centres(box), math.log(boxes.sizes(box))])
+    widths = np.array([*(_BIN * boxes.sides(box)), _SCALE_BIN])
+    rows, weights = np.empty(len(votes.weights), np.int64), np.empty(len(votes.weights), np.float32)
+    count = weigh_support(votes.places, votes.weights, peak, widths, rows, weights)
+    order = np.argsort(-weights[:count], kind="stable")[:_MOST_SUPPORT]
+    rows = rows[order]
+    patches, seen = votes.sources[rows].T
+    reach = kind.shape.descriptor.reach * np.array([[-1.0], [1.0]])[:, None]
+    here = figures.on_sheet(view.patches.points[patches] + reach * view.patches.scales[patches, None], box)
+    there = figures.on_sheet(reach, _boxes(kind.occurrences.places[seen]))
+    centres = figures.on_sheet(votes.places[rows, :2], box)
+    return Support(
+        np.hstack(list(here)),
+        centres,
+        weights[order],
+        kind.occurrences.examples[seen],
+        np.hstack(list(there)),
+    )

@@ -1,0 +1,85 @@
+"""The annotated objects, sorted into kinds, and the sheets of those that training uses."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from lookalike.base.errors import InputError
+from lookalike.base.types import Bytes, Doubles
+from lookalike.detect import boxes
+from lookalike.detect.figures import SHEET, Examples, in_box, sheet_frame
+from lookalike.detect.views import Photo, cut
+from lookalike.files.annotations import AnnotatedImage, Instance
+
+_WIDEST_SPREAD = np.log(4.0)  # Of width over height, within one kind
+_LONGEST = np.log(60.0)
+
+
+class KindName(NamedTuple):
+    label: str
+    aspect: float
+
+
+def objects_in(image: AnnotatedImage) -> list[Instance]:
+    return [each for each in image.instances if not each.crowd]
+
+
+def boxes_of(instances: Sequence[Instance]) -> Doubles:
+    return np.array([each.box for each in instances], np.float64).reshape(-1, 4)
+
+
+def sort_into_kinds(images: Sequence[AnnotatedImage]) -> tuple[list[KindName], dict[Instance, int]]:
+    """A kind is a class, or that part of one whose boxes have roughly one shape. Also each object's kind."""
+    classes: dict[str, list[Instance]] = {}
+    for image in images:
+        for each in objects_in(image):
+            if not (np.isfinite(each.box).all() and boxes.sides(np.array(each.box)).min() > 0):
+                raise InputError(f"{image.path} has a {each.label!r} whose box {each.box} is empty")
+            classes.setdefault(each.label, []).append(each)
+    if not classes:
+        raise InputError("there is no object to learn from: annotate at least one that is not a crowd")
+    names, kinds = list[KindName](), dict[Instance, int]()
+    for label, members in sorted(classes.items()):
+        aspects = np.log(np.divide(*boxes.sides(boxes_of(members)).T)).clip(-_LONGEST, _LONGEST)
+        for rows in _of_one_shape(aspects, np.argsort(aspects, kind="stable")):
+            kinds |= {members[row]: len(names) for row in rows}
+            names.append(KindName(label, float(np.median(aspects[rows]))))
+    return names, kinds
+
+
+def _of_one_shape(aspects: Doubles, rows: np.ndarray) -> list[np.ndarray]:
+    low, high = np.quantile(aspects[rows], [0.05, 0.95], method="nearest")
+    if high - low <= _WIDEST_SPREAD:
+        return [rows]
+    narrow = aspects[rows] < (low + high) / 2
+    return _of_one_shape(aspects, rows[narrow]) + _of_one_shape(aspects, rows[~narrow])
+
+
+@dataclass
+class Gallery:
+    """Numbers the objects that training uses. An object's mirror image is another one."""
+
+    numbers: dict[tuple[Instance, bool], int] = field(default_factory=dict)
+    pictures: list[Bytes] = field(default_factory=list)
+    figures: list[Bytes] = field(default_factory=list)
+    """For an object without a mask, at first its whole box."""
+    masked: list[bool] = field(default_factory=list)
+
+    def number(self, instance: Instance, photo: Photo, mirrored: bool) -> int:
+        if (instance, mirrored) not in self.numbers:
+            frame = sheet_frame(boxes.clipped(np.array(instance.box), photo.size))
+            picture, mask = np.asarray(photo.cut(frame, SHEET)), instance.mask()
+            figure = in_box(SHEET) * np.uint8(255)
+            if masked := mask is not None and bool(mask.any()):
+                figure = np.asarray(cut(Image.fromarray(mask * np.uint8(255)), frame, SHEET, 0))
+            self.numbers[instance, mirrored] = len(self.pictures)
+            self.pictures.append(picture[:, ::-1] if mirrored else picture)
+            self.figures.append(figure[:, ::-1] if mirrored else figure)
+            self.masked.append(masked)
+        return self.numbers[instance, mirrored]
+
+    def examples(self) -> Examples:
+        return Examples(np.array(self.pictures), np.array(self.figures))

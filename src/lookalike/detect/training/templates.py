@@ -1,0 +1,182 @@
+"""Learning the linear maps of one kind of object, which fit a box to it, verify it and outline it."""
+
+import math
+import warnings
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
+
+from lookalike.base.types import Array, Bytes, Doubles, Floats, Ints
+from lookalike.detect import boxes, figures
+from lookalike.detect.descriptors import affine
+from lookalike.detect.finder import Shape
+from lookalike.detect.training.samples import Sample
+from lookalike.detect.training.scenes import FOLDS
+
+ALL_FOLDS = FOLDS
+"""Lists of maps hold one without each fold, and then at this index the one from all."""
+
+_FITTED_BOXES, _NUDGED_BOXES, _MOST_FALSE, _OUTLINED_CELLS = 3000, 1200, 5000, 30_000
+_MOVE, _GROWTH, _STRETCH = 0.1, 0.14, 0.08  # How far a peak's box is expected to be from the object's
+_FITTER_RIDGE, _OUTLINER_RIDGE, _VERIFIER_COST = 0.1, 0.005, 10.0
+_RIGHT, _WRONG = 0.62, 0.42  # Overlaps with an object. A box between them teaches nothing.
+
+
+class Trials(NamedTuple):
+    """Boxes to learn from."""
+
+    samples: Ints
+    boxes: Doubles
+    strengths: Doubles
+    """Of their peaks, or 0 for boxes that no peak proposed."""
+    right: Array
+
+
+def fit_fitters(shape: Shape, samples: Sequence[Sample], kind: int, rng: np.random.Generator) -> list[Floats]:
+    """Regress the way back to each example from boxes that miss it a little."""
+    rows, targets, folds = [], [], []
+    for sample, truth in _repeated(samples, kind, _FITTED_BOXES):
+        # Votes pull a box towards the usual shape.
+        oddness = (shape.aspect - np.log(np.divide(*boxes.sides(truth).T))) * rng.random(len(truth))
+        by = _misses(len(truth), rng) * rng.uniform(0.2, 1.4, (len(truth), 1)) + np.outer(
+            oddness, [0, 0, 0.5, -0.5]
+        )
+        found = boxes.shifted(truth, by)
+        rows.append(shape.read(sample.view.cells, found))
+        targets.append(boxes.shifts(found, truth))
+        folds.append(np.full(len(truth), sample.truth.fold))
+    read, wanted = np.concatenate(rows), np.concatenate(targets)
+    return [_ridge(read[kept], wanted[kept], _FITTER_RIDGE) for kept in _without_each(np.concatenate(folds))]
+
+
+def fit_outliner(
+    shape: Shape, samples: Sequence[Sample], kind: int, sheets: Bytes, rng: np.random.Generator
+) -> Floats:
+    """Regress figure (1) and ground (-1) at each part of a cell."""
+    rows, targets = [], []
+    parts = (np.indices((figures.SPLIT,) * 2)[::-1].reshape(2, -1).T + 0.5) / figures.SPLIT
+    examples = [(sample, row) for sample in samples for row in sample.examples(kind)]
+    for sample, row in examples:
+        truth, box = sample.truth, sample.truth.boxes[row]
+        x0, y0, x1, y1 = window = figures.sheet_window(box, sample.view.size)
+        cells = np.mgrid[y0:y1, x0:x1][::-1].reshape(2, -1).T
+        figure = figures.figure_at(sheets[truth.examples[row]], figures.on_sheet(cells[:, None] + parts, box))
+        others = np.vstack([np.delete(truth.boxes, row, axis=0), truth.crowds])
+        known = ~boxes.contain(others, cells + 0.5).any(axis=0) | (figure.min(axis=1) > 127)
+        kept = rng.permutation(np.flatnonzero(known))[: 1 + _OUTLINED_CELLS // len(examples)]
+        read = figures.neighbourhoods(sample.view.cells, window, shape.descriptor.template[1])
+        rows.append(read.reshape(len(cells), -1)[kept])
+        targets.append(figure[kept] / 127.5 - 1)
+    return _ridge(np.concatenate(rows), np.concatenate(targets), _OUTLINER_RIDGE)
+
+
+def judged(sample: Sample, found: Doubles, same_class: Array, largest: float) -> tuple[Array, Array]:
+    """Which boxes are right, and which are clearly either right or wrong."""
+    truth = sample.truth
+    objects = truth.boxes[same_class[truth.kinds]]
+    overlap = boxes.overlaps(found, objects).max(axis=1, initial=0)
+    # What the window leaves of an object might be all that an image shows of one.
+    remains = boxes.clipped(objects[boxes.sizes(objects) < 1.5 * largest], sample.view.size)
+    partial = boxes.overlaps(boxes.clipped(found, sample.view.size), remains).max(axis=1, initial=0)
+    right = overlap >= _RIGHT
+    return right, right | ((np.maximum(overlap, partial) < _WRONG) & ~in_crowds(found, truth.crowds))
+
+
+def in_crowds(found: Doubles, crowds: Doubles) -> Array:
+    return np.asarray(boxes.shared_areas(found, crowds).sum(axis=1) > 0.5 * boxes.sides(found).prod(axis=1))
+
+
+def nudged(samples: Sequence[Sample], kind: int, rng: np.random.Generator) -> dict[int, Doubles]:
+    """For each sample, boxes that nearly fit its examples and boxes that miss them by a lot."""
+    numbers = {id(sample): number for number, sample in enumerate(samples)}
+    return {
+        numbers[id(sample)]: np.vstack(
+            [boxes.shifted(truth, _misses(len(truth), rng) * far) for far in (0.3, 3)]
+        )
+        for sample, truth in _repeated(samples, kind, _NUDGED_BOXES)
+    }
+
+
+def fit_verifiers(
+    shape: Shape, samples: Sequence[Sample], trials: Trials, rng: np.random.Generator
+) -> tuple[list[Floats], Doubles]:
+    """The verifiers, and each trial's log-odds under the one that has not seen its fold."""
+    folds = np.array([sample.truth.fold for sample in samples])[trials.samples]
+
+    def read(rows: Ints) -> Floats:
+        parts = np.split(rows, np.flatnonzero(np.diff(trials.samples[rows])) + 1)
+        return np.concatenate(
+            [shape.read(samples[trials.samples[at[0]]].view.cells, trials.boxes[at]) for at in parts]
+        )
+
+    def odds_under(verifiers: list[Floats]) -> Doubles:
+        parts = np.array_split(np.arange(len(folds)), 1 + len(folds) // 2000)
+        return np.concatenate(
+            [affine(read(at), np.hstack(verifiers))[np.arange(len(at)), folds[at]] for at in parts]
+        )
+
+    def with_hardest(hardness: Array, count: int) -> Ints:
+        wrong = np.flatnonzero(~trials.right)
+        return np.union1d(
+            np.flatnonzero(trials.right), wrong[np.argsort(-hardness[wrong], kind="stable")[:count]]
+        )
+
+    hardness: Array = rng.random(len(folds))
+    if (~trials.right).sum() > _MOST_FALSE:  # A first verifier picks the mistakes that matter.
+        rows = with_hardest(hardness, _MOST_FALSE // 2)
+        hardness = odds_under([_logistic(read(rows), trials.right[rows])] * FOLDS) + 4 * hardness
+    rows = with_hardest(hardness, _MOST_FALSE)
+    numbers = read(rows)
+    verifiers = [_logistic(numbers[kept], trials.right[rows][kept]) for kept in _without_each(folds[rows])]
+    return verifiers, odds_under(verifiers)
+
+
+def blend(odds: Doubles, surplus: Doubles, right: Array) -> tuple[float, float, float]:
+    """The weights of the verifier's log-odds and of a peak's log strength, and the constant, that predict `right`."""
+    if min(right.sum(), (~right).sum()) < 5:
+        return 1.0, 0.0, 0.0
+    fitted = LogisticRegression().fit(np.column_stack([odds, surplus]), right)
+    weights = fitted.coef_[0].clip([0.3, 0], [2, 4])
+    return float(weights[0]), float(weights[1]), float(fitted.intercept_[0].clip(-4, 2))
+
+
+def _repeated(samples: Sequence[Sample], kind: int, total: int) -> list[tuple[Sample, Doubles]]:
+    """Each sample's boxes of a kind, repeated until there are about `total`."""
+    found = [(sample, sample.truth.boxes[rows]) for sample in samples if len(rows := sample.examples(kind))]
+    times = min(math.ceil(total / sum(len(truth) for _, truth in found)), 24)
+    return [(sample, np.repeat(truth, times, axis=0)) for sample, truth in found]
+
+
+def _misses(count: int, rng: np.random.Generator) -> Doubles:
+    by = rng.standard_normal((count, 4)) * [_MOVE, _MOVE, _STRETCH, _STRETCH]
+    by[:, 2:] += _GROWTH * rng.standard_normal((count, 1))
+    return by
+
+
+def _without_each(folds: Ints) -> list[Array]:
+    return [kept if (kept := folds != fold).any() else ~kept for fold in range(FOLDS + 1)]
+
+
+def _ridge(rows: Floats, targets: Array, penalty: float) -> Floats:
+    """`penalty` is relative to the columns' mean sum of squares."""
+    mean, usual = rows.mean(axis=0), targets.mean(axis=0)
+    rows = rows - mean
+    gram = rows.T @ rows
+    gram[np.diag_indices_from(gram)] += penalty * np.trace(gram) / len(gram) + 1e-6
+    factor = linalg.cho_factor(gram.T, overwrite_a=True, check_finite=False)
+    weights = linalg.cho_solve(factor, rows.T @ (targets - usual).astype(np.float32), check_finite=False)
+    return np.vstack([weights, usual - mean @ weights]).astype(np.float32)
+
+
+def _logistic(rows: Floats, right: Array) -> Floats:
+    """Empty rows count as wrong, so that there are always both answers."""
+    rows, right = np.vstack([rows, np.zeros_like(rows[:1])]), np.append(right, not right.any())
+    scale = np.float32(1 / math.sqrt(np.einsum("ij,ij", rows, rows) / len(rows) + 1e-12))
+    rows *= scale
+    with warnings.catch_warnings(category=ConvergenceWarning, action="ignore"):
+        fitted = LogisticRegression(C=_VERIFIER_COST, max_iter=40).fit(rows, right)
+    return np.append(fitted.coef_[0] * scale, fitted.intercept_).astype(np.float32)[:, None]

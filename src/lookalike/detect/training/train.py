@@ -1,0 +1,168 @@
+"""`train_detector`, which runs the stages."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from lookalike.base.errors import InputError
+from lookalike.base.progress import notice, task
+from lookalike.base.threads import parallel_map
+from lookalike.base.types import Array
+from lookalike.detect import boxes
+from lookalike.detect.codebook import Matches, Occurrences
+from lookalike.detect.descriptors import Descriptor, get_descriptor
+from lookalike.detect.figures import Examples
+from lookalike.detect.finder import Finder, Kind, Shape
+from lookalike.detect.model import ShapeModel, Smallest
+from lookalike.detect.training import templates, threshold
+from lookalike.detect.training.catalogue import KindName, boxes_of, objects_in, sort_into_kinds
+from lookalike.detect.training.samples import Sample, take_samples
+from lookalike.detect.training.scenes import FOLDS, Scenes
+from lookalike.detect.training.templates import ALL_FOLDS, Trials
+from lookalike.detect.training.vocabulary import Vocabulary
+from lookalike.files.annotations import AnnotatedImage
+from lookalike.files.depth import Range, checked_range, fit_range
+from lookalike.files.images import sample_range
+
+_WEAKEST = 0.2  # Of a usual object's peak
+
+
+def train_detector(
+    images: Iterable[AnnotatedImage],
+    *,
+    val: Iterable[AnnotatedImage] | None = None,
+    features: str | None = None,
+    mirror: bool | None = None,
+    rotations: bool = False,
+    value_range: Range | None = None,
+) -> ShapeModel:
+    """Learn to find and outline the objects that are annotated in `images`.
+
+    `features` is "dinov2" (the default), "patches" or "keypoints". With `mirror`, mirror images are examples
+    too; by default they are if there is one class, since one class may be the mirror image of another. With
+    `rotations`, the model finds objects at any turn. The default minimum score comes from `val`, or else from
+    held-out training images.
+    """
+    images, descriptor, rng = list(images), get_descriptor(features), np.random.default_rng(0)
+    names, kinds = sort_into_kinds(images)
+    labels = np.array([name.label for name in names])
+    if val is not None:
+        val = list(val)
+        if not any(each.label in labels for image in val for each in objects_in(image)):
+            raise InputError(
+                f"the validation images hold no object called {' or '.join(sorted(set(labels)))}"
+            )
+    if value_range is not None:
+        value_range = checked_range(value_range)
+    elif deep := list(filter(None, parallel_map(sample_range, (image.path for image in images)))):
+        value_range = fit_range(deep)
+    descriptor.prepare()
+
+    mirror = len(set(labels)) == 1 if mirror is None else bool(mirror)
+    smallest = min(
+        _smallest(boxes.sizes(boxes_of([each for each in kinds if labels[kinds[each]] == label])))
+        for label in set(labels)
+    )
+    scenes = Scenes(images, kinds, smallest, mirror, value_range, rng)
+    describer, samples = take_samples(scenes, descriptor, np.array([name.aspect for name in names]), rng)
+    examples = scenes.gallery.examples()
+    with task("Learning", FOLDS + 2 + len(names)) as advance:
+        if not all(scenes.gallery.masked):
+            unmasked = ~np.array(scenes.gallery.masked)
+            Vocabulary(samples, descriptor, examples.figures).estimate_figures(
+                examples.figures, unmasked, rng
+            )
+        finders = _fit_finders(samples, descriptor, names, examples, rng, advance)
+
+    used = {instance for instance, _ in scenes.gallery.numbers}
+    training = {"images": len(images), "objects": len(kinds), "objects_used": len(used), "mirror": mirror}
+    limits = Smallest(smallest, _smallest(np.array(scenes.shares)))
+    model = ShapeModel(describer, finders[ALL_FOLDS], limits, bool(rotations), value_range, training, 0.5)
+    with task("Choosing the minimum score"):
+        outcomes = (
+            threshold.on_folds(finders, samples, labels)
+            if val is None
+            else parallel_map(lambda image: threshold.on_image(model, image), val)
+        )
+        min_score, rates = threshold.best_threshold(outcomes)
+    return replace(model, min_score=min_score, training=training | rates)
+
+
+def _smallest(sizes: Array) -> float:
+    """Somewhat below the small ones, and well below the usual one even if all are alike."""
+    small, usual = np.quantile(sizes, [0.05, 0.5])
+    return float(min(0.75 * small, 0.6 * usual))
+
+
+def _fit_finders(
+    samples: Sequence[Sample], descriptor: Descriptor, names: Sequence[KindName], examples: Examples,
+    rng: np.random.Generator, advance,
+) -> list[Finder]:  # fmt: skip
+    """A finder without each fold, and then the one from all."""
+    vocabulary = Vocabulary(samples, descriptor, examples.figures)
+    codebooks, occurrences = zip(
+        *(vocabulary.learn(len(names), rng, fold) for fold in range(FOLDS + 1)), strict=True
+    )
+    matches = list(
+        parallel_map(lambda each: codebooks[each.truth.fold].match(each.view.patches.vectors), samples)
+    )
+    advance(FOLDS + 2)
+    kinds = []
+    for number, name in enumerate(names):
+        if any(len(sample.examples(number)) for sample in samples):
+            seen = [each[number] for each in occurrences]
+            kinds.append(
+                _fit_kind(
+                    samples, matches, Shape(descriptor, name.aspect), names, number, seen, examples, rng
+                )
+            )
+        elif name.label not in (other.label for other in names if other is not name):
+            notice(
+                f"No {name.label!r} could be learned from: their boxes lie outside their images, or are tiny"
+            )
+        advance(1)
+    return [
+        Finder(codebook, [each[fold] for each in kinds], examples) for fold, codebook in enumerate(codebooks)
+    ]
+
+
+def _fit_kind(
+    samples: Sequence[Sample], matches: Sequence[Matches], shape: Shape, names: Sequence[KindName], number: int,
+    occurrences: Sequence[Occurrences], examples: Examples, rng: np.random.Generator,
+) -> list[Kind]:  # fmt: skip
+    label = names[number].label
+    same_class = np.array([name.label == label for name in names])
+    fitters, nudged = (
+        templates.fit_fitters(shape, samples, number, rng),
+        templates.nudged(samples, number, rng),
+    )
+
+    def try_out(at: int) -> Trials:
+        sample, fold = samples[at], samples[at].truth.fold
+        found, strengths = shape.peaks(
+            occurrences[fold].vote(sample.view.patches, matches[at]), sample.view.size
+        )
+        found = np.vstack(
+            [shape.refit(sample.view.cells, found, fitters[fold]), nudged.get(at, np.empty((0, 4)))]
+        )
+        strengths = np.pad(strengths, (0, len(found) - len(strengths)))
+        right, clear = templates.judged(sample, found, same_class, shape.descriptor.largest)
+        return Trials(np.full(clear.sum(), at), found[clear], strengths[clear], right[clear])
+
+    trials = Trials(*map(np.concatenate, zip(*parallel_map(try_out, range(len(samples))), strict=True)))
+    verifiers, odds = templates.fit_verifiers(shape, samples, trials, rng)
+    peaks = trials.strengths > 0
+    usual = float(np.median(hits)) if len(hits := trials.strengths[peaks & trials.right]) else 1e-3
+    peaks &= trials.strengths > _WEAKEST * usual
+    weight, trust, constant = templates.blend(
+        odds[peaks], np.log(trials.strengths[peaks] / usual), trials.right[peaks]
+    )
+    for verifier in verifiers:
+        verifier *= weight
+        verifier[-1] += constant - trust * np.log(usual)
+    outliner = templates.fit_outliner(shape, samples, number, examples.figures, rng)
+    return [
+        Kind(label, shape, seen, fitter, verifier, trust, _WEAKEST * usual, outliner)
+        for seen, fitter, verifier in zip(occurrences, fitters, verifiers, strict=True)
+    ]

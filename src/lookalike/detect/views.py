@@ -1,0 +1,127 @@
+"""An image at many scales and turns, cut into windows of bounded size."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise, product
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from lookalike.base.types import Array, Doubles
+from lookalike.detect.boxes import bounds, clipped
+from lookalike.detect.descriptors import Descriptor
+from lookalike.files.depth import Range
+from lookalike.files.images import ImageSource, load_image
+from lookalike.geometry.transforms import corners, resizing, transformed, translation
+
+Window = tuple[int, int, int, int]
+"""The cells x0, y0, x1, y1 of a level."""
+
+_ENOUGH_PIXELS = 3000  # On the shorter side. An image of twice that or more is reduced as it is read.
+_WINDOW = 128  # Cells a side, before the margin
+_OVERHANG = 1.25  # An object may be this much larger than the image.
+_GREY = 128, 128, 128
+
+
+@dataclass(frozen=True)
+class Photo:
+    """Pixels, and the transform from them to the upright, full-size image."""
+
+    pixels: Image.Image
+    frame: Doubles
+    size: tuple[int, int]
+    """Of the full-size image."""
+
+    @classmethod
+    def read(cls, source: ImageSource, value_range: Range | None, at_least: int = _ENOUGH_PIXELS) -> "Photo":
+        loaded = load_image(source, at_least=at_least, value_range=value_range, keep_contrast=True)
+        pixels = Image.fromarray(loaded.pixels)
+        return cls(pixels, resizing(pixels.size, loaded.size), loaded.size)
+
+    def turned(self, degrees: float) -> "Photo":
+        """The same, on a grey canvas that holds it when it is turned anticlockwise."""
+        if not degrees:
+            return self
+        cosine, sine = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
+        turn = np.array([[cosine, -sine, 0], [sine, cosine, 0], [0, 0, 1]])
+        x0, y0, x1, y1 = bounds(transformed(turn.T, corners(self.pixels.size)))
+        back = turn @ translation(x0, y0)
+        return Photo(
+            warped(self.pixels, back, (round(x1 - x0), round(y1 - y0)), _GREY), self.frame @ back, self.size
+        )
+
+    def cut(self, frame: Doubles, side: int) -> Image.Image:
+        """A square picture of what `frame` makes of the unit square."""
+        return cut(self.pixels, np.linalg.inv(self.frame) @ frame, side, _GREY)
+
+
+def warped(
+    picture: Image.Image, back: Doubles, size: tuple[int, int], fill: float | tuple[int, ...]
+) -> Image.Image:
+    """A picture of `size`, each pixel of which comes from where `back` takes it."""
+    numbers = back[:2].ravel().tolist()
+    return picture.transform(size, Image.Transform.AFFINE, numbers, Image.Resampling.BILINEAR, fillcolor=fill)
+
+
+def cut(picture: Image.Image, frame: Doubles, side: int, fill: float | tuple[int, ...]) -> Image.Image:
+    """Like `Photo.cut`, for any picture. It is reduced first, since a warp alone would alias."""
+    whole = bounds(transformed(frame, corners((1, 1))))
+    x0, y0, x1, y1 = clipped(whole, picture.size).tolist()
+    if x1 <= x0 or y1 <= y0:
+        return Image.new(picture.mode, (side, side), fill)
+    width, height = (
+        np.ceil(side * np.array([x1 - x0, y1 - y0]) / (whole[2:] - whole[:2])).astype(int).tolist()
+    )
+    part = picture.resize((width, height), Image.Resampling.BILINEAR, (x0, y0, x1, y1), reducing_gap=2)
+    to_part = np.diag([width / (x1 - x0), height / (y1 - y0), 1]) @ translation(-x0, -y0)
+    return warped(part, to_part @ frame @ np.diag([1 / side, 1 / side, 1]), (side, side), fill)
+
+
+class View(NamedTuple):
+    picture: Image.Image
+    frame: Doubles
+    """From its cells to the full-size image."""
+
+
+@dataclass(frozen=True)
+class Level:
+    """A photo, laid evenly over a grid of cells."""
+
+    photo: Photo
+    size: tuple[int, int]
+    """Columns and rows."""
+
+    @property
+    def frame(self) -> Doubles:
+        return self.photo.frame @ resizing(self.size, self.photo.pixels.size)
+
+    def view(self, window: Window, cell: int) -> View:
+        (x0, y0, x1, y1), (width, height), (columns, rows) = window, self.photo.pixels.size, self.size
+        part = x0 * width / columns, y0 * height / rows, x1 * width / columns, y1 * height / rows
+        size = (x1 - x0) * cell, (y1 - y0) * cell
+        picture = self.photo.pixels.resize(size, Image.Resampling.BILINEAR, part, reducing_gap=3)
+        return View(picture, self.frame @ translation(x0, y0))
+
+    def windows(self, margins: Array) -> Iterator[tuple[Window, Doubles]]:
+        """Windows, each with the box in its own cells that it answers for. Those boxes tile the level."""
+        cuts = (np.linspace(0, n, math.ceil(n / _WINDOW) + 1).astype(int) for n in self.size)
+        for (left, right), (top, bottom) in product(*map(pairwise, cuts)):
+            core = np.array([left, top, right, bottom])
+            x0, y0, x1, y1 = clipped(core + np.hstack([-margins, margins]), self.size).astype(int).tolist()
+            yield (x0, y0, x1, y1), core - np.array([x0, y0, x0, y0], np.float64)
+
+
+def proportions(aspects: Array) -> Doubles:
+    """The width and height of boxes of size 1, given the logarithms of width over height."""
+    return np.exp(np.multiply.outer(aspects, [0.5, -0.5]))
+
+
+def pyramid(photo: Photo, smallest: float, descriptor: Descriptor, aspects: Array) -> Iterator[Level]:
+    """The levels that find objects from the size `smallest`, in pixels, up to those that fill the image."""
+    grid = np.multiply(photo.pixels.size, math.hypot(*photo.frame[:2, 0]) * descriptor.smallest / smallest)
+    least = descriptor.smallest * proportions(aspects) / _OVERHANG
+    while (grid >= least).all(axis=1).any():
+        yield Level(photo, (max(round(grid[0]), 1), max(round(grid[1]), 1)))
+        grid = grid / descriptor.step
