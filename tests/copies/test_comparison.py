@@ -60,6 +60,15 @@ def test_other_shots_of_a_scene_are_only_similar(tmp_path):
     assert [compare(tmp_path / "0.jpg", tmp_path / f"{n}.jpg").kind for n in (1, 2)] == ["similar", "edited"]
 
 
+def test_a_long_object_in_place_of_another_is_no_caption():
+    def on_table(seed, contrast):
+        table = Image.linear_gradient("L").resize((160, 120)).convert("RGB")
+        table.paste(ImageEnhance.Contrast(scene(seed, (110, 24))).enhance(contrast), (25, 50))
+        return table
+
+    assert compare(on_table(0, 1), on_table(1, 2)).kind == "similar"
+
+
 def page(last_line):
     image, rng = Image.new("RGB", (520, 360), "white"), np.random.default_rng(0)
     lines = [" ".join(rng.choice(edits.WORDS, 8)) for _ in range(14)]
@@ -74,6 +83,17 @@ def test_pages_that_differ_in_a_word_or_a_digit_are_not_copies():
     assert not compare(original, edits.jpeg(page("Total paid: 1,380"), None)).is_copy
     assert compare(original, edits.jpeg(original, None)).is_copy
     assert compare(original, original.resize((312, 216), Image.Resampling.LANCZOS)).is_copy
+
+
+def test_a_screenshot_with_few_words_is_read_at_full_size():
+    def screen(status):
+        image = Image.new("RGB", (1300, 860), "#f4f4f6")
+        image.paste(scene(0, (500, 400)), (700, 100))
+        ImageDraw.Draw(image).text((40, 90), status, "#222", font_size=14)
+        return image
+
+    for other in ("Build 47 passed", "Build 41 failed badly"):
+        assert compare(screen("Build 41 passed"), screen(other)).kind == "similar", other
 
 
 def test_pictures_without_detail_are_not_copies():
@@ -129,6 +149,15 @@ def test_same_pixels_means_every_bit_of_every_page(tmp_path):
     exif[0x0112] = 6
     PHOTO.rotate(90, expand=True).save(buffer, "PNG", exif=exif)
     assert compare(PHOTO, buffer.getvalue()).kind == "same-pixels"
+
+
+@pytest.mark.parametrize("size", [(1, 1), (2, 900), (5, 5), (41, 40), (4000, 10), (20_000, 50)])
+def test_odd_sizes_compare_without_fuss(size):
+    image = scene(0).resize(size)
+    assert compare(image, image).kind == "same-pixels"
+    for other in (image.rotate(180), image.resize((size[0] * 2, size[1] * 2)), edits.jpeg(image, None)):
+        assert compare(image, other).kind in ("same-pixels", "edited", "similar", "different")
+    assert not compare(image, scene(1).resize(size)).is_copy
 
 
 def test_candidates_hold_the_copies_and_stay_few():

@@ -1,13 +1,14 @@
 """Telling a caption from other local changes, such as a face that has turned or a bird that has come.
 
-A caption lies in a few long bands, and brings many sharp strokes that the source does not have.
+A caption lies in a few long bands, and brings many sharp strokes that the source does not have. It may cover
+what was there, but does not put other words in its place.
 """
 
 import math
 
 import numpy as np
 
-from lookalike.base.types import Bools
+from lookalike.base.types import Bools, Floats
 from lookalike.copies.differences import Differences, spread, steepness
 from lookalike.geometry.filtering import blurred
 
@@ -15,6 +16,7 @@ _MOST_BANDS, _MOST_THICKNESS, _LEAST_ELONGATION = 3, 0.36, 2.0
 _GAP = 3  # Pixels
 _INK, _LEAST_STROKES = 10.0, 4
 _LEAST_SHARPENING = 1.1
+_MOST_HIDDEN = 0.45  # Of the source's detail. A band that holds more is the subject itself.
 
 
 def caption_area(found: Differences, changed: Bools, tilt: float) -> Bools | None:
@@ -40,7 +42,8 @@ def caption_area(found: Differences, changed: Bools, tilt: float) -> Bools | Non
                 break
             area |= strip
         else:
-            return area
+            hidden = np.square(found.slope[area]).sum() / np.square(found.slope[found.shared]).sum().clip(1)
+            return area if hidden <= _MOST_HIDDEN else None
     return None
 
 
@@ -52,6 +55,17 @@ def _is_written(found: Differences, strip: Bools, upright: bool) -> bool:
         before**2
     ):
         return False
+    if _replaces_marks(found.expected[box][inside], found.actual[box][inside], before):
+        return False
     ink = (fine - blurred(fine, 2.0) > _INK) & inside
     strokes = np.diff(ink, axis=int(not upright)).sum(axis=int(not upright)) // 2
     return bool(strokes.max() >= _LEAST_STROKES)
+
+
+def _replaces_marks(old: Floats, new: Floats, steep: Floats) -> bool:
+    """Whether both have one plain ground, to which marks that stood on it have given way."""
+    ground = np.median(old)
+    was_ground, is_ground = np.abs(old - ground) < _INK, np.abs(new - ground) < _INK
+    marks = (np.abs(old - ground) > 4 * _INK) & (steep > _INK)
+    plain = min(was_ground.mean(), is_ground.mean()) > 0.4
+    return bool(plain and (marks & is_ground).sum() > max(8, 0.1 * marks.sum()))

@@ -25,6 +25,7 @@ _MOST_WARP = 0.02
 # The share of the inner picture that may lie outside the other. A tilted one has filled corners there.
 _MOST_BEYOND, _MOST_IF_TILTED = 0.25, 0.45
 _FEWEST_PIXELS = 30
+_SLACK, _SLACK_BESIDE_CAPTION = 1.2, 0.5  # Grey levels. Where a part is excused, the rest must agree closely.
 
 
 @dataclass(frozen=True)
@@ -140,7 +141,7 @@ def _as_edit(source: Picture, copy: Picture, matrix: Doubles) -> Comparison | No
         ):
             return None
         laid = replace(laid, shared=laid.shared & ~area)
-    if not found.only_noise(laid.shared):
+    if not found.only_noise(laid.shared, _SLACK_BESIDE_CAPTION if captioned else _SLACK):
         return None
     old, new = looks_of(source, copy, laid, captioned)
     return Comparison(EDITED, name_edits(old, new, matrix), name_edits(new, old, np.linalg.inv(matrix)))

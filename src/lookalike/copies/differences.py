@@ -47,12 +47,12 @@ class Differences:
         allowance = min(_LEAST_ALLOWANCE + spread((self.fine - self.smooth)[self.shared]), _MOST_ALLOWANCE)
         return np.asarray(np.abs(self.smooth) > allowance * (1 + _EXCUSED_BY_SLOPE * self.slope))
 
-    def only_noise(self, where: Bools) -> bool:
+    def only_noise(self, where: Bools, slack: float) -> bool:
         """Whether that part has detail to go by, and differs as noise does, which blurring mostly removes."""
         if not where.any() or (self.slope[where] > _DETAILED_SLOPE).mean() < _LEAST_DETAIL:
             return False
         smooth = spread(self.smooth[where])
-        return smooth <= min(0.8 + spread(self.fine[where]) / 3, 0.6 * spread(self.slope[where]))
+        return smooth <= min(slack + spread(self.fine[where]) / 3, 0.85 * spread(self.slope[where]))
 
 
 def spread(values: Floats) -> float:

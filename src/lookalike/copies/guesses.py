@@ -49,7 +49,8 @@ def guess_transforms(first: Sketch, second: Sketch) -> list[Doubles]:
     for _, matrix in sorted(fits, key=lambda fit: -fit[0]):
         share = scale_of(matrix) ** 2 * math.prod(first.size) / math.prod(second.size)
         new = all(
-            np.abs(transformed(matrix, frame) - transformed(old, frame)).max() > tolerance for old in guesses
+            np.abs(transformed(matrix, frame) - transformed(old, frame)).max() > 2 * tolerance
+            for old in guesses
         )
         if new and min(share, 1 / share) >= _SMALLEST_SHARE:
             guesses.append(matrix)

@@ -1,6 +1,7 @@
 """An image made ready for comparing, with what its file says about it."""
 
 import hashlib
+import io
 import math
 import os
 from contextlib import suppress
@@ -14,7 +15,7 @@ from PIL import ExifTags, Image
 from scipy import ndimage
 
 from lookalike.base.types import Array, Doubles, Floats
-from lookalike.files.decoders import Unreadable, hushed, open_header
+from lookalike.files.decoders import hushed, open_header
 from lookalike.files.deep_samples import is_deep, read_deep, read_tiff
 from lookalike.files.images import ImageSource, load_image
 from lookalike.geometry.filtering import blurred
@@ -58,18 +59,17 @@ class Picture:
     def __init__(self, source: ImageSource) -> None:
         loaded = load_image(source, at_least=_SIDE * 3 // 4)
         self._source = source
-        self._path = Path(source) if isinstance(source, str | os.PathLike) else None
         self._image = Image.fromarray(loaded.pixels)
         self._levels: dict[int, Floats] = {}
         self.size, self.pages = loaded.size, loaded.pages
-        self.provenance = provenance_of(self._path) if self._path else Provenance()
+        self.provenance = (
+            provenance_of(Path(source)) if isinstance(source, str | os.PathLike) else Provenance()
+        )
 
     @cached_property
     def is_page(self) -> bool:
         """Whether it is a document or a screenshot: mostly blank, with many small separate marks."""
-        grey = np.asarray(self._image.convert("L"))
-        cross = np.stack([grey[1:-1, 1:-1], grey[:-2, 1:-1], grey[2:, 1:-1], grey[1:-1, :-2], grey[1:-1, 2:]])
-        contrast = np.ptp(cross, axis=0)
+        contrast = self._contrast()
         blank, sharp = contrast < 8, contrast > 48
         if blank.sum() <= contrast.size / 2 or sharp.sum() < 0.45 * (~blank).sum():
             return False
@@ -77,7 +77,7 @@ class Picture:
         small = [
             number
             for number, (rows, columns) in enumerate(ndimage.find_objects(marks), 1)
-            if 4 < min(rows.stop - rows.start, columns.stop - columns.start) < max(24, min(grey.shape) / 20)
+            if 4 < min(rows.stop - rows.start, columns.stop - columns.start) < max(24, min(sharp.shape) / 20)
         ]
         areas = np.bincount(marks.ravel(), minlength=count + 1)
         return len(small) >= _LEAST_WORDS and bool(areas[small].sum() > 0.25 * areas[1:].sum())
@@ -85,11 +85,19 @@ class Picture:
     @cached_property
     def image(self) -> Image.Image:
         """All the detail that a comparison uses."""
-        side, image = _PAGE_SIDE if self.is_page else _SIDE, self._image
-        if side > _SIDE and image.size != self.size:
+        side, image = _SIDE, self._image
+        # A ground without any noise is drawn, not photographed, and may hold just a few small words.
+        large = math.prod(self.size) > _SIDE**2
+        if large and ((self._contrast() == 0).sum() > 0.3 * math.prod(image.size) or self.is_page):
+            side = _PAGE_SIDE
             image = Image.fromarray(load_image(self._source, at_least=side * 3 // 4).pixels)
         factor = side / math.sqrt(math.prod(image.size))
         return image if factor > 0.8 else image.resize(scaled(image.size, factor), Image.Resampling.LANCZOS)
+
+    def _contrast(self) -> Array:
+        grey = np.asarray(self._image.convert("L"))
+        cross = [grey[1:-1, 1:-1], grey[:-2, 1:-1], grey[2:, 1:-1], grey[1:-1, :-2], grey[1:-1, 2:]]
+        return np.asarray(np.ptp(cross, axis=0))
 
     def level(self, factor: float) -> Floats:
         """Slightly blurred grey levels, at about `factor` times the full size."""
@@ -105,20 +113,26 @@ class Picture:
     def digest(self) -> bytes:
         """Of every sample of the first page: at full size and depth, upright, and with any transparency."""
         digest = hashlib.sha256(load_image(self._source).pixels.data)
-        samples: Array | None = self._source if isinstance(self._source, np.ndarray) else None
-        if self._path:
-            with suppress(Unreadable), hushed(), self._path.open("rb") as file:
-                if tiff := read_tiff(file):
-                    samples = tiff[0]
-                elif is_deep(image := open_header(file)):
-                    samples = read_deep(image, file)
-                elif image.has_transparency_data:
-                    samples = np.asarray(image.convert("RGBA"))
+        samples = _raw_samples(self._source)
         if samples is not None and samples.dtype != np.uint8:
             digest.update(samples.astype(samples.dtype.newbyteorder("<")).tobytes())
         elif samples is not None and samples.shape[2:] in ((2,), (4,)) and samples[..., -1].min() < 255:
             digest.update(samples[..., -1].tobytes())
         return digest.digest()
+
+
+def _raw_samples(source: ImageSource) -> Array | None:
+    """The samples as stored, wherever they may hold more than the loader's RGB bytes."""
+    if isinstance(source, np.ndarray | Image.Image):
+        return np.asarray(source)
+    opened = io.BytesIO(source) if isinstance(source, bytes) else Path(source).open("rb")  # noqa: SIM115
+    with opened as file, hushed():
+        with suppress(ValueError):  # Pillow reads some TIFFs that tifffile refuses.
+            if tiff := read_tiff(file):
+                return tiff[0]
+        if is_deep(image := open_header(file)):
+            return read_deep(image, file)
+        return np.asarray(image.convert("RGBA")) if image.has_transparency_data else None
 
 
 def scaled(size: Size | Doubles, factor: float) -> Size:
