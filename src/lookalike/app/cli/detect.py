@@ -1,8 +1,8 @@
 """`lookalike detect`"""
 
-from functools import partial
+import inspect
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -13,7 +13,7 @@ from lookalike.base.errors import InputError
 from lookalike.base.threads import parallel_map, set_threads
 
 if TYPE_CHECKING:
-    from lookalike.geometry.detections import Detection
+    from lookalike.predict.detector import Detector
 
 
 def detect(
@@ -23,8 +23,30 @@ def detect(
         float | None,
         Option(metavar="S", help="Report scores of at least S, from 0 to 1. The default is the model's own."),
     ] = None,
+    min_size: Annotated[
+        float | None,
+        Option(
+            metavar="PIXELS", help="Seek objects down to this size. The default follows the training boxes."
+        ),
+    ] = None,
     output: Annotated[
         Path | None, Option("-o", "--output", metavar="DIR", help="Also draw what was found on each image.")
+    ] = None,
+    masks: Annotated[
+        Path | None, Option(metavar="DIR", help="Also write a PNG in which the nth object's pixels are n.")
+    ] = None,
+    explain: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="Also draw the votes and training patches behind each object."),
+    ] = None,
+    coco: Annotated[Path | None, Option(metavar="FILE", help="Also write COCO results.")] = None,
+    truth: Annotated[
+        Path | None,
+        Option(
+            metavar="ANNOTATIONS",
+            help="Print average precision. It ranks all candidates, so --json and --coco then hold those "
+            "below the model's threshold too, unless --min-score is given.",
+        ),
     ] = None,
     focal: Annotated[
         float | None,
@@ -35,9 +57,8 @@ def detect(
     as_json: options.Json = False,
 ) -> None:
     """Find objects in images."""
-    from lookalike.app.report.overlays import draw_detections
+    from lookalike.app.cli.detect_outputs import Pictures, Results
     from lookalike.files.images import ImageError
-    from lookalike.files.outputs import write_image
     from lookalike.models import load
     from lookalike.predict.detector import Detector
 
@@ -45,35 +66,44 @@ def detect(
     detector = load(model)
     if not isinstance(detector, Detector):
         raise InputError(f"{model} holds a {detector.kind}, not a detector: make one with `train detector`")
-    find = partial(detector.detect, min_score=detector.threshold(min_score))
-    if focal is not None:
-        from lookalike.shapes.indexing import ShapeIndex
-
-        if not isinstance(detector, ShapeIndex):
-            raise InputError(f"--focal is for detectors trained on meshes, and {model} is not one")
-        find = partial(detector.detect, min_score=min_score, focal=focal)
+    threshold = detector.threshold(min_score)
+    least = 0.0 if truth and min_score is None else threshold
+    settings = _own_settings(detector, focal=focal, min_size=min_size)
     inputs = Inputs(images)
-    overlays = inputs.outputs(output, ".jpg", force=force) if output else {}
+    results = Results(inputs, truth, coco, force=force)
+    pictures = Pictures(detector, inputs, overlays=output, masks=masks, votes=explain, force=force)
 
-    def answer(image: Input) -> "list[Detection] | ImageError":
+    def answer(image: Input) -> list[dict[str, Any]] | ImageError:
         try:
-            found = find(image.path)
-            if overlays:
-                write_image(overlays[image], draw_detections(image.path, found), force=force)
+            found = detector.detect(image.path, least, **settings)
+            pictures.write(image, [each for each in found if each.score >= threshold])
         except ImageError as error:
             return error
-        return found
+        results.add(image, found)
+        return [each.as_json() for each in found]  # Without masks, as answers may wait in a queue.
 
-    for image, found in inputs.each("Detecting", parallel_map(answer, inputs.images)):
+    for image, objects in inputs.each("Detecting", parallel_map(answer, inputs.images)):
         if as_json:
-            say_json({"image": image.path, "objects": [each.as_json() for each in found]})
-        else:
-            _print_objects(image.path, found)
+            say_json({"image": image.path, "objects": objects})
+        elif not truth:
+            _print_objects(image.path, objects)
+    results.finish(getattr(detector, "labels", []), threshold, as_json=as_json)
     inputs.finish()
 
 
-def _print_objects(image: str, found: "list[Detection]") -> None:
-    say(image if found else f"{image}: nothing found")
-    for each in found:
-        x0, y0, x1, y1 = each.box
-        say(f"  {each.score:.2f}  {each.label}  from ({x0:.0f}, {y0:.0f}) to ({x1:.0f}, {y1:.0f})")
+def _own_settings(detector: "Detector", **given: float | None) -> dict[str, Any]:
+    """The options given that only one kind of detector takes."""
+    settings = {name: value for name, value in given.items() if value is not None}
+    for name in settings.keys() - inspect.signature(detector.detect).parameters.keys():
+        trained_on = "meshes" if name == "focal" else "images"
+        raise InputError(
+            f"--{name.replace('_', '-')} is for detectors trained on {trained_on}, and this is not one"
+        )
+    return settings
+
+
+def _print_objects(image: str, objects: list[dict[str, Any]]) -> None:
+    say(image if objects else f"{image}: nothing found")
+    for each in objects:
+        x0, y0, x1, y1 = each["box"]
+        say(f"  {each['score']:.2f}  {each['label']}  from ({x0:.0f}, {y0:.0f}) to ({x1:.0f}, {y1:.0f})")

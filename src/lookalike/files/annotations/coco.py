@@ -41,7 +41,7 @@ def read_coco(path: Path, locator: Locator) -> Annotations:
     for number, entry in enumerate(content["annotations"], 1):
         place = f"{path}, annotation number {number}"
         with naming(place):
-            image, category = str(entry["image_id"]), str(entry["category_id"])
+            image, category = str(_id(entry["image_id"])), str(_id(entry["category_id"]))
             if image not in records:
                 raise ValueError(f"no image has the id {image}")
         place = f"{path}, annotation {entry.get('id', f'number {number}')} on {names[image]}"
@@ -64,11 +64,18 @@ def _by_id(path: Path, content: dict[str, Any], section: str) -> dict[str, Any]:
     entries: dict[str, Any] = {}
     for number, entry in enumerate(content[section], 1):
         with naming(f"{path}, entry {number} of {section!r}"):
-            if not isinstance(entry["id"], int | str):
-                raise ValueError("its id is neither a whole number nor text")
+            entry["id"] = _id(entry["id"])
             if entries.setdefault(str(entry["id"]), entry) is not entry:
                 raise ValueError(f"the id {entry['id']} is used twice")
     return entries
+
+
+def _id(value: object) -> int | str:
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    if not isinstance(value, int | str):
+        raise ValueError("an id must be a whole number or text")
+    return value
 
 
 def _is_brushed(entry: dict[str, Any]) -> bool:

@@ -87,7 +87,7 @@ class Frame:
 
     def _upright(self, points: Doubles) -> Doubles:
         if self.reversed_axes is None:
-            return np.multiply(points, np.divide(self.size, self.shown))  # type: ignore[no-any-return]
+            return np.multiply(points, np.divide(self.size, self.shown))
         turned = points[:, ::-1] * np.divide(self.size, self.shown[::-1])
         return np.where(self.reversed_axes, self.size - turned, turned)
 

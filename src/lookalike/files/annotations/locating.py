@@ -109,21 +109,23 @@ class Locator:
         return found
 
     def _search(self, folder: Path, stem: str, names: dict[Key, list[str]]) -> dict[Key, list[Path]]:
+        """The images by the first rule that finds the most. One that finds some twice is the last resort."""
         best: dict[Key, list[Path]] = {key: [] for key in names}
-        most = (0, 0)
+        most = (False, 0)
         for rule in self._rules(folder, stem):
             found = {key: next(filter(None, map(rule, each)), []) for key, each in names.items()}
-            sure = {paths[0] for paths in found.values() if len(paths) == 1}
-            if (hits := (len(sure), sum(map(bool, found.values())))) > most:
-                best, most = found, hits
-            if all(len(paths) == 1 for paths in found.values()) and found is best:
-                break
+            hits = [paths for paths in found.values() if paths]
+            merit = all(len(paths) == 1 for paths in hits), len({paths[0] for paths in hits})
+            if hits and merit > most:
+                best, most = found, merit
+                if merit[0] and len(hits) == len(names):
+                    break
         return best
 
     def _rules(self, folder: Path, stem: str) -> Iterator[Callable[[str], list[Path]]]:
         for place in dict.fromkeys(self._folders(folder, stem)):
             yield partial(self._below, place)
-        yield partial(_anywhere, _Names(self._also))
+        yield partial(_anywhere, _Names(set(self._also) - self._masks))
         yield partial(_anywhere, self._under_root)
 
     def _folders(self, folder: Path, stem: str) -> Iterator[Path]:

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from scipy import ndimage
 
+from lookalike.base.errors import InputError
 from lookalike.base.threads import parallel_map
 from lookalike.base.types import Array, Bools
 from lookalike.files.annotations.frames import Frame
@@ -57,42 +58,52 @@ def read_mask_objects(masks: Sequence[Path], locator: Locator) -> Annotations:
             each = (frame.instances(str(mask), label, outlines=[runs]) for label, runs in found)
             return AnnotatedImage(frame.path, [instance for one in each for instance in one])
 
-    scheme = _scheme(list(parallel_map(survey, frames)), read_classes(class_list).names if class_list else {})
+    surveys = list(parallel_map(survey, frames))
+    with naming(class_list):
+        scheme = _scheme(surveys, read_classes(class_list).names if class_list else {})
     return Annotations(parallel_map(annotate, frames))
 
 
 def _scheme(surveys: list[tuple[set[float], float]], classes: dict[int, str]) -> _Scheme:
     names = {value: name for value, name in classes.items() if name.strip("_").casefold() != "background"}
     others = set().union(*(values for values, _ in surveys)) - {_VOID}
-    binary = all(len(values) <= 1 for values, _ in surveys)
+    # After values that count up from 1, 255 is the usual mark for outlines and unsure pixels.
+    void = any(len(values) > 1 for values, _ in surveys) and max(others) <= min(2 * len(others), _VOID - 2)
+    binary = all(len(values - {_VOID} if void else values) <= 1 for values, _ in surveys)
+    painted_border = sum(border for _, border in surveys) / max(len(surveys), 1)
+    of_classes = len(names) > 1 and bool(others)
+    if of_classes and 0 in names and painted_border < 0.5:
+        raise ValueError(
+            f"its first line makes the masks' value 0 {names[0]!r}; put a line 'background' above it"
+        )
     return _Scheme(
-        names if len(names) > 1 else {},
-        next(iter(names.values()), UNNAMED),
+        names if of_classes else {},
+        next(iter(names.values())) if len(names) == 1 else UNNAMED,
         binary,
-        inverted=binary and sum(border for _, border in surveys) > 0.9 * len(surveys),
-        # After values that count up from 1, 255 is the usual mark for outlines and unsure pixels.
-        void=not binary and max(others) <= min(2 * len(others), _VOID - 2),
+        inverted=binary and painted_border > 0.9,
+        void=void,
     )
 
 
 def _hardened(mask: Path, frame: Frame) -> Array:
     """The mask's values, or figure and ground if smoothing or JPEG has blurred a binary mask."""
     values = read_mask(mask, frame)
-    top = values.max()
-    between = ((values != 0) & (values != top))[1:, 1:]
-    flat = between & (values[1:, 1:] == values[:-1, 1:]) & (values[1:, 1:] == values[1:, :-1])
+    inner, top = values[1:, 1:], values.max()
+    between = (inner != 0) & (inner != top)
+    flat = between & (inner == values[:-1, 1:]) & (inner == values[1:, :-1])
     lossy = mask.suffix.lower() in (".jpg", ".jpeg")
     if not lossy and flat.sum() >= between.sum() / 4:
-        return values
-    if top > 0xFFFF:
+        # Objects have flat insides. Smoothing adds many values that have none.
+        if len(np.unique(inner[between])) <= 2 * len(np.unique(inner[flat])) + 8:
+            return values
+    elif top > 0xFFFF:  # Colours.
         values = np.maximum.reduce([values >> shift & 0xFF for shift in (0, 8, 16)])
-    figure = values > max(values.max() / 2, 32 if lossy else 0)
-    if (
-        lossy
-        and (flat & (np.abs(values[1:, 1:] / max(values.max(), 128) - 0.5) < 0.3)).sum() > figure.sum() / 20
-    ):
-        with naming(mask):
-            raise ValueError("JPEG blurs the values that tell objects apart; save the masks as PNG")
+    levels = values / np.float32(max(values.max(), 128) if lossy else values.max())
+    figure = levels > 0.5
+    if (flat & (levels[1:, 1:] > (0.2 if lossy else 0)) & (levels[1:, 1:] < 0.8)).sum() > figure.sum() / 10:
+        raise InputError(
+            f"{mask}: the values that tell objects apart are blurred; save masks as PNG, unsmoothed"
+        )
     return figure * np.uint8(255)
 
 
@@ -103,12 +114,14 @@ def _objects(values: Array, scheme: _Scheme) -> Iterator[tuple[str, Runs]]:
                 yield from ((scheme.names[value], runs) for runs in _pieces(_regions(values == value)))
             elif value not in (0, _VOID):
                 raise ValueError(f"the value {value} has no line in classes.txt, which counts from 0")
-    elif scheme.binary:
-        yield from ((scheme.label, runs) for runs in _pieces(_regions((values != 0) != scheme.inverted)))
+        return
+    kept = np.setdiff1d(values, [0, _VOID] if scheme.void else [0])
+    figure = np.isin(values, kept)
+    if scheme.binary:
+        numbers = _regions(figure != scheme.inverted)
     else:
-        kept = np.setdiff1d(values, [0, _VOID] if scheme.void else [0])
-        numbers = np.where(np.isin(values, kept), np.searchsorted(kept, values) + 1, 0)
-        yield from ((scheme.label, runs) for runs in _pieces(numbers))
+        numbers = np.where(figure, np.searchsorted(kept, values) + 1, 0)
+    yield from ((scheme.label, runs) for runs in _pieces(numbers))
 
 
 def _pieces(numbers: Array) -> Iterator[Runs]:

@@ -13,9 +13,9 @@ from lookalike.files.folders import has_image_suffix
 Part = Literal["train", "val", "test"]
 
 _PARTS: dict[str, Part] = {
-    **dict.fromkeys(("train", "training"), "train"),  # type: ignore[dict-item]
-    **dict.fromkeys(("val", "valid", "validation"), "val"),  # type: ignore[dict-item]
-    **dict.fromkeys(("test", "testing"), "test"),  # type: ignore[dict-item]
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("val", "valid", "validation"), "val"),
+    **dict.fromkeys(("test", "testing"), "test"),
 }
 
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -60,7 +61,7 @@ def read_annotations(data: FilePath, part: Part | None = None, *, images: Sequen
         settings = (classes or find_classes(root)).settings if YOLO in found else {}
         found = _in_part(found, part, Parts(root, locator, settings), data)
     kind, files = _only(found, data)
-    annotations = _read(kind, files, locator, classes, every)
+    annotations = _read(kind, files, locator, classes)
     _check(annotations, data)
     if data.is_dir() or kind in _WHOLE_SETS:
         _report_unmentioned(annotations, locator, every)
@@ -169,13 +170,11 @@ def _only(found: dict[str, list[Path]], data: Path) -> tuple[str, list[Path]]:
     return sets[0]
 
 
-def _read(
-    kind: str, files: list[Path], locator: Locator, classes: Classes | None, every: list[Path]
-) -> Annotations:
+def _read(kind: str, files: list[Path], locator: Locator, classes: Classes | None) -> Annotations:
     if kind in _WHOLE_SETS:
         return (read_coco if kind == COCO else read_box_table)(files[0], locator)
     if kind == YOLO:
-        return read_yolo(files, locator, classes, every)
+        return read_yolo(files, locator, classes)
     if kind == MASKS:
         from lookalike.files.annotations.mask_objects import read_mask_objects  # It brings in SciPy.
 
@@ -202,7 +201,8 @@ def _with_one_spelling(annotations: Annotations) -> Annotations:
     usual: dict[str, str] = {}
     spellings = {}
     for label, _ in Counter(each.label for image in annotations for each in image.instances).most_common():
-        spellings[label] = usual.setdefault(label.casefold() if len(label) > 1 else label, label)
+        plain = unicodedata.normalize("NFKC", label).casefold().rstrip(".,")
+        spellings[label] = usual.setdefault(plain if len(plain) > 1 else label, label)
         if spellings[label] != label:
             notice(f"The class {label!r} is taken to be {spellings[label]!r}")
     for image in annotations:

@@ -45,11 +45,7 @@ def read_classes(path: Path) -> Classes:
 def find_classes(folder: Path) -> Classes:
     """The nearest file of class names, in this folder or a little above it."""
     for place in folders_up(folder):
-        files = [
-            path
-            for path in sorted(place.glob("[!.]*.*"))
-            if path.name.lower() in _NAME_LISTS or path.suffix.lower() in (*SETTINGS_SUFFIXES, ".names")
-        ]
+        files = filter(_names_classes, sorted(place.glob("[!.]*.*")))
         found = [classes for classes in map(read_classes, files) if classes.names]
         if other := next((each for each in found if each.names != found[0].names), None):
             with naming(place):
@@ -59,10 +55,14 @@ def find_classes(folder: Path) -> Classes:
     return Classes()
 
 
-def read_yolo(
-    files: Sequence[Path], locator: Locator, classes: Classes | None, others: Sequence[Path]
-) -> Annotations:
-    """The image of each file. `others` may add the files of the set's other parts."""
+def _names_classes(path: Path) -> bool:
+    if path.suffix.lower() in SETTINGS_SUFFIXES:  # Other programs keep their settings here too.
+        return path.is_file() and path.stat().st_size <= _MAX_SETTINGS_BYTES and b"names" in read_bytes(path)
+    return path.is_file() and (path.name.lower() in _NAME_LISTS or path.suffix.lower() == ".names")
+
+
+def read_yolo(files: Sequence[Path], locator: Locator, classes: Classes | None = None) -> Annotations:
+    """The image of each file. By default the classes are looked for near it."""
     frames = locator.frames_for(dict.fromkeys(files, ""))
     by_folder = {folder: classes or find_classes(folder) for folder in {file.parent for file in frames}}
     images = Annotations()
@@ -73,11 +73,15 @@ def read_yolo(
                 with naming(place := f"{file}, line {number}"):
                     instances += _instances(place, line.split(), frame, by_folder[file.parent])
         images.append(AnnotatedImage(frame.path, instances))
-    # In a finished set, which a data.yaml marks, the format gives backgrounds no file.
-    finished = {frame.path.parent for file, frame in frames.items() if by_folder[file.parent].settings}
-    stems, read = {file.stem for file in [*files, *others]}, {image.path for image in images}
-    bare = [path for folder in sorted(finished) for path in locator.images_in(folder) if path not in read]
-    images += [AnnotatedImage(path, []) for path in open_frames(p for p in bare if p.stem not in stems)]
+    # In a finished set, which a data.yaml marks, a background needs no file.
+    homes = {
+        file.parent: frame.path.parent for file, frame in frames.items() if by_folder[file.parent].settings
+    }
+    marked = {image.path for image in images}
+    for folder, home in homes.items():
+        if set(locator.with_images(folder.glob("[!.]*.txt"))) <= set(files):  # Else a list picked some out.
+            bare = open_frames(path for path in locator.images_in(home) if path not in marked)
+            images += [AnnotatedImage(path, []) for path in bare]
     return images
 
 

@@ -1,33 +1,84 @@
 """`lookalike train detector`"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from lookalike.app.cli import options
-from lookalike.app.cli.console import counted, say, say_json
+from lookalike.app.cli.console import say, say_json
+from lookalike.base.errors import InputError
 from lookalike.base.threads import set_threads
+
+_MESH_SUFFIXES = (".ply", ".obj", ".stl", ".glb", ".gltf", ".off")
 
 
 def detector(
     data: Annotated[
-        list[Path], Argument(metavar="MESH...", help="PLY or OBJ files. Each one's name is its label.")
+        list[Path],
+        Argument(
+            metavar="DATA...",
+            help="Annotated images: a folder or a file in COCO, Pascal VOC, YOLO or LabelMe format, a table "
+            "of boxes, or images/ beside masks/. Or else PLY or OBJ meshes, each labelled by its name.",
+        ),
     ],
     output: Annotated[Path, Option("-o", "--output", metavar="MODEL", help="The file to write.")],
+    val: Annotated[
+        Path | None,
+        Option(metavar="DATA", help="Set the score threshold on these images, not on a share of DATA."),
+    ] = None,
+    features: Annotated[
+        str | None,
+        Option(metavar="patches|dinov2", help="How to describe patches. patches needs no download."),
+    ] = None,
+    mirror: Annotated[
+        bool | None, Option("--mirror/--no-mirror", help="Whether an object's mirror image is one too.")
+    ] = None,
+    rotations: Annotated[bool, Option("--rotations", help="Find objects at any angle.")] = False,
+    value_range: options.ValueRange = None,
     force: options.Force = False,
     threads: options.Threads = None,
     as_json: options.Json = False,
 ) -> None:
-    """Learn to find objects with straight, sharp edges from their 3-D models."""
+    """Learn to find objects from annotated images, or from 3-D models with straight, sharp edges."""
     from lookalike.files.model import check_model_output
-    from lookalike.shapes.indexing import ShapeIndex
 
     set_threads(threads)
     check_model_output(output, force=force)
-    model = ShapeIndex.train(data)
+    limits = None if value_range is None else options._parse_range(value_range)
+    given = {
+        "val": val,
+        "features": features,
+        "mirror": mirror,
+        "rotations": rotations or None,
+        "value_range": limits,
+    }
+    settings = {name: value for name, value in given.items() if value is not None}
+    if not any(path.suffix.lower() in _MESH_SUFFIXES and not path.is_dir() for path in data):
+        model = _from_images(data, settings)
+    elif settings:
+        raise InputError(
+            "--val, --features, --mirror, --rotations and --range are for images, not for meshes"
+        )
+    else:
+        from lookalike.shapes.indexing import ShapeIndex
+
+        model = ShapeIndex.train(data)
     model.save(output, force=force)
     if as_json:
         say_json({"model": str(output), **model.summary()})
     else:
-        say(f"Wrote {output}, which finds {counted(len(model.labels), 'object')}: {', '.join(model.labels)}")
+        say(f"Wrote {output}, which finds: {', '.join(model.labels)}")
+
+
+def _from_images(data: list[Path], settings: dict[str, Any]) -> Any:
+    from lookalike import detect
+    from lookalike.files.annotations import read_annotations
+
+    images = [image for path in dict.fromkeys(data) for image in read_annotations(path, "train")]
+    if "val" in settings:
+        settings["val"] = read_annotations(settings["val"], "val")
+        trained = {image.path.resolve() for image in images}
+        if both := next((each.path for each in settings["val"] if each.path.resolve() in trained), None):
+            raise InputError(f"{both} is both in DATA and in --val: give other images, or leave --val out")
+    return detect.train_detector(images, **settings)
