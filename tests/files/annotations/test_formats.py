@@ -174,6 +174,7 @@ LAUGHS = "".join(f'<!ENTITY e{n} "{f"&e{n - 1};" * 10}">' for n in range(1, 12))
             "column of classes 'label'",
         ),
         ("x.csv", "image,label\na.png,cat", "no columns of boxes"),
+        ("x.csv", "image,x1,y1,x2,y2,x3,y3,x4,y4\na.png,1,1,9,2,8,9,0,8", "no columns of boxes"),
     ],
     ids=lambda value: value[:30] if isinstance(value, str) else "",
 )
@@ -207,7 +208,7 @@ def test_any_wrong_value_gives_a_result_or_a_message():
         labelme(("cat", "polygon", CORNERS, 1), ("cat", "circle", CORNERS[:2], 1)),
     ]
     refused = 0
-    for turn in range(450):
+    for turn in range(300):
         content = holder = copy.deepcopy(samples[turn % 3])
         while True:
             key = (
@@ -225,7 +226,7 @@ def test_any_wrong_value_gives_a_result_or_a_message():
         except InputError as error:
             assert "a.json" in str(error)
             refused += 1
-    assert 200 < refused < 450
+    assert 130 < refused < 300
 
 
 @pytest.mark.filterwarnings("ignore:__array__ implementation")

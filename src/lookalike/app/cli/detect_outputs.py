@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 from lookalike.app.cli.console import counted, say, say_json
 from lookalike.app.cli.inputs import Input, Inputs
@@ -15,6 +15,9 @@ from lookalike.files.annotations import AnnotatedImage, Annotations, part_named,
 from lookalike.files.outputs import check_output, write_image
 from lookalike.geometry.detections import Detection
 from lookalike.predict.detector import Detector
+
+if TYPE_CHECKING:
+    from lookalike.detect.model import ShapeModel
 
 _MOST_EXPLAINED = 20
 _COLUMNS = {"ap": "AP", "ap50": "AP50", "ap75": "AP75", "precision": "Precision", "recall": "Recall"}
@@ -53,7 +56,8 @@ class Pictures:
         if self._votes:
             from lookalike.app.report.votes import draw_votes
 
-            rows = [draw_votes(self._detector, image.path, each) for each in found[:_MOST_EXPLAINED]]
+            model = cast("ShapeModel", self._detector)
+            rows = [draw_votes(model, image.path, each) for each in found[:_MOST_EXPLAINED]]
             picture = stacked(rows) if rows else draw_detections(image.path, [], value_range)
             write_image(self._votes[image], picture, force=self._force)
 

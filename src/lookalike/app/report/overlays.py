@@ -19,7 +19,7 @@ _GAP = 12
 def colour_of(label: str) -> tuple[int, ...]:
     """A bright colour that is the same for a label in every picture."""
     hue = zlib.crc32(label.encode(errors="replace")) / 2**32
-    return tuple(round(255 * part) for part in colorsys.hsv_to_rgb(hue, 0.7, 1))
+    return tuple(round(255 * part) for part in colorsys.hsv_to_rgb(hue, 0.55, 1))
 
 
 def draw_detections(

@@ -89,15 +89,16 @@ def _rows(path: Path, locator: Locator) -> list[Row]:
 
 @cache
 def _plain(heading: str) -> str:
-    """ "X min (px)" and "bbox_xmin" are both "xmin"."""
+    """Both `X min (px)` and `bbox_xmin` become `xmin`."""
     name = re.sub(r"[(\[].*|[\W_]", "", heading.casefold())
-    return re.sub(r"^b?box(?=w|h)|^b?box()", lambda match: "box" if match[1] is None else "", name)
+    name = name.replace("bbox", "box")
+    return name if name.startswith(("boxw", "boxh")) else name.removeprefix("box")  # Not the image's size.
 
 
 def _layout(path: Path, rows: list[Row]) -> tuple[str, tuple[str, ...]]:
     headings = {name for row in rows for name in row.values}
     for layout, columns in _LAYOUTS:
-        if headings.issuperset(columns):
+        if headings.issuperset(columns) and "x3" not in headings:  # Four corners are not a box's two.
             return layout, columns
     raise InputError(
         f"{path} has no columns of boxes: call them xmin, ymin, xmax and ymax, or x, y, width and height"

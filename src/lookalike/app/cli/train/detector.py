@@ -29,7 +29,7 @@ def detector(
     ] = None,
     features: Annotated[
         str | None,
-        Option(metavar="patches|dinov2", help="How to describe patches. patches needs no download."),
+        Option(metavar="NAME", help="dinov2 (the default), or patches or keypoints, which need no download."),
     ] = None,
     mirror: Annotated[
         bool | None, Option("--mirror/--no-mirror", help="Whether an object's mirror image is one too.")
