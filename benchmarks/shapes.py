@@ -1,4 +1,4 @@
-"""Shape matching on one thread: `python -m benchmarks.shapes [mpeg7] [mnist] [eth80]`."""
+"""Shape matching on one thread: `python -m benchmarks.shapes [mpeg7] [methods] [mnist] [eth80]`."""
 
 import csv
 import sys
@@ -46,37 +46,48 @@ def directions(outline):
 
 
 def bulls_eye(ranked):
-    """The score over all classes, and over those that took no part in choosing settings."""
-    classes = np.arange(len(ranked)) // 20
-    scores = (classes[ranked[:, :40]] == classes[:, None]).sum(axis=1).reshape(-1, 20) / 20
-    return f"{scores.mean():.2%}", f"{np.delete(scores, TUNING_CLASSES, axis=0).mean():.2%}"
+    """The score over all classes, and over those that took no part in choosing settings.
+
+    The queries come class by class, equally many of each.
+    """
+    scores = (ranked[:, :40].reshape(70, -1, 40) // 20 == np.arange(70)[:, None, None]).sum(axis=2) / 20
+    return f"{scores.mean():.1%}", f"{np.delete(scores, TUNING_CLASSES, axis=0).mean():.1%}"
 
 
 def ranking(distances):
     return np.argsort(distances, axis=1, kind="stable")
 
 
+def mpeg7_shapes():
+    return outlines("mpeg7", sorted((DATA / "mpeg7").glob("*/*.png")))
+
+
 def mpeg7():
-    shapes = outlines("mpeg7", sorted((DATA / "mpeg7").glob("*/*.png")))
-    pairs, rows, diffused = len(shapes) * (len(shapes) - 1) / 2, [], []
-    matchers = {
-        name: ShapeMatcher(name, rotation=True, mirror=True) for name in ("contexts", "inner", "combined")
-    }
-    for name, matcher in {**matchers, "combined, default turns and flips": ShapeMatcher()}.items():
-        distances, cost = per_pair(lambda matcher=matcher: matcher.pairwise(shapes), pairs)
-        rows.append([name, *bulls_eye(ranking(distances)), cost])
-        diffused.append([name, *bulls_eye(ranking(diffuse(distances)))])
-    coarse = ShapeMatcher("assignment", rotation=True, mirror=True, points=32)
-    shortlists = ranking(coarse.pairwise(shapes))[:, :80]
+    shapes, rows = mpeg7_shapes(), []
+    for name in ("contexts", "inner", "combined"):
+        distances = ShapeMatcher(name, rotation=True, mirror=True).pairwise(shapes)
+        rows.append([name, *bulls_eye(ranking(distances)), *bulls_eye(ranking(diffuse(distances)))])
+    print_table(["MPEG-7", "Bull's-eye", "56 other classes", "With diffusion", "56 other classes"], rows)
+
+
+def mpeg7_methods():
+    """Every method on a tenth of the queries, with shortlists from the same family of methods."""
+    shapes, rows = mpeg7_shapes(), []
+    queries, free = shapes[::10], {"rotation": True, "mirror": True}
+    everything = np.tile(np.arange(len(shapes)), (len(queries), 1))
+
+    def measure(name, matcher, shortlists):
+        described, preparing = per_pair(lambda: matcher.describe(shapes), len(shapes))
+        ranked, cost = per_pair(lambda: reranked(matcher, queries, described, shortlists), shortlists.size)
+        rows.append([name, shortlists.shape[1], bulls_eye(ranked)[0], preparing, cost])
+        return ranked
+
+    measure("combined", ShapeMatcher(**free), everything)
+    measure("combined, with the default charge for turns and flips", ShapeMatcher(), everything)
+    coarse = measure("assignment, 32 points", ShapeMatcher("assignment", points=32, **free), everything)
     for name in ("assignment", "warp"):
-        matcher = ShapeMatcher(name, rotation=True, mirror=True)
-        described = matcher.describe(shapes)
-        ranked, cost = per_pair(
-            lambda m=matcher, d=described: reranked(m, shapes, d, shortlists), shortlists.size
-        )
-        rows.append([f"{name}, shortlist of 80", *bulls_eye(ranked), cost])
-    print_table(["MPEG-7", "Bull's-eye", "The 56 other classes", "µs a pair"], rows)
-    print_table(["With diffusion", "Bull's-eye", "The 56 other classes"], diffused)
+        measure(name, ShapeMatcher(name, **free), coarse[:, :100])
+    print_table(["140 queries", "Candidates", "Bull's-eye", "µs to describe a shape", "µs a pair"], rows)
 
 
 def mnist():
@@ -133,6 +144,7 @@ def eth80():
 
 
 if __name__ == "__main__":
+    parts = {"mpeg7": mpeg7, "methods": mpeg7_methods, "mnist": mnist, "eth80": eth80}
     with threads(1):
-        for part in sys.argv[1:] or ["mpeg7", "mnist", "eth80"]:
-            {"mpeg7": mpeg7, "mnist": mnist, "eth80": eth80}[part]()
+        for part in sys.argv[1:] or parts:
+            parts[part]()
