@@ -118,15 +118,15 @@ def describe_new(
     def describe(job: tuple[int, str, str]) -> _Described | ImageError | _Unfit | None:
         content, path, stamp = job
         outcome: _Described | ImageError | _Unfit
+        image = None
         try:
             image = read(path)
             outcome = _Described(content, vector_of(feature, image, folder / path), image.size, image.pages)
-        except ImageError as error:
-            outcome = _Unfit(error.reason) if masks else error
         except InputError as error:
-            if not isinstance(error.__cause__, ImageError):
+            refusal = error if isinstance(error, ImageError) else error.__cause__
+            if not isinstance(refusal, ImageError):
                 raise
-            outcome = _Unfit(error.__cause__.reason)
+            outcome = _Unfit(refusal.reason) if masks or image else refusal
         # What is learned is filed under the hash, so it counts only if the file still is what was hashed.
         with suppress(OSError):
             if stamp_of((folder / path).stat()) == stamp:

@@ -109,7 +109,9 @@ def follow_masks(database: Database, given: Path | Literal[False] | None) -> Non
     if not place:
         database.set("masks", None)
         return
-    masks, stamps, chosen = Masks(place), {}, {}
+    masks = Masks(place)
+    stamps: dict[str, str] = {}
+    chosen: dict[int, str] = {}
     for content, path in database.execute("SELECT content, path FROM files ORDER BY path").fetchall():
         if found := masks.of(path):
             first = chosen.setdefault(content, path)

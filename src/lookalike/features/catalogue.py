@@ -5,7 +5,7 @@ from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any
+from typing import Any, cast
 
 from lookalike.base.errors import InputError
 from lookalike.base.types import Bytes, FilePath
@@ -42,8 +42,7 @@ def get_feature(spec: FeatureSpec) -> Feature:
         feature: Feature = getattr(module, _BUILT_IN[name])()
         return feature
     if name in _OF_SHAPES:
-        feature = resolve_name(_OF_SHAPES[name])()
-        return feature
+        return cast(Feature, resolve_name(_OF_SHAPES[name])())
     if name.endswith(".onnx"):
         return OnnxFeature(Path(text))
     if ":" in text:

@@ -14,12 +14,13 @@ from lookalike.base.errors import InputError
 from lookalike.base.types import Array, Doubles, Ints
 from lookalike.files.saved import Contents, require
 from lookalike.learn.space import Described, Space
-from lookalike.predict.cue_tree import Node, evidence_from, log_shares
+from lookalike.predict.cue_tree import Node, evidence_from
 from lookalike.predict.head import Placement
 from lookalike.predict.held_out import NEIGHBOURS
 from lookalike.predict.targets import Neighbourhoods
 
 CUES = "cues"
+_BEHIND = 0.2
 
 
 def joined(cues: Sequence[Described]) -> Described:
@@ -49,13 +50,13 @@ class Walked(Neighbourhoods):
 
 def evidence_of(heard: Sequence[Neighbourhoods], labels: Ints) -> Doubles:
     """Queries × cues × classes, from each cue's neighbours."""
-    return np.stack([evidence_from(labels[n.ids], n.distances, labels.max() + 1) for n in heard], axis=1)
+    return np.stack([evidence_from(labels[near.ids], labels.max() + 1) for near in heard], axis=1)
 
 
 def walked(root: Node, heard: Sequence[Neighbourhoods], labels: Ints) -> Walked:
-    """The neighbours of the cues on each query's path, class by class in the order of the last node.
+    """The neighbours that the cues on each query's path give.
 
-    A neighbour's distance is its class's score, raised by how far it lies behind the nearest of its class.
+    A neighbour's distance is its class's score at the last node, and a little for each nearer of its class.
     """
     first = heard[root.cues[0]]
     ids, distances, paths = np.empty_like(first.ids), np.empty(first.ids.shape), []
@@ -63,13 +64,12 @@ def walked(root: Node, heard: Sequence[Neighbourhoods], labels: Ints) -> Walked:
         steps = root.walk(evidence)
         last = steps[-1][0]
         scores = last.scores(evidence) / last.weights.sum()
-        found = np.stack([heard[cue].ids[row] for cue in last.cues])
-        own = np.stack([heard[cue].distances[row] for cue in last.cues])
-        behind = log_shares(own) - np.take_along_axis(evidence[last.cues], labels[found], 1)
-        logs, found = (scores[labels[found]] + behind).ravel(), found.ravel()
-        order = np.lexsort((labels[found], logs))
-        order = order[np.sort(np.unique(found[order], return_index=True)[1])][: ids.shape[1]]
-        ids[row], distances[row] = found[order], np.exp(logs[order])
+        found = np.column_stack([heard[cue].ids[row] for cue in last.cues]).ravel()
+        found = found[np.sort(np.unique(found, return_index=True)[1])]
+        own = labels[found]
+        apart = scores[own] + _BEHIND * np.tril(own[:, None] == own, -1).sum(axis=1)
+        order = np.lexsort((own, apart))[: ids.shape[1]]
+        ids[row], distances[row] = found[order], apart[order]
         paths.append([(node.cues[-1], leader) for node, leader in steps])
     return Walked(ids, distances, first.plain, first.points, first.queries, paths=paths)
 

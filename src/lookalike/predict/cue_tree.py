@@ -1,8 +1,8 @@
 """Leibe and Schiele's multi-cue decision tree.
 
-A cue is a feature with its distance, and its evidence for a class is the distance to its nearest example.
-Each node consults the cue that best separates the examples that reach it, and branches on the class that then
-leads. Their tree listens only to the last cue. Here earlier ones keep a weight, which is fitted at each node.
+A cue is a feature with its distance, and it speaks through its nearest neighbours. Each node consults the cue
+that best separates the examples that reach it, and branches on the class that then leads. Their tree hears
+only a cue's nearest class. Here all neighbours vote, and earlier cues keep a weight that each node fits anew.
 """
 
 from collections.abc import Sequence
@@ -11,29 +11,24 @@ from typing import Self
 
 import numpy as np
 
-from lookalike.base.types import Array, Doubles, Ints
+from lookalike.base.types import Doubles, Ints
 from lookalike.files.saved import Contents, require
+from lookalike.predict.votes import shares
 
 OTHERS = -1  # The branch of the classes that have none of their own.
 _FEWEST_FOR_A_BRANCH = 40
-_LEAST_GAIN = 2.0  # In log-likelihood.
-_PULL = 0.03  # Towards the parent's weights.
-_NEAREST = 0.02  # As a share of the farthest neighbour's distance: an exact copy counts as this far.
+_LEAST_GAIN, _GAIN_AN_EXAMPLE = 2.0, 0.05  # In log-likelihood. Few examples cannot gain much.
+_PULL = 3.0  # Towards the parent's weights.
+_VOTE_OF_NONE = 3e-4
 
 
-def log_shares(distances: Array) -> Doubles:
-    """The log of each neighbour's distance, as a share of one just beyond the farthest."""
-    shares = np.divide(
-        distances, 1.01 * distances[:, -1:], out=np.zeros(distances.shape), where=distances > 0
-    )
-    return np.asarray(np.log(shares.clip(_NEAREST)))
+def evidence_from(labels: Ints, classes: int) -> Doubles:
+    """From the classes of each query's neighbours to queries × classes: -log of each one's share of votes.
 
-
-def evidence_from(labels: Ints, distances: Array, classes: int) -> Doubles:
-    """Queries × classes: the `log_shares` of each class's nearest neighbour, or 0 if it has none."""
-    evidence = np.zeros((len(labels), classes))
-    np.minimum.at(evidence, (np.arange(len(labels))[:, None], labels), log_shares(distances))
-    return evidence
+    Votes fall with the square of the rank, so a cue by itself answers as its nearest neighbour does.
+    """
+    votes = np.broadcast_to(1 / np.arange(1, labels.shape[1] + 1) ** 2, labels.shape)
+    return np.asarray(np.log((1 + _VOTE_OF_NONE) / (shares(labels, votes, classes) + _VOTE_OF_NONE)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +40,9 @@ class Node:
     @classmethod
     def grow(cls, evidence: Doubles, labels: Ints) -> "Node":
         """From examples × cues × classes, each example's evidence found without its group."""
-        return _grown(evidence, labels, cls([], np.empty(0)))[0]
+        root = _grown(evidence, labels, cls([], np.empty(0)))
+        assert root is not None
+        return root
 
     def scores(self, evidence: Doubles) -> Doubles:
         """From … × cues × classes to … × classes. The least leads."""
@@ -79,39 +76,37 @@ class Node:
         )
 
 
-def _grown(evidence: Doubles, labels: Ints, parent: Node) -> tuple[Node, float]:
-    """The best node below `parent`, with its branches, and how much its own cue gains."""
+def _grown(evidence: Doubles, labels: Ints, parent: Node) -> Node | None:
+    """The best node below `parent`, with its branches, if another cue is worth consulting."""
+    unused = [cue for cue in range(evidence.shape[1]) if cue not in parent.cues]
+    if not unused:
+        return None
     start = np.append(parent.weights, 0)
-    fits = {
-        cue: _fit_weights(evidence[:, [*parent.cues, cue]], labels, start)
-        for cue in range(evidence.shape[1])
-        if cue not in parent.cues
-    }
-    cue = max(fits, key=lambda each: fits[each][1])
-    node, gain = Node([*parent.cues, cue], fits[cue][0]), fits[cue][1]
-    if len(fits) == 1 or (parent.cues and gain < _LEAST_GAIN):
-        return node, gain
+    fits = {cue: _fit_weights(evidence[:, [*parent.cues, cue]], labels, start) for cue in unused}
+    cue = min(fits, key=lambda each: fits[each][1])
+    weights, loss = fits[cue]
+    needed = min(_LEAST_GAIN, _GAIN_AN_EXAMPLE * len(labels))
+    if parent.cues and _fit_weights(evidence[:, parent.cues], labels, parent.weights)[1] < loss + needed:
+        return None
+    node = Node([*parent.cues, cue], weights)
     leaders = node.scores(evidence).argmin(axis=1)
     leaders[np.bincount(leaders)[leaders] < _FEWEST_FOR_A_BRANCH] = OTHERS
     for leader in sorted(set(leaders.tolist()), key=lambda each: (each == OTHERS, each)):
-        child, its_gain = _grown(evidence[leaders == leader], labels[leaders == leader], node)
-        node.branches[leader] = child if its_gain >= _LEAST_GAIN else None
-    return node, gain
+        node.branches[leader] = _grown(evidence[leaders == leader], labels[leaders == leader], node)
+    return node
 
 
 def _fit_weights(evidence: Doubles, labels: Ints, start: Doubles) -> tuple[Doubles, float]:
-    """The weights under which the labels are likeliest, and their gain over `start`."""
+    """The weights under which the labels are likeliest, and their loss."""
     from scipy import optimize, special  # Answering does without them.
 
     rows = np.arange(len(labels))
-    own = evidence[rows, :, labels]
+    own = evidence[rows, :, labels].sum(axis=0)
 
     def loss(weights: Doubles) -> tuple[float, Doubles]:
         logs, moved = special.log_softmax(-weights @ evidence, axis=1), weights - start
-        expected = np.einsum("ijk,ik->j", evidence, np.exp(logs))
-        return _PULL * moved @ moved / 2 - logs[rows, labels].sum(), _PULL * moved + own.sum(
-            axis=0
-        ) - expected
+        slopes = _PULL * moved + own - np.einsum("ijk,ik->j", evidence, np.exp(logs))
+        return _PULL * moved @ moved / 2 - logs[rows, labels].sum(), slopes
 
-    best = optimize.minimize(loss, start, jac=True, bounds=[(1e-6, None)] * len(start), tol=1e-5)
-    return best.x, loss(start)[0] - best.fun
+    best = optimize.minimize(loss, start, jac=True, bounds=[(1e-6, None)] * len(start), tol=1e-4)
+    return best.x, best.fun
