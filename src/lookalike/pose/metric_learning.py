@@ -21,6 +21,7 @@ _CLUSTERS_A_BONE, _EXAMPLES_A_CLUSTER = 160, 32
 _DEPTH_WEIGHT = 0.3  # In pixels a cm. A picture shows depth less well than it shows place.
 _HIDDEN = 512, 512, 512
 _PASSES, _BATCH, _RATE = 6, 256, 0.0015
+_FEWEST_STEPS = 150
 _UNIT = 25.0  # The network learns poses in units of so many cm.
 _SMOOTHING = 0.01
 
@@ -61,7 +62,7 @@ def fit_metric(projection: Projection, projected: Array, poses: Floats, seed: in
         )
         for inputs, outputs in pairwise([projected.shape[1], *_HIDDEN, WIDTH])
     ]
-    steps = _PASSES * len(poses) // _BATCH
+    steps = max(_PASSES * len(poses) // _BATCH, _FEWEST_STEPS)
     adam = Adam([values for layer in layers for values in layer], _RATE, steps)
     with task("Learning the metric", steps) as advance:
         for _ in range(steps):

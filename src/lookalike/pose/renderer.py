@@ -34,7 +34,7 @@ def render(boxes: Floats, capsules: Floats, light: Floats, noise: Floats) -> Byt
 
 @inline
 def _share(value: Array) -> Array:
-    return min(max(value, _ZERO), _ONE)  # type: ignore[no-any-return]
+    return min(max(value, _ZERO), _ONE)
 
 
 @inline
