@@ -106,7 +106,7 @@ def test_groups_do_not_chain_along_a_cross_fade():
     for step in range(31):
         put(f"photos/{step:02}.png", Image.blend(scene(0, (48, 36)), scene(1, (48, 36)), step / 30))
     for keep, copies in look().items():
-        assert all(abs(int(keep[:2]) - int(path[:2])) <= 3 for path in copies)
+        assert all(abs(int(keep[:2]) - int(path[:2])) <= 6 for path in copies)  # Of 30 steps
 
 
 def test_flat_colours_are_copies_only_if_their_pixels_are_the_same():

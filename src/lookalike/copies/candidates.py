@@ -64,7 +64,7 @@ def _signatures(sketches: list[Sketch]) -> Floats:
     rows /= np.linalg.norm(rows, axis=1, keepdims=True).clip(1)
     # This only breaks ties, so that a flat image finds those that have its very pixels.
     rows[:, 0] = 0.01 * brightness + 0.001 * np.log([sketch.size for sketch in sketches]).sum(axis=1)
-    return rows
+    return np.asarray(rows)
 
 
 def _descriptors(sketches: list[Sketch]) -> Bytes:

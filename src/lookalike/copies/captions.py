@@ -21,7 +21,7 @@ _MOST_HIDDEN = 0.45  # Of the source's detail. A band that holds more is the sub
 
 def caption_area(found: Differences, changed: Bools, tilt: float) -> Bools | None:
     """The bands that hold all that has changed, if they are captions. `tilt` is that of the copy's axes."""
-    ys, xs = np.indices(changed.shape, np.float32, sparse=True)
+    ys, xs = np.ix_(*(np.arange(side, dtype=np.float32) for side in changed.shape))
     for degrees in dict.fromkeys((0, 90, -tilt, 90 - tilt)):
         cosine, sine = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
         along, across = xs * cosine + ys * sine, ys * cosine - xs * sine

@@ -9,14 +9,14 @@ import numpy as np
 
 from lookalike.base.types import Doubles
 from lookalike.copies.captions import caption_area
-from lookalike.copies.differences import differences, spread
+from lookalike.copies.differences import LUMA, Differences, differences, spread
 from lookalike.copies.guesses import guess_transforms
 from lookalike.copies.naming import Edits, beyond, looks_of, name_edits
-from lookalike.copies.overlay import aligned, coarse_factor, finely_aligned, overlay, tilt_of
+from lookalike.copies.overlay import Overlay, aligned, coarse_factor, finely_aligned, overlay, tilt_of
 from lookalike.copies.picture import Picture
 from lookalike.copies.sketch import TINY, sketch_of
 from lookalike.files.images import ImageSource
-from lookalike.geometry.transforms import corners, resizing, scale_of, transformed, turn_of
+from lookalike.geometry.transforms import corners, inverse, resizing, scale_of, transformed, turn_of
 
 SAME_PIXELS, EDITED, SIMILAR, DIFFERENT = "same-pixels", "edited", "similar", "different"
 
@@ -73,7 +73,7 @@ def verify(first: Picture, second: Picture, guesses: list[Doubles]) -> Compariso
         for matrix in _edits_near(first, second, guess, rough) if possible else ():
             if found := _as_edit(first, second, matrix):
                 return found
-            if found := _as_edit(second, first, np.linalg.inv(matrix)):
+            if found := _as_edit(second, first, inverse(matrix)):
                 return found.reversed()
     return Comparison(kind)
 
@@ -108,7 +108,7 @@ def _edits_near(first: Picture, second: Picture, guess: Doubles, rough: Doubles)
         return
     matrix = finely_aligned(first, second, rough)
     if matrix is not None and _warp(matrix) <= _MOST_WARP:
-        outside = beyond(first, second, matrix)[0], beyond(second, first, np.linalg.inv(matrix))[0]
+        outside = beyond(first, second, matrix)[0], beyond(second, first, inverse(matrix))[0]
         if min(outside) <= (_MOST_IF_TILTED if tilt_of(matrix) else _MOST_BEYOND):
             yield matrix
 
@@ -123,14 +123,10 @@ def _as_edit(source: Picture, copy: Picture, matrix: Doubles) -> Comparison | No
     if laid.shared.sum() < _FEWEST_PIXELS:
         return None
     found = differences(laid)
-    noise = spread(found.fine[laid.shared])
     if _tiny(source, copy):
-        # Two handwritten digits can be nearer than a photo and its JPEG, so the files must excuse the noise.
-        coarseness = max(source.provenance.coarseness, copy.provenance.coarseness)
-        resampled = sorted(source.size) != sorted(copy.size)
-        if noise > 1.5 + 2.2 * math.sqrt(coarseness) + 0.3 * resampled * spread(found.slope[laid.shared]):
+        if not _tiny_ones_agree(source, copy, laid, found):
             return None
-    elif noise > 1 and _camera_moved(source, copy, matrix):
+    elif _camera_moved(source, copy, matrix) and spread(found.fine[laid.shared]) > 1:
         return None
     if captioned := bool((changed := found.changed()).any()):
         # On a page, added words make another page.
@@ -144,7 +140,19 @@ def _as_edit(source: Picture, copy: Picture, matrix: Doubles) -> Comparison | No
     if not found.only_noise(laid.shared, _SLACK_BESIDE_CAPTION if captioned else _SLACK):
         return None
     old, new = looks_of(source, copy, laid, captioned)
-    return Comparison(EDITED, name_edits(old, new, matrix), name_edits(new, old, np.linalg.inv(matrix)))
+    return Comparison(EDITED, name_edits(old, new, matrix), name_edits(new, old, inverse(matrix)))
+
+
+def _tiny_ones_agree(source: Picture, copy: Picture, laid: Overlay, found: Differences) -> bool:
+    """Two handwritten digits can be nearer than a photo and its JPEG, so the files must excuse any noise."""
+    coarseness = max(source.provenance.coarseness, copy.provenance.coarseness)
+    resampled = sorted(source.size) != sorted(copy.size)
+    allowed = 1.5 + 2.2 * math.sqrt(coarseness) + 0.3 * resampled * spread(found.slope[laid.shared])
+    # Tone curves can explain any few colours, so the tints must agree as well, up to a common factor.
+    samples = (pixels[laid.shared].astype(np.float32) for pixels in (laid.source, laid.copy))
+    old, new = ((colours - (colours @ LUMA)[:, None]).ravel() for colours in samples)
+    unexplained = spread(new - max(float(old @ new / (old @ old + 1)), 0) * old)
+    return spread(found.fine[laid.shared]) <= allowed and unexplained <= 2 * allowed
 
 
 def _camera_moved(source: Picture, copy: Picture, matrix: Doubles) -> bool:

@@ -9,7 +9,7 @@ from lookalike.base.types import Bytes, Doubles, Floats
 from lookalike.copies.differences import LUMA, spread
 from lookalike.copies.overlay import Overlay, covered, tilt_of
 from lookalike.copies.picture import Picture
-from lookalike.geometry.transforms import resizing, scale_of, turn_of
+from lookalike.geometry.transforms import inverse, resizing, scale_of, turn_of
 
 _SIDE = 96
 _GREY, _COLOURED = 1.5, 3.0  # The spread of the channels around their grey
@@ -64,7 +64,7 @@ def name_edits(old: Look, new: Look, matrix: Doubles) -> Edits:
     elif abs(scale_of(matrix) - 1) > 0.006:
         names.append(f"resized to {scale_of(matrix):.0%}")
     lost, lost_blank = beyond(old.picture, new.picture, matrix)
-    gained, gained_blank = beyond(new.picture, old.picture, np.linalg.inv(matrix))
+    gained, gained_blank = beyond(new.picture, old.picture, inverse(matrix))
     unnoticed = 0.13 if tilted else 0.0  # Tilting alone cuts corners off.
     if lost > unnoticed:
         names.append(f"cropped to {min(1 - lost, 0.99):.0%}")
@@ -102,5 +102,5 @@ def _tone(old: Floats, new: Floats) -> str | None:
             if min(changes) < -4 < 4 < max(changes)
             else ("darker", "brighter")[int(sum(changes) > 0)]
         )
-    parts = np.array_split((tints[1] - tints[0])[np.argsort(sum(tints) @ [1, 0, -1])], 3)
+    parts = np.array_split((tints[1] - tints[0])[np.argsort((tints[0] + tints[1]) @ [1, 0, -1])], 3)
     return "colours" if max(np.abs(part.mean(axis=0)).max() for part in parts) > 5 else None

@@ -23,7 +23,7 @@ def transformed(matrix: Doubles, points: Array) -> Doubles:
 
 def corners(size: Size) -> Doubles:
     """An image's corners, clockwise from the top left."""
-    return np.array([[0.0, 0], [1, 0], [1, 1], [0, 1]]) * size
+    return np.array([(0, 0), (size[0], 0), size, (0, size[1])], float)
 
 
 def resizing(old: Size, new: Size) -> Doubles:
@@ -39,6 +39,11 @@ def translation(x: float, y: float) -> Doubles:
 def mirroring(width: float) -> Doubles:
     """What swapping an image's left and right does to its points."""
     return np.array([[-1.0, 0, width], [0, 1, 0], [0, 0, 1]])
+
+
+def inverse(matrix: Doubles) -> Doubles:
+    """The transform that undoes it."""
+    return np.asarray(np.linalg.inv(matrix), float)
 
 
 def scale_of(matrix: Doubles) -> float:

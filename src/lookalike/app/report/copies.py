@@ -49,7 +49,8 @@ def write_copies_table(path: Path, found: Duplicates, moves: MoveReport, *, forc
 
 def write_copies_page(path: Path, found: Duplicates, moves: MoveReport, summary: str, *, force: bool) -> None:
     """A row for each group: the keeper, then its copies."""
-    rows, room = [], MOST_PICTURES
+    rows: list[list[Card]] = []
+    room = MOST_PICTURES
     for group in found.groups:
         if room <= 0:
             notice(cut := f"The page shows the first {len(rows):,} groups.")

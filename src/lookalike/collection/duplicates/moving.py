@@ -50,7 +50,8 @@ def move(database: Database, found: Duplicates, destination: Path, kinds: Collec
     reached = {parent.resolve() for parent in {path.parent for path in paths}}  # Links lead out of a folder.
     check_move(destination, kinds, {folder, found.keep_folder, *reached})
     linked = {path.resolve() for path in paths if path.is_symlink()}
-    left, plan, taken = {}, [], set()
+    left, plan = {}, []
+    taken: set[str] = set()
     for group in found.groups:
         for copy in (copy for copy in group.copies if copy.kind in kinds):
             if reason := _reason_to_stay(found, group, copy, linked):
