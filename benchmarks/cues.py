@@ -1,10 +1,8 @@
 """ETH-80 under its masks: each cue, and the cue tree.
 
-python -m benchmarks.cues [objects] [command]
+python -m benchmarks.cues
 """
 
-import sys
-import time
 from collections import Counter
 
 import numpy as np
@@ -91,14 +89,5 @@ def objects():
     print(f"Roots: {dict(roots)}. The last tree:", *root.lines([cue.name for cue in cues], classes), sep="\n")
 
 
-def command():
-    """What `evaluate --method cues` does: ten folds of objects, with unknown answers counted as wrong."""
-    opened, start = collection(), time.process_time()
-    (score,) = opened.evaluate("category", group="object", method="cues")
-    row = f"{score.accuracy:.1%}", score.unknown, f"{time.process_time() - start:.0f}"
-    print_table(["Accuracy", "Unknown", "CPU seconds"], [row])
-
-
 if __name__ == "__main__":
-    for name in sys.argv[1:] or ("objects", "command"):
-        {"objects": objects, "command": command}[name]()
+    objects()

@@ -13,11 +13,14 @@ from scipy.stats import spearmanr
 from benchmarks.common import DATA, SCRATCH, cached, print_table, threads
 from benchmarks.shapes import outlines
 from lookalike import Collection
+from lookalike.collection.predicting import labelled
+from lookalike.predict.cross_validation import cross_validate
 from lookalike.search import LSHIndex
 from lookalike.shapes import EmdIndex
 from lookalike.shapes.emd import solver
 
 K, RERANKED = 5, 15
+HASHING = {"tables": 32, "success": 0.8}  # Left to itself, the index would scan so few rows.
 
 
 def each(work, count):
@@ -28,7 +31,7 @@ def each(work, count):
 
 def compare(name, examples, labels, queries, truth, scanned, **options):
     """POT scans for the first `scanned` queries. The others take all, and are timed from the outline on."""
-    index, emd2 = EmdIndex(examples, **options), solver().emd2
+    index, emd2 = EmdIndex(examples, **HASHING, **options), solver().emd2
     sets, mass = index.describe(queries), np.full(index.points, 1 / index.points)
 
     def exactly():
@@ -89,10 +92,10 @@ def digits():
     data = np.load(DATA / "mnist" / "mnist.npz")
     train, test = (outlines(f"mnist-{part}", data[f"{part}_images"]) for part in ("train", "test"))
     known, asked = (
-        np.random.default_rng(0).permutation(len(part))[:n] for part, n in ((train, 4000), (test, 500))
+        np.random.default_rng(0).permutation(len(part))[:n] for part, n in ((train, 2500), (test, 300))
     )
     examples, queries = [train[at] for at in known], [test[at] for at in asked]
-    compare("digits", examples, data["train_labels"][known], queries, data["test_labels"][asked], 60)
+    compare("digits", examples, data["train_labels"][known], queries, data["test_labels"][asked], 40)
 
 
 def silhouettes():
@@ -114,9 +117,17 @@ def feature():
         sum(m.labels["folder"] == p.split("/")[0] for m in a.matches)
         for p, a in zip(paths, found, strict=True)
     ]
-    (score,), milliseconds = each(collection.evaluate, 1)
-    row = f"{np.mean(hits) / 20:.1%}", f"{cost:.0f}", f"{score.accuracy:.1%}", f"{milliseconds / 1e3:.0f}"
-    print_table(["Bull's-eye, every third shape", "ms a search", "evaluate", "Its CPU seconds"], [row])
+    print_table(
+        ["Bull's-eye, every third shape", "ms a search"], [[f"{np.mean(hits) / 20:.1%}", f"{cost:.0f}"]]
+    )
+    # The folds of `evaluate`, without its search for copies, which costs the same for any feature.
+    source, columns = collection._source_for(None, None)
+    with source.store.connect() as database:
+        (examples,) = labelled(database, columns, set(columns[0].values))
+    features, groups = source.examples(examples.contents, None, copies=False)
+    outcome, cost = each(lambda: cross_validate(features, examples.targets, groups), 1)
+    right = (outcome.guesses == examples.targets.values) & outcome.known
+    print_table(["Accuracy over ten folds", "CPU seconds"], [[f"{right.mean():.1%}", f"{cost / 1e3:.0f}"]])
 
 
 if __name__ == "__main__":
