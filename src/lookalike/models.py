@@ -15,6 +15,7 @@ _CLASSES = {
     "implicit shape model": "lookalike.detect.model:ShapeModel",
     "inspector": "lookalike.predict.inspection:Inspector",
     "predictor": "lookalike.predict.predictor:Predictor",
+    "segmenter": "lookalike.segment.model:Segmenter",
     "shape index": "lookalike.shapes.indexing:ShapeIndex",
 }
 

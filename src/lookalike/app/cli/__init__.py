@@ -17,6 +17,7 @@ from lookalike.app.cli.learn import learn
 from lookalike.app.cli.match import match
 from lookalike.app.cli.predict import predict
 from lookalike.app.cli.search import search
+from lookalike.app.cli.segment import segment
 from lookalike.app.cli.synth import synth
 from lookalike.app.cli.train import train
 from lookalike.base.errors import LookalikeError
@@ -30,7 +31,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _command in (index, search, learn, predict, evaluate, dupes, match, detect, synth, info, demo):
+for _command in (index, search, learn, predict, evaluate, dupes, match, detect, segment, synth, info, demo):
     app.command()(_command)
 app.add_typer(train, name="train")
 

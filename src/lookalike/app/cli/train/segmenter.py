@@ -1,0 +1,70 @@
+"""`lookalike train segmenter`"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from lookalike.app.cli import options
+from lookalike.app.cli.console import say, say_json
+from lookalike.base.errors import InputError
+from lookalike.base.threads import set_threads
+
+
+def segmenter(
+    data: Annotated[
+        Path,
+        Argument(metavar="DATA", help="images/ beside masks/ or scribbles, or COCO or LabelMe polygons."),
+    ],
+    output: Annotated[Path, Option("-o", "--output", metavar="MODEL", help="The file to write.")],
+    val: Annotated[
+        Path | None,
+        Option(metavar="DATA", help="Score the model on these images, and tune `pixels` on them."),
+    ] = None,
+    features: Annotated[
+        str, Option(metavar="NAME", help="dinov2, or pixels, which is faster and needs no download.")
+    ] = "dinov2",
+    ignore: Annotated[
+        str | None,
+        Option(metavar="VALUE[,VALUE...]|none", help="What means unlabelled, in place of 255: 0, #ff00ff..."),
+    ] = None,
+    value_range: options.ValueRange = None,
+    force: options.Force = False,
+    threads: options.Threads = None,
+    as_json: options.Json = False,
+) -> None:
+    """Learn to label every pixel, from masks, scribbles or polygons."""
+    from lookalike.files.model import check_model_output
+    from lookalike.segment.training.train import train_segmenter
+
+    set_threads(threads)
+    check_model_output(output, force=force)
+    model = train_segmenter(
+        data,
+        val=val,
+        features=features,
+        ignore=None if ignore is None else _parse_ignore(ignore),
+        value_range=None if value_range is None else options._parse_range(value_range),
+    )
+    model.save(output, force=force)
+    facts = model.summary()
+    if as_json:
+        say_json({"model": str(output), **facts})
+        return
+    say(f"Wrote {output}, which labels: {', '.join(model.legend.names)}")
+    if val:
+        say(
+            f"On {val}: global accuracy {facts['val_global_accuracy']:.1%}, class average "
+            f"{facts['val_class_average_accuracy']:.1%}, mean IoU {facts['val_mean_iou']:.3f}"
+        )
+
+
+def _parse_ignore(text: str) -> list[int]:
+    if text.strip().casefold() == "none":
+        return []
+    try:
+        return [int(each.strip().replace("#", "0x"), 0) for each in text.split(",")]
+    except ValueError:
+        raise InputError(
+            f"--ignore takes values such as 0, colours such as #ff00ff, or none, not {text!r}"
+        ) from None

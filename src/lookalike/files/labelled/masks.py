@@ -1,0 +1,183 @@
+"""Masks of classes. What their values mean is decided over the whole set: one mask may show too little."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from lookalike.base.errors import InputError
+from lookalike.base.progress import notice, task
+from lookalike.base.threads import parallel_map, spans
+from lookalike.base.types import Bytes
+from lookalike.files.annotations.locating import Locator, folders_up
+from lookalike.files.annotations.mask_files import pair_masks, read_mask
+from lookalike.files.annotations.reading import class_name, naming, read_lines, some_of
+from lookalike.files.labelled.legend import (
+    LARGEST_VALUE,
+    UNLABELLED,
+    WHITE,
+    LabelledImage,
+    LabelledSet,
+    Legend,
+    distinct_colour,
+)
+from lookalike.files.labelled.mask_survey import STRIP_ROWS, Survey, survey
+
+_NAMED_COLOUR = re.compile(r"#([0-9a-f]{6})\b", re.IGNORECASE)
+
+
+def read_masks(
+    masks: Sequence[Path], locator: Locator, ignore: Sequence[int] | None, like: Legend | None
+) -> LabelledSet:
+    """The image of each mask. A key, here, is a mask's value, or its colour if colours tell classes apart."""
+    frames, surveys = pair_masks(masks, locator), []
+    with task("Reading masks", len(frames)) as advance:
+        for each in parallel_map(lambda mask: survey(mask, frames[mask]), frames):
+            surveys.append(each)
+            advance(1)
+    by_colour = _need_colours(surveys) or (like is not None and _shows_colours(surveys, like))
+    keys = {
+        each.path: {value: each.colour_of(value) if by_colour else value for value in each.counts}
+        for each in surveys
+    }
+    totals: Counter[int] = Counter()
+    for each in surveys:
+        for value, key in keys[each.path].items():
+            totals[key] += each.counts[value]
+    listing = next(
+        filter(None, (locator.child(up, "classes.txt") for up in folders_up(masks[0].parent))), None
+    )
+    if like is None:
+        legend, numbers = _legend(surveys, totals, by_colour, listing, ignore)
+    else:
+        legend, numbers = _matched(like, sorted(totals), by_colour, listing, surveys[0].one_bit)
+    images = []
+    for each in surveys:
+        table = {value: numbers.get(key, UNLABELLED) for value, key in keys[each.path].items()}
+        counts = np.zeros(UNLABELLED + 1, np.int64)
+        np.add.at(counts, list(table.values()), [each.counts[value] for value in table])
+        labels = partial(_labels, each, table)
+        images.append(
+            LabelledImage(each.frame.path, each.frame.size, counts[: len(legend)], labels, each.path)
+        )
+    return LabelledSet(legend, images)
+
+
+def _need_colours(surveys: list[Survey]) -> bool:
+    """An optimiser gives each PNG a palette of its own, and then only the colours agree between masks."""
+    indexed = [each.palette for each in surveys if len(set(each.palette.values())) == len(each.palette)]
+    pairs = {pair for palette in indexed for pair in palette.items()}
+    return any(each.coloured for each in surveys) or len({colour for _, colour in pairs}) < len(pairs)
+
+
+def _shows_colours(surveys: list[Survey], like: Legend) -> bool:
+    """Whether palette or grey masks look like the colour masks that a model was trained on."""
+    shown = {each.colour_of(value) for each in surveys for value in each.counts}
+    return like.source == "colours" and 2 * len(shown & {*like.colours, *like.ignored}) > len(shown)
+
+
+def _legend(
+    surveys: list[Survey],
+    totals: Counter[int],
+    by_colour: bool,
+    listing: Path | None,
+    ignore: Sequence[int] | None,
+) -> tuple[Legend, dict[int, int]]:
+    """The classes, and the number of each key that is one."""
+    folder, top = surveys[0].path.parent, WHITE if by_colour else 255
+    if not ignore and set(totals) <= {0, top}:
+        listed = _lines(listing) if listing else []
+        ground, figure = (
+            ["background", *listed][-2:] if len(listed) in (1, 2) else ("background", "foreground")
+        )
+        values = (0, 1) if all(each.one_bit for each in surveys) else (0, 255)
+        return Legend((ground, figure), values, (0, WHITE), "figure and ground", ()), {0: 0, top: 1}
+    if ignore is None and top not in totals and not listing and 2 * totals[0] > totals.total():
+        raise InputError(
+            f"{'black' if by_colour else 0} covers {totals[0] / totals.total():.0%} of the masks in "
+            f"{folder}. Give --ignore 0 if it means unlabelled, as in ilastik and napari, "
+            "or --ignore none if it is a class"
+        )
+    ignored = tuple(top if key == 255 else key for key in ([255] if ignore is None else ignore))
+    if ignore is None and by_colour and top in totals:
+        notice(f"White is taken as unlabelled in {folder}; --ignore none makes it a class")
+    keys = sorted(totals.keys() - set(ignored))
+    if not keys:
+        raise InputError(f"the masks in {folder} label no pixel")
+    if not by_colour and (stray := [key for key in keys if not 0 <= key <= LARGEST_VALUE]):
+        raise InputError(
+            f"the masks in {folder} hold {stray[0]}, but classes run from 0 to {LARGEST_VALUE}; "
+            f"if it means unlabelled, give --ignore={stray[0]}"
+        )
+    names = tuple(_names(keys, by_colour, listing))
+    if by_colour:
+        legend = Legend(names, tuple(range(len(keys))), tuple(keys), "colours", ignored)
+    else:
+        palette = {value: colour for each in surveys for value, colour in each.palette.items()}
+        colours = [palette.get(key, distinct_colour(number)) for number, key in enumerate(keys)]
+        if len(set(colours)) < len(keys) or all(colour % 0x010101 == 0 for colour in colours):
+            colours = list(map(distinct_colour, range(len(keys))))
+        legend = Legend(names, tuple(keys), tuple(colours), "values", ignored)
+    return legend, {key: number for number, key in enumerate(keys)}
+
+
+def _lines(listing: Path) -> list[str]:
+    with naming(listing):
+        return [class_name(line) for line in read_lines(listing) if line]
+
+
+def _plain_name(key: int, by_colour: bool) -> str:
+    return f"#{key:06x}" if by_colour else str(key)
+
+
+def _names(keys: list[int], by_colour: bool, listing: Path | None) -> list[str]:
+    lines = _lines(listing) if listing else []
+    named = {
+        int(found[1], 16): line.replace(found[0], "")
+        for line in lines
+        if (found := _NAMED_COLOUR.search(line))
+    }
+    if by_colour or not lines:
+        if lines and not named:
+            notice(f"{listing} is not used: for colour masks, write each line as '#ff0000 name'")
+        return [named.get(key, "").strip(" ,;:") or _plain_name(key, by_colour) for key in keys]
+    if keys[-1] < len(lines):
+        return [lines[key] for key in keys]
+    if len(keys) == len(lines):  # Labels from 1 up, or grey levels spread out to be visible.
+        return lines
+    raise InputError(
+        f"{listing} has {len(lines)} lines, which name the values from 0, but the masks hold "
+        f"{some_of([key for key in keys if key >= len(lines)])}: add lines, or give --ignore VALUE"
+    )
+
+
+def _matched(
+    like: Legend, keys: list[int], by_colour: bool, listing: Path | None, one_bit: bool
+) -> tuple[Legend, dict[int, int]]:
+    """Read true masks as the model's training masks were read."""
+    top = WHITE if by_colour else 255
+    known = {key: number for number, key in enumerate(like.colours if by_colour else like.values)}
+    if like.source == "figure and ground" or (one_bit and len(like) == 2):
+        known = {0: 0, 1 if 1 in keys else top: 1}
+    ignored = like.ignored if by_colour == (like.source == "colours") else ()
+    keys = [key for key in keys if key not in ignored and (key != top or key in known)]
+    if like.source == "polygons" and listing and keys:  # Its own values are arbitrary, so names decide.
+        names = dict(zip(keys, _names(keys, by_colour, listing), strict=True))
+        known = {key: like.names.index(name) for key, name in names.items() if name in like.names}
+        known |= {0: 0} if like.values[0] == 0 and 0 not in known else {}
+    strangers = [key for key in keys if key not in known]
+    known |= {key: len(like) + number for number, key in enumerate(strangers)}
+    legend = like.extended([_plain_name(key, by_colour) for key in strangers])
+    return legend, {key: known[key] for key in keys}
+
+
+def _labels(mask: Survey, numbers: dict[int, int]) -> Bytes:
+    values, stored = read_mask(mask.path, mask.frame), np.array(sorted(numbers))
+    table = np.array([numbers[value] for value in stored], np.uint8)
+    labels = np.empty(values.shape, np.uint8)
+    for start, stop in spans(len(values), STRIP_ROWS):
+        labels[start:stop] = table[np.searchsorted(stored, values[start:stop])]
+    return labels

@@ -1,0 +1,90 @@
+"""Image categorisation: an SVM for each class, on the pyramid match kernel over the texton trees."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from lookalike.base.threads import map_spans
+from lookalike.base.types import Array, Floats
+from lookalike.files.saved import Contents, array_in
+from lookalike.kernels.arrays import F32x2, Out
+from lookalike.kernels.compile import kernel
+from lookalike.segment.forest import Forest
+
+_SLOPE = 2.0  # A decision at the margin becomes a probability of 0.88.
+
+
+def bag_of(forest: Forest, leaves: Array) -> Floats:
+    """The share of the pixels that reach each leaf."""
+    counts = np.bincount(leaves.ravel(), minlength=len(forest.children))
+    return np.asarray(counts[forest.is_leaf] / leaves[0].size, np.float32)
+
+
+def pyramids(forest: Forest, bags: Array) -> Floats:
+    """Weighted histograms of all the nodes, whose intersection is the pyramid match of the bags.
+
+    A match that is new at depth d of D counts 2^(d - D), averaged over the trees. Summed by parts, a node
+    weighs what its depth adds to its parent's, and a leaf stands for all the depths below it as well.
+    """
+    depth = len(forest.levels)
+    parents, own = np.zeros(len(forest.children)), np.zeros(len(forest.children))
+    for level, nodes in enumerate(forest.levels):
+        for side in (0, 1):
+            parents[forest.children[nodes] + side] = own[nodes]
+            own[forest.children[nodes] + side] = 2.0 ** (level + 1 - depth)
+    weights = (np.where(forest.is_leaf, 1, own) - parents) / len(forest.roots)
+    shares = np.zeros((len(forest.children), len(bags)), np.float32)
+    shares[forest.is_leaf] = bags.T
+    return np.ascontiguousarray(forest.totals(shares).T * weights.astype(np.float32))
+
+
+def pyramid_match(some: Floats, others: Floats) -> Floats:
+    """The kernel between each of some pyramids and each of the others. It is 1 for equal ones."""
+    matches = np.empty((len(some), len(others)), np.float32)
+    map_spans(lambda start, stop: _intersect(some[start:stop], others, matches[start:stop]), len(some), 8)
+    return matches
+
+
+@dataclass(frozen=True, eq=False)
+class Categoriser:
+    forest: Forest
+    bags: Array
+    """Of the training images."""
+    weights: Floats
+    """Bags × classes."""
+    biases: Floats
+
+    @cached_property
+    def _pyramids(self) -> Floats:
+        return pyramids(self.forest, self.bags)
+
+    def matches(self, bag: Floats) -> Floats:
+        """The kernel between a bag and each training image's."""
+        return np.asarray(pyramid_match(pyramids(self.forest, bag[None]), self._pyramids)[0])
+
+    def presence(self, bag: Floats) -> Floats:
+        """For each class, the probability that the image shows it."""
+        return np.asarray(0.5 + 0.5 * np.tanh(_SLOPE / 2 * (self.matches(bag) @ self.weights + self.biases)))
+
+    def contents(self) -> Contents:
+        return {"bags": self.bags, "weights": self.weights, "biases": self.biases}
+
+    @classmethod
+    def restore(cls, contents: Contents, forest: Forest) -> Self:
+        classes = forest.posteriors.shape[1]
+        bags = array_in(contents, "bags", "float16", None, int(forest.is_leaf.sum()))
+        weights = array_in(contents, "weights", "float32", len(bags), classes)
+        return cls(forest, bags, weights, array_in(contents, "biases", "float32", classes))
+
+
+@kernel
+def _intersect(some: F32x2, others: F32x2, sums: Out[F32x2]) -> None:
+    for other in range(len(others)):
+        for one in range(len(some)):
+            total = np.float32(0)
+            for node in range(some.shape[1]):
+                first, second = some[one, node], others[other, node]
+                total += first if first < second else second
+            sums[one, other] = total

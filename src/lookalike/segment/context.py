@@ -1,0 +1,43 @@
+"""The part of a segmenter that gives the meaning: class probabilities on a grid of cells."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, ClassVar, Self
+
+from lookalike.base.types import Floats
+from lookalike.files.saved import Contents
+from lookalike.segment.forest import Forest
+from lookalike.segment.views import View, Window
+
+Reading = Callable[[Window], Floats]
+"""Gives rows × columns × classes for a window of cells, on any thread."""
+
+
+class Context(ABC):
+    name: ClassVar[str]
+    """Its name in `--features`."""
+    radius: ClassVar[int]
+    """In cells, how far the guided filter looks for an edge."""
+
+    @property
+    @abstractmethod
+    def cell(self) -> int:
+        """The side of a cell, in a view's pixels."""
+
+    @abstractmethod
+    def read(self, view: View) -> Reading:
+        """Do the work that needs the whole image."""
+
+    @abstractmethod
+    def familiarity(self, view: View) -> float:
+        """Higher the more the view is like the training images. It compares two scales of one image."""
+
+    @abstractmethod
+    def summary(self) -> dict[str, Any]: ...
+
+    @abstractmethod
+    def contents(self) -> Contents: ...
+
+    @classmethod
+    @abstractmethod
+    def restore(cls, contents: Contents, textons: Forest) -> Self: ...

@@ -1,0 +1,90 @@
+"""`pixels`: the segmentation forest on bags of semantic textons, times the image-level prior."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from lookalike.base.types import Floats
+from lookalike.files.saved import Contents, array_in, require
+from lookalike.segment.bags import CELL, Bags
+from lookalike.segment.categories import Categoriser, bag_of
+from lookalike.segment.context import Context, Reading
+from lookalike.segment.forest import Forest
+from lookalike.segment.rectangles import integral_of, leaves_in, restore_rectangles
+from lookalike.segment.textons import REACH, pooled
+from lookalike.segment.views import View, Window, lab_window, samples
+
+_SAMPLE_SIDE, _SAMPLES_A_SIDE = 384, 3
+
+
+@dataclass(frozen=True, eq=False)
+class Layout(Context):
+    name = "pixels"
+    radius = 2
+
+    bags: Bags
+    forest: Forest
+    categoriser: Categoriser
+    exponent: float
+    """Of the image-level prior."""
+    class_weights: Floats
+    """They undo a part of the class balancing."""
+
+    @property
+    def cell(self) -> int:
+        return CELL
+
+    def read(self, view: View) -> Reading:
+        grid, reach = view.grid(CELL), int(np.abs(self.forest.tests[:, 1:]).max())
+        prior = self.class_weights * (self.presence(view) ** self.exponent if self.exponent else 1)
+
+        def posteriors(window: Window) -> Floats:
+            around = window.grown(reach).clipped(grid)
+            lab = lab_window(view.pixels, around.times(CELL).grown(REACH))
+            integral = integral_of(self.bags.cells(lab, self.bags.leaves(lab)))
+            votes = prior * pooled(
+                self.forest.posteriors, leaves_in(self.forest, integral, *window.within(around))
+            )
+            return np.asarray(votes / np.maximum(votes.sum(axis=2, keepdims=True), 1e-30), np.float32)
+
+        return posteriors
+
+    def presence(self, view: View) -> Floats:
+        """For each class, the probability that the image shows it."""
+        return self.categoriser.presence(self._bag(view))
+
+    def familiarity(self, view: View) -> float:
+        return float(self.categoriser.matches(self._bag(view)).max())
+
+    def _bag(self, view: View) -> Floats:
+        bags = []
+        for pixels in samples(view.image, view.scale, _SAMPLE_SIDE, _SAMPLES_A_SIDE):
+            lab = lab_window(pixels, Window(0, 0, pixels.shape[1], pixels.shape[0]).grown(REACH))
+            bags.append(bag_of(self.bags.forest, self.bags.leaves(lab)))
+        return np.asarray(np.mean(bags, axis=0))
+
+    def summary(self) -> dict[str, Any]:
+        return {"prior_exponent": self.exponent}
+
+    def contents(self) -> Contents:
+        return {
+            "nodes": self.bags.nodes,
+            "forest": self.forest.contents(),
+            "categoriser": self.categoriser.contents(),
+            "exponent": self.exponent,
+            "class_weights": self.class_weights,
+        }
+
+    @classmethod
+    def restore(cls, contents: Contents, textons: Forest) -> Self:
+        classes, nodes = textons.posteriors.shape[1], array_in(contents, "nodes", "int32", None)
+        require(((nodes >= 0) & (nodes < len(textons.children))).all(), "a bag counts no node")
+        bags = Bags(textons, nodes)
+        return cls(
+            bags,
+            restore_rectangles(contents["forest"], classes, bags.channels),
+            Categoriser.restore(contents["categoriser"], textons),
+            float(contents["exponent"]),
+            array_in(contents, "class_weights", "float32", classes),
+        )

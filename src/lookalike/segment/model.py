@@ -1,0 +1,199 @@
+"""A segmenter, as it is saved and used.
+
+Its context gives class probabilities on a grid of cells. The guided filter brings them to the pixels, along
+the image's edges, and each pixel's own textons then weigh in.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+from PIL import Image
+
+from lookalike.base.errors import InputError, whole_number
+from lookalike.base.threads import spans
+from lookalike.base.types import Array, Bytes, Floats
+from lookalike.files.depth import Range, checked_range
+from lookalike.files.images import PIXEL_LIMIT, ImageSource, load_image
+from lookalike.files.labelled.legend import Legend
+from lookalike.files.model import Model
+from lookalike.files.saved import Contents, array_in, require
+from lookalike.segment import edges
+from lookalike.segment.context import Context, Reading
+from lookalike.segment.forest import Forest
+from lookalike.segment.layout import Layout
+from lookalike.segment.patches import Patches
+from lookalike.segment.textons import REACH, SIDE, leaves_of, pooled, restore_textons
+from lookalike.segment.views import View, Window, cell_means, lab_window, tiles
+from lookalike.segment.work import worked_through
+
+CONTEXTS: dict[str, type[Context]] = {each.name: each for each in (Patches, Layout)}
+
+_FORMAT = 1
+_ALIKE = 1.5  # Images within this factor of the training images' size are taken at their scale.
+_TILE, _TILE_FOR_MANY_CLASSES, _MANY_CLASSES = 512, 256, 48
+_STRIP_NUMBERS = 1 << 22
+
+Take = Callable[[Window, Floats], None]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Segmenter(Model):
+    """Labels every pixel with one of the classes that `train_segmenter` was shown."""
+
+    kind = "segmenter"
+
+    legend: Legend
+    context: Context
+    textons: Forest
+    doubt: float
+    """Added to the textons' posteriors. The smaller it is, the more they can overrule the context."""
+    scale: float
+    """Of the pixels that it works on, beside those of the training images."""
+    side: float
+    """The root of a usual training image's area."""
+    value_range: Range | None
+    leaf_patches: Bytes
+    """The mean training patch of the first tree's most used leaves."""
+    leaf_nodes: Array
+    training: dict[str, Any]
+
+    def segment(self, image: ImageSource, *, scale: float | None = None, tile: int | None = None) -> Array:
+        """Height × width: at each pixel, the value that the training masks have for its class.
+
+        `scale` enlarges the image to match the training images; by default `view` chooses it.
+        """
+        return self.legend.value_table[self.labels(self.view(image, scale), tile=tile)]
+
+    def probabilities(
+        self, image: ImageSource, *, scale: float | None = None, tile: int | None = None
+    ) -> Floats:
+        """Height × width × classes, in the order of `legend.names`."""
+        view = self.view(image, scale)
+        result = np.empty((view.image.height, view.image.width, len(self.legend)), np.float32)
+        self.scan(view, lambda window, part: result.__setitem__(window.slices, part), tile)
+        return result
+
+    def view(self, image: ImageSource, scale: float | None = None) -> View:
+        """Read an image, and settle its scale.
+
+        One of another size than the training images may show more of the same (a scan, after training on a
+        crop) or the same in more detail (a photograph, after training on thumbnails). Whichever scale makes
+        it look more familiar is used.
+        """
+        picture = Image.fromarray(load_image(image, value_range=self.value_range).pixels)
+        if scale is None:
+            ratio = self.side / math.sqrt(picture.width * picture.height)
+            views = View(picture, self.scale), View(picture, self.scale * ratio)
+            return views[0] if 1 / _ALIKE <= ratio <= _ALIKE else max(views, key=self.context.familiarity)
+        if not isinstance(scale, Real) or not 0 < scale < math.inf:
+            raise InputError(f"the scale must be a number above 0, not {scale!r}")
+        if (self.scale * scale) ** 2 * picture.width * picture.height > PIXEL_LIMIT:
+            raise InputError(
+                f"a scale of {scale:g} makes the image larger than {PIXEL_LIMIT // 10**6} megapixels"
+            )
+        return View(picture, self.scale * scale)
+
+    def labels(self, view: View, *, tile: int | None = None, take: Take | None = None) -> Bytes:
+        """Height × width class numbers. `take` sees the probabilities behind them, as in `scan`."""
+        labels = np.empty(view.image.size[::-1], np.uint8)
+
+        def keep(window: Window, probabilities: Floats) -> None:
+            labels[window.slices] = probabilities.argmax(axis=2)
+            if take:
+                take(window, probabilities)
+
+        self.scan(view, keep, tile)
+        return labels
+
+    def scan(self, view: View, take: Take, tile: int | None = None) -> None:
+        """Give `take` the probabilities of each window of the full-size image, on any thread."""
+        usual = _TILE if len(self.legend) < _MANY_CLASSES else _TILE_FOR_MANY_CLASSES
+        windows = tiles(view.size, usual if tile is None else whole_number("tile", tile, 16))
+        reading, pixels = self.context.read(view), view.pixels
+        ratios = np.divide(view.size, view.image.size)
+
+        def work(window: Window) -> None:
+            if view.size == view.image.size:
+                take(window, self._probabilities(view, pixels, reading, window))
+                return
+            around = window.grown(math.ceil(ratios.max()) + 1).clipped(view.size)
+            probabilities = self._probabilities(view, pixels, reading, around)
+            left, top, right, bottom = np.rint(np.divide(window, np.tile(ratios, 2))).astype(int).tolist()
+            across = edges.taps(edges.centres(left, right, ratios[0]), around.left, around.right)
+            for start, stop in spans(
+                bottom - top, _STRIP_NUMBERS // ((right - left + 1) * len(self.legend)) + 1
+            ):
+                down = edges.taps(
+                    edges.centres(top + start, top + stop, ratios[1]), around.top, around.bottom
+                )
+                take(
+                    Window(left, top + start, right, top + stop),
+                    edges.interpolated(probabilities, across, down),
+                )
+
+        list(worked_through("Labelling tiles", work, windows))
+
+    def _probabilities(self, view: View, pixels: Bytes, reading: Reading, window: Window) -> Floats:
+        cell, radius = self.context.cell, self.context.radius
+        cells = Window(*(side // cell for side in window)).grown(2 * radius + 2).clipped(view.grid(cell))
+        colours = cell_means(lab_window(pixels, cells.times(cell)), cell)
+        models = edges.linear_models(colours, reading(cells), radius)
+        lab = lab_window(pixels, window.grown(REACH))
+        weights = pooled(self.textons.posteriors + np.float32(self.doubt), leaves_of(self.textons, lab))
+        across = edges.taps(edges.centres(window.left, window.right, 1 / cell), cells.left, cells.right)
+        down = edges.taps(edges.centres(window.top, window.bottom, 1 / cell), cells.top, cells.bottom)
+        edges.combine(models, across, down, lab[REACH:-REACH, REACH:-REACH], weights)
+        return weights
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "labels": list(self.legend.names),
+            "values": list(self.legend.values),
+            "features": self.context.name,
+            **self.training,
+            **self.context.summary(),
+            "scale": round(self.scale, 3),
+            "range": self.value_range,
+        }
+
+    def contents(self) -> Contents:
+        return {
+            "format": _FORMAT,
+            "legend": self.legend.contents(),
+            "features": self.context.name,
+            "context": self.context.contents(),
+            "textons": self.textons.contents(),
+            "doubt": self.doubt,
+            "scale": self.scale,
+            "side": self.side,
+            "range": self.value_range,
+            "leaf_patches": self.leaf_patches,
+            "leaf_nodes": self.leaf_nodes,
+            "training": self.training,
+        }
+
+    @classmethod
+    def restore(cls, contents: Contents) -> Self:
+        require(contents["format"] == _FORMAT, "a newer Lookalike trained it")
+        legend = Legend.restore(contents["legend"])
+        textons = restore_textons(contents["textons"], len(legend))
+        doubt, scale, side = (float(contents[name]) for name in ("doubt", "scale", "side"))
+        require(0 < doubt < math.inf and 0 < scale <= 1 <= side <= PIXEL_LIMIT, "its scale is out of range")
+        nodes = array_in(contents, "leaf_nodes", "int32", None)
+        require(((nodes >= 0) & (nodes < len(textons.children))).all(), "a patch belongs to no leaf")
+        return cls(
+            legend,
+            CONTEXTS[contents["features"]].restore(contents["context"], textons),
+            textons,
+            doubt,
+            scale,
+            side,
+            None if contents["range"] is None else checked_range(contents["range"]),
+            array_in(contents, "leaf_patches", "uint8", len(nodes), SIDE, SIDE, 3),
+            nodes,
+            dict(contents["training"]),
+        )

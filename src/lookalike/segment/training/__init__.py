@@ -1,0 +1,1 @@
+"""Fitting a segmenter. Only this package needs scikit-learn."""

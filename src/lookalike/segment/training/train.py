@@ -1,0 +1,127 @@
+"""From labelled images to a segmenter."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from lookalike.base.errors import InputError
+from lookalike.base.progress import notice
+from lookalike.base.threads import parallel_map
+from lookalike.base.types import FilePath
+from lookalike.features.dinov2 import Dinov2
+from lookalike.files.depth import Range, checked_range, fit_range
+from lookalike.files.images import sample_range
+from lookalike.files.labelled import LabelledImage, LabelledSet, read_labelled
+from lookalike.segment.context import Context
+from lookalike.segment.layout import Layout
+from lookalike.segment.model import CONTEXTS, Segmenter
+from lookalike.segment.patches import Patches
+from lookalike.segment.scoring import Confusion
+from lookalike.segment.textons import REACH
+from lookalike.segment.training import patches
+from lookalike.segment.training.crops import read_crops
+from lookalike.segment.training.growing import Plan, grow_forest
+from lookalike.segment.training.layout import train_layout
+from lookalike.segment.training.scale import choose_zoom, usual_side
+from lookalike.segment.training.texton_forest import Atlas, mean_patches
+from lookalike.segment.training.tuning import FEWEST_HELD_OUT, hold_out, tuned
+from lookalike.segment.work import worked_through
+
+TEXTONS = Plan(trees=5, depth=10, examples=400_000, judges=1024, thresholds=5, smallest=32)
+
+_CROP_PIXELS = 36_000_000
+_SHEET_PIXELS, _MOST_COPIES = 80_000_000, 8  # With the crops' transformed copies.
+_MOST_CLASSES_AT_FULL_BUDGET = 40
+_SHARE_FOR_EDGES = 4  # Beside dinov2, textons only have to place edges, and get less of the budget.
+_DOUBT = 0.3
+
+
+def train_segmenter(
+    data: FilePath | LabelledSet,
+    *,
+    val: FilePath | None = None,
+    features: str = Patches.name,
+    ignore: Sequence[int] | None = None,
+    value_range: Range | None = None,
+) -> Segmenter:
+    """Learn from masks, scribbles or polygons. `ignore` lists what means unlabelled, in place of 255.
+
+    A `pixels` model is tuned on `val`, or else on a share of a large set. Either kind is scored on `val`.
+    """
+    if features not in CONTEXTS:
+        raise InputError(f"a segmenter's features are {' or '.join(CONTEXTS)}, not {features!r}")
+    data = data if isinstance(data, LabelledSet) else read_labelled(data, "train", ignore=ignore)
+    images = _usable(data)
+    checks = None if val is None else read_labelled(val, "val", like=data.legend)
+    trained = {image.path.resolve() for image in images}
+    if checks and (both := [image.path for image in checks.images if image.path.resolve() in trained]):
+        raise InputError(f"{both[0]} is both in DATA and in --val: give other images, or leave --val out")
+    if value_range is not None:
+        value_range = checked_range(value_range)
+    elif deep := list(filter(None, parallel_map(sample_range, (image.path for image in images)))):
+        value_range = fit_range(deep)
+    held_out = checks.images if checks else []
+    if features == Layout.name and not checks:
+        images, held_out = hold_out(images)
+    model = _fit(LabelledSet(data.legend, images), features, value_range)
+    if isinstance(model.context, Layout) and len(held_out) >= FEWEST_HELD_OUT:
+        crops = read_crops(held_out, model.scale, value_range, _CROP_PIXELS // 4)
+        model = tuned(model, model.context, crops, np.sum([image.counts for image in images], axis=0))
+    return replace(model, training=model.training | _scores(model, checks)) if checks else model
+
+
+def _usable(data: LabelledSet) -> list[LabelledImage]:
+    images, names = [image for image in data.images if image.counts.any()], data.legend.names
+    shown = [name for number, name in enumerate(names) if any(image.counts[number] for image in images)]
+    if len(shown) < 2:
+        raise InputError(
+            f"{f'only the class {shown[0]!r}' if shown else 'nothing'} is labelled, and it takes two "
+            "classes: label some background too, or give --ignore none if the unlabelled value is background"
+        )
+    if len(shown) < len(names):
+        notice(f"No pixel is labelled as {', '.join(name for name in names if name not in shown)}")
+    return images
+
+
+def _fit(data: LabelledSet, features: str, value_range: Range | None) -> Segmenter:
+    images, classes, network = data.images, len(data.legend), Dinov2()
+    zoom, area = choose_zoom(images), sum(math.prod(image.size) for image in images)
+    # Each class adds a channel to the integral images, which take most of the memory.
+    share = min(1, _MOST_CLASSES_AT_FULL_BUDGET / classes)
+    if features == Patches.name:
+        network.prepare()
+        scale, share = min(1, 2 * zoom), share / _SHARE_FOR_EDGES
+    else:
+        scale = min(1, 2 * zoom, max(zoom, math.sqrt(_CROP_PIXELS / area)))
+    crops = read_crops(images, scale, value_range, int(share * _CROP_PIXELS))
+    copies = int(np.clip(share * _SHEET_PIXELS / sum(crop.labels.size for crop in crops), 1, _MOST_COPIES))
+    atlas = Atlas(crops, classes, copies, REACH)
+    textons = grow_forest(atlas, classes, TEXTONS, 1, "Growing the texton forest")
+    context: Context
+    if features == Patches.name:
+        head, examples = patches.fit_head(*patches.describe(network, images, zoom, value_range))
+        context = Patches(head, zoom / scale, examples)
+    else:
+        context = train_layout(atlas, textons, len(images))
+    facts = {"images": len(images), "labelled_pixels": int(sum(image.counts.sum() for image in images))}
+    leaves = mean_patches(textons, crops)
+    return Segmenter(
+        data.legend, context, textons, _DOUBT, float(scale), usual_side(images), value_range, *leaves, facts
+    )
+
+
+def _scores(model: Segmenter, checks: LabelledSet) -> dict[str, Any]:
+    confusion = Confusion(checks.legend.names)
+    list(
+        worked_through(
+            "Scoring",
+            lambda image: confusion.add(image.labels(), model.labels(model.view(image.path))),
+            checks.images,
+        )
+    )
+    return {
+        f"val_{name}": round(value, 4) for name, value in confusion.summary().items() if name != "classes"
+    }

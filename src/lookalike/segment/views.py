@@ -1,0 +1,117 @@
+"""Windows of an image, and an image at the scale at which a model works."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+from typing import NamedTuple, Self
+
+import numpy as np
+from PIL import Image
+
+from lookalike.base.threads import spans
+from lookalike.base.types import Bytes
+from lookalike.segment.lab import to_lab
+
+Size = tuple[int, int]
+
+
+class Window(NamedTuple):
+    left: int
+    top: int
+    right: int
+    bottom: int
+
+    @property
+    def size(self) -> Size:
+        return self.right - self.left, self.bottom - self.top
+
+    @property
+    def slices(self) -> tuple[slice, slice]:
+        return slice(self.top, self.bottom), slice(self.left, self.right)
+
+    def grown(self, margin: int) -> Self:
+        return type(self)(self.left - margin, self.top - margin, self.right + margin, self.bottom + margin)
+
+    def clipped(self, size: Size) -> Self:
+        return type(self)(
+            max(self.left, 0), max(self.top, 0), min(self.right, size[0]), min(self.bottom, size[1])
+        )
+
+    def times(self, factor: int) -> Self:
+        return type(self)(*(side * factor for side in self))
+
+    def within(self, outer: Self) -> Self:
+        """Counted from the corner of `outer`."""
+        return type(self)(*(side - start for side, start in zip(self, outer[:2] * 2, strict=True)))
+
+
+def windows_of(across: list[tuple[int, int]], down: list[tuple[int, int]]) -> list[Window]:
+    """Each span across with each span down, row by row."""
+    return [Window(left, top, right, bottom) for (top, bottom), (left, right) in product(down, across)]
+
+
+def tiles(size: Size, side: int) -> list[Window]:
+    return windows_of(spans(size[0], side), spans(size[1], side))
+
+
+def scaled_size(size: Size, scale: float) -> Size:
+    return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
+
+
+def resampled(image: Image.Image, size: Size, window: Window) -> Bytes:
+    """A window of the image as it would be at this size."""
+    if size == image.size:
+        return np.asarray(image.crop(window))
+    left, top, right, bottom = (
+        side * old / new for side, old, new in zip(window, image.size * 2, size * 2, strict=True)
+    )
+    return np.asarray(image.resize(window.size, Image.Resampling.BICUBIC, (left, top, right, bottom)))
+
+
+def samples(image: Image.Image, scale: float, side: int, most: int) -> Iterator[Bytes]:
+    """Up to most × most windows, spread evenly over the scaled image. They cover it, if they can."""
+
+    def spread(length: int) -> list[tuple[int, int]]:
+        count = min(most, -(-length // side))
+        each = min(side, length // count)
+        starts = ((2 * number + 1) * length // (2 * count) - each // 2 for number in range(count))
+        return [(start, min(start + each, length)) for start in starts]
+
+    size = scaled_size(image.size, scale)
+    return (resampled(image, size, window) for window in windows_of(spread(size[0]), spread(size[1])))
+
+
+def lab_window(pixels: Bytes, window: Window) -> Bytes:
+    """The window in Lab. Beyond the image's border, it shows the image's reflection."""
+    inside = window.clipped((pixels.shape[1], pixels.shape[0]))
+    margins = [
+        (inside.top - window.top, window.bottom - inside.bottom),
+        (inside.left - window.left, window.right - inside.right),
+    ]
+    return np.pad(to_lab(pixels[inside.slices]), [*margins, (0, 0)], "symmetric")
+
+
+def cell_means(values: Bytes, cell: int) -> Bytes:
+    """The mean of each cell × cell block of a grey or three-channel image."""
+    return np.asarray(Image.fromarray(values).reduce(cell))
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """An image, and the scale of the pixels that a model works on."""
+
+    image: Image.Image
+    scale: float
+
+    @property
+    def size(self) -> Size:
+        return scaled_size(self.image.size, self.scale)
+
+    @cached_property
+    def pixels(self) -> Bytes:
+        return resampled(self.image, self.size, Window(0, 0, *self.size))
+
+    def grid(self, cell: int) -> Size:
+        """The columns and rows of cells that cover it."""
+        return -(-self.size[0] // cell), -(-self.size[1] // cell)
