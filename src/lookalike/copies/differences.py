@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lookalike.base.types import Bools, Floats
+from lookalike.base.types import Array, Bools, Floats
 from lookalike.copies.overlay import Overlay
 from lookalike.geometry.filtering import blurred
 
@@ -55,7 +55,7 @@ class Differences:
         return smooth <= min(slack + spread(self.fine[where]) / 3, 0.85 * spread(self.slope[where]))
 
 
-def spread(values: Floats) -> float:
+def spread(values: Array) -> float:
     """The root of the mean square."""
     return math.sqrt(values @ values / max(len(values), 1))
 
