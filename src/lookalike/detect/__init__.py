@@ -1,7 +1,6 @@
 """Finding and outlining objects from a few annotated examples. Each name is imported on first use."""
 
-from importlib import import_module
-from typing import Any
+from lookalike.base.lazy import lazy_names
 
 _MODULES = {
     "Accumulator": "accumulator",
@@ -11,9 +10,4 @@ _MODULES = {
 }
 
 __all__ = [*_MODULES]
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+__getattr__ = lazy_names(__name__, _MODULES)

@@ -4,9 +4,7 @@ The learners are scikit-learn estimators, imported on first use. What they produ
 `lookalike.hashing`) is plain arrays, so applying it never imports scikit-learn.
 """
 
-from importlib import import_module
-from typing import Any
-
+from lookalike.base.lazy import lazy_names
 from lookalike.learn.similarity import Classes, Nearest, Pairs, Parameters, Similarity
 
 _LEARNERS = {
@@ -22,9 +20,4 @@ _LEARNERS = {
 }
 
 __all__ = ["Classes", "Nearest", "Pairs", "Parameters", "Similarity", *_LEARNERS]
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _LEARNERS:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_LEARNERS[name]}"), name)
+__getattr__ = lazy_names(__name__, _LEARNERS)

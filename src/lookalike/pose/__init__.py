@@ -1,7 +1,6 @@
 """Articulated pose from synthetic examples. Names are imported on first use: building needs scikit-learn."""
 
-from importlib import import_module
-from typing import Any
+from lookalike.base.lazy import lazy_names
 
 _MODULES = {
     "Clips": "clips",
@@ -14,9 +13,4 @@ _MODULES = {
     "write_examples": "folder",
 }
 __all__ = list(_MODULES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+__getattr__ = lazy_names(__name__, _MODULES)

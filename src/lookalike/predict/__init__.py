@@ -1,7 +1,6 @@
 """Neighbours → answers. Names are imported on first use, so that a saved model runs without scikit-learn."""
 
-from importlib import import_module
-from typing import Any
+from lookalike.base.lazy import lazy_names
 
 _MODULES = {
     "CueTree": "cue_models",
@@ -14,9 +13,4 @@ _MODULES = {
     "Predictor": "predictor",
 }
 __all__ = list(_MODULES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+__getattr__ = lazy_names(__name__, _MODULES)
