@@ -6,8 +6,9 @@ python -m benchmarks.predict [caltech] [eth80] [pointing]
 import sys
 
 import numpy as np
-from sklearn.linear_model import LogisticRegressionCV
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 
 from benchmarks.common import DATA, SCRATCH, print_table, timed
@@ -44,7 +45,7 @@ def caltech():
     (found, right), seconds = timed(lambda: answers(slice(None)))
     peers = {
         "5-NN": KNeighborsClassifier(),
-        "Logistic regression": LogisticRegressionCV([10, 100, 1000], cv=3),
+        "Logistic regression": GridSearchCV(LogisticRegression(), {"C": [10, 100, 1000]}, cv=3),
     }
     rows = [("Lookalike", f"{np.mean(right & found.known):.1%}", f"{seconds:.1f}")]
     for name, peer in peers.items():
@@ -55,13 +56,21 @@ def caltech():
     print(f"Unknown: {np.sum(~found.known)}. Calibration error: {gap:.3f}\n")
 
     draws = []
-    for seed in range(10):
+    for seed in range(40):
         hidden = np.random.default_rng(seed).choice(np.unique(labels), 20, replace=False)
-        (found, _), belongs = answers(~np.isin(labels, hidden)), ~np.isin(truth, hidden)
-        scores = (roc_auc_score(belongs, sign) for sign in (found.confidence, -found.near.plain))
-        draws.append([*scores, np.mean(~found.known[~belongs]), np.mean(~found.known[belongs])])
-    header = ["AUROC of confidence", "AUROC of distance", "Strangers unknown", "Members unknown"]
-    print_table(header, [[f"{figure:.3f}" for figure in np.mean(draws, axis=0)]])
+        kept, belongs = ~np.isin(labels, hidden), ~np.isin(truth, hidden)
+        found, linear = answers(kept)[0], LogisticRegression(C=100).fit(train[kept], labels[kept])
+        signs = (
+            found.confidence,
+            (test @ train[kept].T).max(axis=1),
+            linear.decision_function(test).max(axis=1),
+        )
+        unknown = np.mean(~found.known[~belongs]), np.mean(~found.known[belongs])
+        draws.append([*(roc_auc_score(belongs, sign) for sign in signs), *unknown])
+    header = ["Draws", "Our confidence", "Nearest similarity", "Largest logit"]
+    rows = [[count, *(f"{x:.3f}" for x in np.mean(draws[:count], axis=0))] for count in (10, len(draws))]
+    print_table([*header, "Strangers unknown", "Members unknown"], rows)
+    print(f"Deviation of our AUROC between draws: {np.std(draws, axis=0)[0]:.3f}\n")
 
 
 def eth80():

@@ -8,7 +8,7 @@ from lookalike.learn.prediction_map import SHARPNESS, gaussian_kernel
 def test_leaving_groups_out_equals_fitting_without_them():
     rng = np.random.default_rng(0)
     points, targets, groups = rng.normal(size=(40, 3)), rng.normal(size=(40, 2)), rng.integers(0, 20, 40)
-    found = leave_groups_out(gaussian_kernel(points, points), targets, groups, 0.3)
+    found, _ = leave_groups_out(gaussian_kernel(points, points), targets, groups, 0.3)
     for group in np.unique(groups):
         out = groups == group
         peer = KernelRidge(0.3, kernel="rbf", gamma=SHARPNESS).fit(points[~out], targets[~out])

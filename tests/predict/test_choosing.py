@@ -58,7 +58,7 @@ def test_a_wrong_label_is_the_first_suspect():
     (found,) = scores(described(vectors), classes(labels))
     assert found.cases.suspects()[0] == 7
     assert found.recall["c0"] == pytest.approx(30 / 31)
-    assert found.baseline == pytest.approx(31 / 90, abs=0.05)
+    assert found.baseline == pytest.approx(31 / 90)
 
 
 def test_angles_wrap_and_margins_hold():

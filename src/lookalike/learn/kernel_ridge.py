@@ -56,8 +56,8 @@ def solve(gram: Doubles, targets: Doubles, ridge: float = RIDGE) -> Doubles:
     return np.ascontiguousarray(linalg.cho_solve(factor, targets))
 
 
-def leave_groups_out(gram: Doubles, targets: Doubles, groups: Ints, ridge: float) -> Doubles:
-    """What a fit without each row's group predicts for that row, at the cost of one fit.
+def leave_groups_out(gram: Doubles, targets: Doubles, groups: Ints, ridge: float) -> tuple[Doubles, Doubles]:
+    """What a fit without each row's group predicts for that row, and the coefficients of the fit to all.
 
     With A the inverse of gram + ridge × I, a group g has the held-out residuals (A_gg)⁻¹ (A targets)_g.
     """
@@ -69,4 +69,4 @@ def leave_groups_out(gram: Doubles, targets: Doubles, groups: Ints, ridge: float
     for group in numbers[sizes > 1]:
         rows = np.flatnonzero(groups == group)
         residuals[rows] = np.linalg.solve(inverse[np.ix_(rows, rows)], coefficients[rows])
-    return np.asarray(targets - residuals)
+    return targets - residuals, coefficients

@@ -13,7 +13,7 @@ _FADE = 0.03  # Confidence falls off within about this share of the limit.
 _FEWEST_HELD_OUT = 4
 _LEAST_SPREAD = 0.15
 # Held-out examples all belong, so they say little of strangers. The prior keeps likeness important.
-_PRIOR_SLOPES, _PRIOR_WEIGHT = np.array([0.3, 1.2, 0.1]), 20.0
+_PRIOR, _PRIOR_WEIGHTS = np.array([0.15, 1.3, 0.1, 0]), np.array([80, 20, 20, 0])  # The last is the offset's.
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,9 +67,9 @@ def _fit_curve(signs: Doubles, right: Array) -> tuple[Doubles, float]:
     wanted = (len(right) * right + 1) / (len(right) + 2)  # Few trials cannot show certainty.
 
     def loss(guess: Doubles) -> tuple[float, Doubles]:
-        logits, strayed = table @ guess, np.append(guess[:-1] - _PRIOR_SLOPES, 0)
-        value = np.sum(np.logaddexp(0, logits) - wanted * logits) + _PRIOR_WEIGHT * strayed @ strayed / 2
-        return value, table.T @ (_logistic(logits) - wanted) + _PRIOR_WEIGHT * strayed
+        logits, strayed = table @ guess, guess - _PRIOR
+        value = np.sum(np.logaddexp(0, logits) - wanted * logits) + _PRIOR_WEIGHTS @ strayed**2 / 2
+        return value, table.T @ (_logistic(logits) - wanted) + _PRIOR_WEIGHTS * strayed
 
     best = optimize.minimize(loss, np.zeros(4), jac=True, bounds=[(0, None)] * 3 + [(None, None)]).x
     slopes = best[:-1] / spreads

@@ -17,7 +17,6 @@ from lookalike.predict.targets import TOP_MATCH, Targets
 SHOWN = 5  # Neighbours kept as evidence.
 _MOST_GROUPS_LEFT_OUT_SINGLY = 20
 _FEWER_FOLDS_FROM = 5000
-BASELINE = "baseline"
 
 
 class Outcome(NamedTuple):
@@ -36,7 +35,6 @@ def answer_for(head: Head, features: Sequence[Described], vectors: Array) -> Out
     found, targets = head.answer(vectors), head.targets
     others = {rule.family: targets.guess(rule, found.near) for rule in head.rules}
     others[TOP_MATCH] = targets.values[found.near.ids[:, 0]]
-    others[BASELINE] = np.repeat(targets.typical()[None], len(vectors), axis=0)
     method = f"{head.method} on {features[head.feature].name}"
     return Outcome(
         found.guesses, found.confidence, found.known, list(found.near.ids[:, :SHOWN]), others, [method]

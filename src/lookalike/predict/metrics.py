@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from lookalike.base.errors import InputError
-from lookalike.base.types import Array, Ints
+from lookalike.base.types import Array, Doubles, Ints
 from lookalike.learn.kernel_ridge import centre_and_scale, fit_ridge, leave_groups_out
 from lookalike.learn.methods import DEFAULT_BITS, PLAIN, Method
 from lookalike.learn.prediction_map import SHARPNESS, PredictionMap, squared_distances
@@ -35,6 +35,7 @@ class Candidate:
     unlike: float  # The plain distance between unrelated examples.
     place: Callable[[Array, Targets], Placement]  # Fits the same metric to all the examples.
     comparable: bool = True  # Whether `near` has all its points in one space, as a linear fit needs.
+    pulls: Doubles | None = None  # How hard the regression had to pull to fit each example.
 
 
 def place_plainly(metric: str, vectors: Array, targets: Targets) -> Placement:
@@ -91,8 +92,12 @@ def regressed(metric: str, vectors: Array, targets: Targets, groups: Ints) -> It
     apart = np.where(groups[:, None] == groups, np.float32(np.inf), squared.astype(np.float32))
     codes = [targets.codes(smoothing) for smoothing in targets.smoothings]
     ends, k = np.cumsum([code.shape[1] for code in codes])[:-1], held_out.neighbour_count(groups)
+    wanted = np.hstack(codes)
     for zoom, ridge in _KERNELS:
-        predicted = leave_groups_out(np.exp(-SHARPNESS * zoom**2 * squared), np.hstack(codes), groups, ridge)
+        predicted, coefficients = leave_groups_out(
+            np.exp(-SHARPNESS * zoom**2 * squared), wanted, groups, ridge
+        )
+        pulls = np.einsum("ij,ij->i", coefficients, wanted)
         for smoothing, code, guessed in zip(
             targets.smoothings, codes, np.hsplit(predicted, ends), strict=True
         ):
@@ -105,7 +110,7 @@ def regressed(metric: str, vectors: Array, targets: Targets, groups: Ints) -> It
                 place = partial(
                     _place_with_codes, metric, (mean, zoom * scale), ridge, smoothing, zoom * strength
                 )
-                yield Candidate("learned", near, zoom * unlike, place)
+                yield Candidate("learned", near, zoom * unlike, place, pulls=pulls)
 
 
 def _place_with_codes(

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from lookalike.base.types import Array, Bools, Doubles, Ints
-from lookalike.predict.cross_validation import BASELINE, Outcome
+from lookalike.predict.cross_validation import Outcome
 from lookalike.predict.targets import FAMILIES, TOP_MATCH, Targets
 
 _FAR_OFF = 4  # Times the mean error.
@@ -44,7 +44,7 @@ class Score:
     kind: str
     images: int
     unknown: int
-    baseline: float  # The score of always giving the examples' commonest class, or their middle value.
+    baseline: float  # The score of always giving the commonest class, or the middle value.
     method: str  # What most fits chose.
     cases: Cases = field(repr=False)
 
@@ -71,6 +71,7 @@ def score(
     labels, guesses, example_labels = map(truth.table, (truth.values, outcome.guesses, examples.values))
     errors, method = truth.errors(outcome.guesses), Counter(outcome.methods).most_common(1)[0][0]
     others = {name: truth.errors(each).mean(axis=0).tolist() for name, each in outcome.others.items()}
+    baselines = truth.errors(truth.typical()).mean(axis=0).tolist()
     scores: list[Score] = []
     for at, (column, kind) in enumerate(zip(truth.columns, truth.kinds, strict=True)):
         own = errors[:, at]
@@ -87,11 +88,11 @@ def score(
                 top,
                 cover_hart_bounds(top, len(set(example_labels[:, at]))),
             )
-            scores.append(ClassScore(*about, 1 - others[BASELINE][at], method, cases, *figures))
+            scores.append(ClassScore(*about, 1 - baselines[at], method, cases, *figures))
         else:
             rules = {name: others[name][at] for name in FAMILIES if name in others}
             middles = float(own.mean()), float(np.median(own))
-            scores.append(NumberScore(*about, others[BASELINE][at], method, cases, *middles, rules))
+            scores.append(NumberScore(*about, baselines[at], method, cases, *middles, rules))
     return scores
 
 

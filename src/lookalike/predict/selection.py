@@ -98,6 +98,9 @@ def _fit_head(
         if trial.candidate is best.candidate:
             families.setdefault(trial.rule.family, trial.rule)
 
+    if isinstance(targets, ClassTargets) and best.candidate.pulls is not None:
+        targets = targets.levelled(sample.values, best.candidate.pulls)
+        sample = targets.subset(rows)
     errors = sample.errors(best.guesses)[scored]
     margins, near = sample.margins(errors), best.candidate.near
     right = (errors <= margins).mean(axis=1)

@@ -19,6 +19,7 @@ FAMILIES = TOP_MATCH, MEAN, REGRESSION = "top match", "k-NN mean", "robust LWR"
 _WIDEST_CODE = 256
 _SMOOTHING = 1.0, 0.4  # As shares of the targets' spread.
 _WITHIN_MARGIN = 0.9
+_MOST_PULL = 5
 _NEIGHBOURS_FOR_SPREAD = 8
 
 
@@ -138,17 +139,26 @@ class Targets(ABC):
             return NumberTargets(columns, values, array_in(contents, "periods", "float64", len(columns)))
         values = array_in(contents, "values", "int64", None)
         require(0 <= values.min() <= values.max() < len(contents["classes"]), "a class is missing")
-        return ClassTargets(columns, values, contents["classes"])
+        gains = contents["gains"]
+        require(gains is None or gains.shape == (len(contents["classes"]),), "a gain is missing")
+        return ClassTargets(columns, values, contents["classes"], gains)
 
 
 @dataclass(frozen=True, eq=False)
 class ClassTargets(Targets):
     classes: list[str]  # `values` are places in this list.
+    gains: Doubles | None = None  # For each class, a factor that makes its score comparable with others'.
 
     @classmethod
     def of(cls, column: str, labels: list[Any]) -> Self:
         numbered = Classes(labels)
         return cls([column], numbered.codes, numbered.names)
+
+    def levelled(self, values: Ints, pulls: Doubles) -> Self:
+        """With gains from some examples' pulls. The members of a class that is hard to fit score lower."""
+        usual, count = pulls.mean(), len(self.classes)
+        by_class = (np.bincount(values, pulls, count) + usual) / (np.bincount(values, minlength=count) + 1)
+        return replace(self, gains=(by_class / usual).clip(1 / _MOST_PULL, _MOST_PULL) ** 0.25)
 
     def numbered_as(self, other: Self) -> Self:
         """The same labels, with `other`'s classes first."""
@@ -199,6 +209,7 @@ class ClassTargets(Targets):
         signs = votes.support(self.values[near.ids], near.distances, guesses)
         if near.coded:  # The score of the best class tells strangers apart better than any distance does.
             signs[:, 1] = np.einsum("ij,ij->i", near.queries, near.points[near.ids[:, 0]])
+            signs[:, 1] *= 1 if self.gains is None else self.gains[self.values[near.ids[:, 0]]]
         return signs
 
     def table(self, values: Array) -> Array:

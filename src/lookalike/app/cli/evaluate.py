@@ -77,7 +77,7 @@ def evaluate(
         notice(f"Wrote {csv}")
     if html:
         body = evaluation_body(scores, test or collection.folder, collection.folder, collection.info().range)
-        write_page(html, f"How well {collection.folder.name} predicts", body, force=force)
+        write_page(html, f"Evaluation of {collection.folder.name}", body, force=force)
         notice(f"Wrote {html}")
 
 

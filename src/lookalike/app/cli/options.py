@@ -88,7 +88,7 @@ def open_collection(
     from lookalike.collection import Collection
 
     set_threads(threads)
-    limits = None if value_range is None else _parse_range(value_range)
+    limits = parse_range(value_range)
     return Collection(folder, store=store, features=features, value_range=limits, auto_sync=not no_sync)
 
 
@@ -112,7 +112,10 @@ def answers_for(
     return Masks(masks).answers([(each.path, each.within) for each in inputs.images], value_range, answer)
 
 
-def _parse_range(text: str) -> tuple[float, float]:
+def parse_range(text: str | None) -> tuple[float, float] | None:
+    """The value of `--range`."""
+    if text is None:
+        return None
     try:
         low, high = map(float, text.split(","))
     except ValueError:

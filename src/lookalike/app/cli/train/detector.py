@@ -45,7 +45,7 @@ def detector(
 
     set_threads(threads)
     check_model_output(output, force=force)
-    limits = None if value_range is None else options._parse_range(value_range)
+    limits = options.parse_range(value_range)
     given = {
         "val": val,
         "features": features,
