@@ -56,7 +56,7 @@ def as_taught(votes, labels, queries, used=()):
 
 def objects():
     """Leave one object out. The tree is grown anew without it, as an example and as a neighbour."""
-    source, columns = collection()._source_for("category", None)
+    source, columns = collection()._keeper.source_for("category", None)
     with source.store.connect() as database:
         (examples,) = labelled(database, columns, set(columns[0].values))
         cues = describe(source.store, database, source.features, examples.contents)

@@ -8,6 +8,7 @@ from pathlib import Path
 from lookalike.base.errors import InputError
 from lookalike.collection import learned
 from lookalike.collection.describing import feature_id
+from lookalike.collection.masks import remembered_masks, under_masks
 from lookalike.collection.store import Database
 from lookalike.features import DEFAULT_FEATURE, Feature, FeatureSpec, get_feature, restore_feature
 
@@ -20,7 +21,10 @@ class FeatureChoice:
         self._restored: dict[str, Feature] = {}
 
     def in_use(self, database: Database) -> list[Feature]:
-        """The features that a sync keeps up to date."""
+        """The features that a sync keeps up to date, measured under masks while the store has some."""
+        return under_masks(self._chosen(database), remembered_masks(database) is not None)
+
+    def _chosen(self, database: Database) -> list[Feature]:
         if self.named:
             return self.named
         remembered = database.setting("features") or []

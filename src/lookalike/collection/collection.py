@@ -2,23 +2,23 @@
 
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from lookalike.base.errors import InputError, LookalikeError, whole_number
-from lookalike.base.progress import notice
+from lookalike.base.errors import InputError, whole_number
 from lookalike.base.types import FilePath, Floats
 from lookalike.collection import learned, verdicts
-from lookalike.collection.choice import FeatureChoice, default_search_feature
-from lookalike.collection.describing import feature_id, stored_range
+from lookalike.collection.choice import FeatureChoice
+from lookalike.collection.describing import stored_range
 from lookalike.collection.finder import Finder
-from lookalike.collection.label_table import remembered_table, table_digest
-from lookalike.collection.labels import Where, columns, make_filter
-from lookalike.collection.masks import checked_masks, remembered_masks, under_masks
-from lookalike.collection.results import Answer, FeatureInfo, Info, LearnReport, Match, SyncReport
-from lookalike.collection.store import Database, Store, StoreBusy, default_place
-from lookalike.collection.sync import SEARCHABLE, SyncPlan, mention, sync
+from lookalike.collection.keeper import Keeper
+from lookalike.collection.labels import Where, make_filter
+from lookalike.collection.masks import remembered_masks
+from lookalike.collection.overview import overview
+from lookalike.collection.results import Answer, Info, LearnReport, Match, SyncReport
+from lookalike.collection.store import Database, Store, default_place
+from lookalike.collection.sync import SEARCHABLE
 from lookalike.collection.verdicts import Verdict
 from lookalike.features import Feature, FeatureSpec
 from lookalike.features.batches import answer_in_batches
@@ -27,18 +27,9 @@ from lookalike.files.images import ImageError, ImageSource
 
 if TYPE_CHECKING:
     from lookalike.collection.duplicates import Duplicates, MoveReport
-    from lookalike.collection.examples import Source
-    from lookalike.collection.targets import Column
     from lookalike.predict.inspection import Inspector
     from lookalike.predict.predictor import Predictor
     from lookalike.predict.scoring import Score
-
-
-class _Choice(FeatureChoice):
-    """Features are measured under masks while the store has some."""
-
-    def in_use(self, database: Database) -> list[Feature]:
-        return under_masks(super().in_use(database), remembered_masks(database) is not None)
 
 
 class Collection:
@@ -64,12 +55,10 @@ class Collection:
         self.folder = Path(folder).expanduser().resolve()
         self.store = default_place(self.folder) if store is None else Path(store).expanduser().resolve()
         self._store = Store(self.store)
-        self._choice = _Choice(features)
-        self._range = None if value_range is None else checked_range(value_range)
-        self._auto_sync = auto_sync
-        self._ready = False
+        limits = None if value_range is None else checked_range(value_range)
+        self._keeper = Keeper(self.folder, self._store, FeatureChoice(features), limits, auto_sync)
         self._finders: dict[int, Finder] = {}
-        self._opening, self._finding = threading.Lock(), threading.Lock()
+        self._finding = threading.Lock()
 
     def sync(
         self,
@@ -83,19 +72,7 @@ class Collection:
         `masks=False` goes back to whole images. `prune` forgets the labels and vectors of images that are no
         longer in the folder.
         """
-        self._check_folder()
-        place = masks if masks is None or masks is False else checked_masks(Path(masks), self.folder)
-        table = None if labels is None else Path(labels).expanduser().absolute()
-        if table is not None:
-            table_digest(table)  # A mistyped name should not wait for a scan of the folder.
-        with self._store.writing(), self._store.connect() as database:
-            features, named = self._choice.in_use(database), bool(self._choice.named)
-            if place is not None:
-                features, named = under_masks(features, bool(place)), True
-            plan = SyncPlan(features, self._range, table, prune, thorough=True, remember=named, masks=place)
-            report = sync(self._store, database, self.folder, plan)
-        self._ready = True
-        return report
+        return self._keeper.sync(labels, masks, prune)
 
     def search(self, image: ImageSource, k: int = 10, *, where: Where | None = None) -> list[Match]:
         """The k images most like `image`: a path, bytes, a Pillow image or an RGB array. Nearest first.
@@ -114,9 +91,9 @@ class Collection:
         k = whole_number("k", k)
         if not isinstance(where, Mapping | None):
             raise InputError(f"where must map columns to values, such as {{'folder': 'cats'}}, not {where!r}")
-        self._open()
+        self._keeper.open()
         with self._store.connect() as database, database.transaction(write=False):
-            feature = self._choice.for_search(database)
+            feature = self._keeper.choice.for_search(database)
             finder = self._finder(database, feature)
             value_range = stored_range(database)
             allowed = make_filter(database, where) if where else None
@@ -150,7 +127,7 @@ class Collection:
         if method == "cues":
             raise InputError("a cue tree names classes, and gives no distance to search by")
         table = None if pairs is None else Path(pairs).expanduser()
-        return learn(self._source(), Lesson(target, kind, group, table, verdicts, method, bits))
+        return learn(self._keeper.source(), Lesson(target, kind, group, table, verdicts, method, bits))
 
     def predictor(
         self,
@@ -168,7 +145,7 @@ class Collection:
         """
         from lookalike.collection.predicting import predictor
 
-        return predictor(*self._source_for(target, kind), group, method, bits)
+        return predictor(*self._keeper.source_for(target, kind), group, method, bits)
 
     def evaluate(
         self,
@@ -193,7 +170,7 @@ class Collection:
             raise InputError("masks here are a test folder's; the examples get theirs by `index --masks DIR`")
         if method not in (None, "cues"):
             raise InputError(f"the one method that can be evaluated by name is cues, not {method!r}")
-        source, columns = self._source_for(target, kind)
+        source, columns = self._keeper.source_for(target, kind)
         table = None if test_labels is None else Path(test_labels).expanduser().absolute()
         folder = (
             None if test is None else TestFolder(source, Path(test).expanduser().resolve(), table, test_masks)
@@ -207,11 +184,7 @@ class Collection:
         """
         from lookalike.collection.inspection import inspector_for
 
-        if self._auto_sync and not self._ready:  # It needs the files and labels, but no image's vector.
-            self._check_folder()
-            self._sync_quickly(wait=True, describe=False)
-        else:
-            self._open()
+        self._keeper.open_files()
         with self._store.connect() as database:
             return inspector_for(database, self.folder, target, normal, group)
 
@@ -232,7 +205,7 @@ class Collection:
         sides = [self] if against is None else [self, self._apart(against)]
         with ExitStack() as stack:
             for side in sides:
-                side._open_files()
+                side._keeper.open_files()
             mine, *other = [
                 Shelf(side._store, stack.enter_context(side._store.connect()), side.folder) for side in sides
             ]
@@ -246,14 +219,14 @@ class Collection:
 
         if found.folder != self.folder:
             raise InputError(f"these are the copies in {found.folder}, not in {self.folder}")
-        with self._changing_files() as database:
+        with self._keeper.changing_files() as database:
             return move(database, found, Path(destination).expanduser().resolve(), kinds)
 
     def undo_move(self, destination: FilePath | None = None) -> "MoveReport":
         """Bring back the files of the last move, or of the last one to `destination`."""
         from lookalike.collection.duplicates.moving import undo
 
-        with self._changing_files() as database:
+        with self._keeper.changing_files() as database:
             return undo(
                 database, self.folder, Path(destination).expanduser().resolve() if destination else None
             )
@@ -271,20 +244,20 @@ class Collection:
         One may be an image of `against`.
         """
         folders = [self.folder] if against is None else [self.folder, self._apart(against).folder]
-        self._open_files()
+        self._keeper.open_files()
         with self._store.connect() as database:
             return verdicts.record(database, folders, (first, second), same)
 
     def verdicts(self) -> list[Verdict]:
         """What `judge` has been told."""
-        self._open_files()
+        self._keeper.open_files()
         with self._store.connect() as database:
             return verdicts.listed(database)
 
     def reset_learning(self) -> bool:
         """Go back to the plain distance. Returns whether anything had been learned."""
         if not self._store.exists():
-            self._check_folder()
+            self._keeper.check_folder()
             return False
         with self._store.writing(), self._store.connect() as database:
             return learned.forget(self._store, database)
@@ -292,159 +265,46 @@ class Collection:
     @property
     def features(self) -> list[Feature]:
         """The features in use. Searches use the one that was learned on, or else the first."""
-        self._open()
+        self._keeper.open()
         with self._store.connect() as database:
-            return self._choice.in_use(database)
+            return self._keeper.choice.in_use(database)
 
     @property
     def masks(self) -> Path | None:
         """The folder of masks, if it has one. Queries must then come from `lookalike.shapes.cut_out`."""
-        self._open()
+        self._keeper.open()
         with self._store.connect() as database:
             return remembered_masks(database)
 
     def paths(self) -> list[str]:
         """The images that can be found, in sorted order, relative to the folder."""
-        self._open()
+        self._keeper.open()
         with self._store.connect() as database:
             query = f"SELECT path FROM images WHERE {SEARCHABLE} ORDER BY path"
             return [path for (path,) in database.execute(query)]
 
     def info(self) -> Info:
         """Where the store is, and what it holds."""
-        self._open()
+        self._keeper.open()
         with self._store.connect() as database, database.transaction(write=False):
-            default = default_search_feature(database)
-            remembered = [*(database.setting("features") or []), default]
-            rows = database.execute(
-                """SELECT id, name, dimensions, metric, (
-                       SELECT count(*) FROM images JOIN vectors USING (content)
-                       WHERE present AND feature = features.id
-                   ) FROM features"""
-            ).fetchall()
-            rows.sort(key=lambda row: [*remembered, row[0]].index(row[0]))
-            table = remembered_table(database, self.folder)
-            return Info(
-                folder=str(self.folder),
-                store=str(self.store),
-                store_bytes=self._store.size(),
-                images=database.value(f"SELECT count(*) FROM images WHERE {SEARCHABLE}"),
-                missing=database.value("SELECT count(*) FROM images WHERE NOT present"),
-                features=[
-                    FeatureInfo(name, size, metric, count, number in remembered)
-                    for number, name, size, metric, count in rows
-                ],
-                labels=columns(database),
-                table=None if table is None else str(table),
-                range=stored_range(database),
-                learned=learned.summary(database, default),
-            )
-
-    def _source(self) -> "Source":
-        from lookalike.collection.examples import Source
-
-        self._open()
-        with self._store.connect() as database:
-            features = {
-                self._searchable_number(database, each): each for each in self._choice.in_use(database)
-            }
-        return Source(self._store, self.folder, features)
-
-    def _source_for(
-        self, target: str | Sequence[str] | None, kind: str | None
-    ) -> "tuple[Source, list[Column]]":
-        from lookalike.collection.targets import target_columns
-
-        source = self._source()
-        with self._store.connect() as database:
-            columns = target_columns(database, target, kind)
-        if not self._choice.named and any(column.kind != "class" for column in columns):
-            source = source.with_layout(describing=self._auto_sync)
-        return source, columns
-
-    def _open(self) -> None:
-        with self._opening:
-            if not self._ready:
-                if self._auto_sync:
-                    self._catch_up()
-                else:
-                    self._check_store()
-                self._ready = True
-
-    def _open_files(self) -> None:
-        """For work that needs the files and labels but no vectors. Named features are still described."""
-        if self._ready or not self._auto_sync or self._choice.named:
-            return self._open()
-        self._check_folder()
-        self._sync_quickly(wait=True, describe=False)
-
-    @contextmanager
-    def _changing_files(self) -> Iterator[Database]:
-        self._check_folder()
-        try:
-            with self._store.writing(), self._store.connect() as database:
-                yield database
-        finally:
-            self._ready = False
+            return overview(database, self._store, self.folder)
 
     def _apart(self, other: "Collection | FilePath") -> "Collection":
-        other = other if isinstance(other, Collection) else Collection(other, auto_sync=self._auto_sync)
+        other = (
+            other if isinstance(other, Collection) else Collection(other, auto_sync=self._keeper.auto_sync)
+        )
         if self.folder.is_relative_to(other.folder) or other.folder.is_relative_to(self.folder):
             raise InputError(f"{self.folder} and {other.folder} overlap: compare folders that lie apart")
         if self.store == other.store:
             raise InputError(f"{self.folder} and {other.folder} each need a store of their own")
         return other
 
-    def _catch_up(self) -> None:
-        self._check_folder()
-        try:
-            self._sync_quickly(wait=False)
-        except StoreBusy:
-            with self._store.connect() as database:
-                usable = self._has_images(database, feature_id(database, self._choice.for_search(database)))
-                usable = usable and self._range in (None, stored_range(database))
-            if usable:
-                notice("Another process is updating this collection; using what it has committed so far")
-            else:
-                self._sync_quickly(wait=True)
-
-    def _sync_quickly(self, *, wait: bool, describe: bool = True) -> None:
-        with self._store.writing(wait=wait), self._store.connect() as database:
-            plan = SyncPlan(self._choice.in_use(database) if describe else [], self._range)
-            report = sync(self._store, database, self.folder, plan)
-        mention(report)
-
-    def _check_folder(self) -> None:
-        if not self.folder.is_dir():
-            state = "is not a folder" if self.folder.exists() else "does not exist"
-            kept = "; is its drive mounted? The stored labels and vectors are kept" * self._store.exists()
-            raise InputError(f"{self.folder} {state}{kept}")
-
-    def _check_store(self) -> None:
-        if not self._store.exists():
-            raise InputError(f"{self.folder} has no collection in {self.store}; run `lookalike index` first")
-        with self._store.connect() as database:
-            if self._range not in (None, stored_range(database)):
-                raise InputError("another range means describing images again, so it needs a sync")
-
     def _finder(self, database: Database, feature: Feature) -> Finder:
         from lookalike.learn.space import Space  # It brings in Numba, which `index` and `info` do without.
 
-        number = self._searchable_number(database, feature)
+        number = self._keeper.searchable_number(database, feature)
         model, finder = learned.model_for(database, number), self._finders.get(number)
         if finder is None or finder.model != model:
             space = learned.load(self._store, model) if model else Space(feature.metric)
             finder = self._finders[number] = Finder(self._store, number, space, model)
         return finder
-
-    def _has_images(self, database: Database, number: int | None) -> bool:
-        query = "SELECT 1 FROM images JOIN vectors USING (content) WHERE present AND feature = ? LIMIT 1"
-        return bool(database.value(query, number))
-
-    def _searchable_number(self, database: Database, feature: Feature) -> int:
-        number = feature_id(database, feature)
-        if number is not None and self._has_images(database, number):
-            return number
-        if self._auto_sync:
-            raise LookalikeError(f"{self.folder} holds no image that can be read")
-        raise LookalikeError(f"no image of {self.folder} is described with {feature.name} yet; sync it first")

@@ -13,6 +13,7 @@ from lookalike.collection.examples import Source, describe, described_contents
 from lookalike.collection.label_table import remembered_table
 from lookalike.collection.masks import checked_masks, remembered_masks
 from lookalike.collection.predicting import Labelled, examples_for, label_with, labelled
+from lookalike.collection.splitting import leaked_images
 from lookalike.collection.store import Store, default_place
 from lookalike.collection.sync import SyncPlan, mention, sync
 from lookalike.collection.targets import Column, read_column
@@ -35,21 +36,28 @@ def evaluate(
     """A score for each column, in their order."""
     with source.store.connect() as database, database.transaction(write=False):
         sets = labelled(database, columns, described_contents(database, source.features))
-    scores = []
+    scores, leaks = [], {}
+    if test:
+        for each in sets:
+            test.columns(each)  # A missing label should not wait for the fit.
+        leaks = leaked_images(source.store, source.folder, test.store, test.folder)
     for each in sets:
         targets, offering = each.targets, source.suited_to(each.targets)
         if targets.are_classes and not np.ptp(targets.values):
             raise InputError(
                 f"all examples have one {targets.columns[0]!r}: scoring needs at least two classes"
             )
-        if test:
-            test.columns(each)  # A missing label should not wait for the fit.
         offered, groups = examples_for(offering, each, group, method)
         if test:
             head = fit_head(offered, targets, groups)
             features = list(offering.features.values())
             asked, vectors = test.described(each, features if method else [features[head.feature]])
             outcome = answer_for(head, offered, vectors)
+            if copies := [path for path in asked.paths if path in leaks]:
+                notice(
+                    f"Test images that are copies of examples, and flatter the score: {len(copies):,}, "
+                    f"such as {copies[0]} of {leaks[copies[0]]}; `lookalike dupes --against` lists them"
+                )
         else:
             asked, outcome = each, cross_validate(offered, targets, groups, folds)
         scores += score(asked.targets, asked.paths, outcome, targets, each.paths)

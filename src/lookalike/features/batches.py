@@ -23,6 +23,8 @@ def vector_of(feature: Feature, image: LoadedImage, name: FilePath) -> Floats:
     """Describe an image, naming it if the feature fails: a user's function may raise anything."""
     try:
         return feature.describe(image.pixels)
+    except ImageError as error:  # It has no such vector, which does not stop the other images.
+        raise ImageError(os.fspath(name), error.reason) from error
     except Exception as error:
         cause = str(error) if isinstance(error, LookalikeError) else f"{type(error).__name__}: {error}"
         raise InputError(f"cannot describe {name} with {feature.name}: {' '.join(cause.split())}") from error
@@ -46,9 +48,9 @@ def answer_in_batches(
         for feature in distinct:
             try:
                 image = load_image(source, at_least=feature.side, value_range=value_range, keep_contrast=True)
+                vectors[feature] = vector_of(feature, image, name)
             except ImageError as error:
                 return error
-            vectors[feature] = vector_of(feature, image, name)
         return [vectors[feature] for feature in features]
 
     def answers() -> Iterator[Answer | ImageError]:

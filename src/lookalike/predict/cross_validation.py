@@ -11,8 +11,9 @@ from lookalike.base.types import Array, Bools, Doubles, Ints
 from lookalike.learn.space import Described
 from lookalike.learn.splits import assign_folds
 from lookalike.predict.head import Head
+from lookalike.predict.rules import TOP_MATCH
 from lookalike.predict.selection import fit_head
-from lookalike.predict.targets import TOP_MATCH, Targets
+from lookalike.predict.targets import Targets
 
 SHOWN = 5  # Neighbours kept as evidence.
 _MOST_GROUPS_LEFT_OUT_SINGLY = 20

@@ -17,7 +17,7 @@ from lookalike.learn.space import Described, Space
 from lookalike.predict.cue_tree import Node, evidence_from
 from lookalike.predict.head import Placement
 from lookalike.predict.held_out import NEIGHBOURS
-from lookalike.predict.targets import Neighbourhoods
+from lookalike.predict.rules import Neighbourhoods
 
 CUES = "cues"
 _BEHIND = 0.2

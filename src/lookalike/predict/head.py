@@ -12,7 +12,8 @@ from lookalike.learn.space import Space
 from lookalike.predict.confidence import Trust
 from lookalike.predict.held_out import NEIGHBOURS
 from lookalike.predict.local_model import LocalModel
-from lookalike.predict.targets import Neighbourhoods, Rule, Targets
+from lookalike.predict.rules import Neighbourhoods, Rule
+from lookalike.predict.targets import Targets
 from lookalike.search import BaseIndex
 
 _APPROXIMATE_FROM, _RECALL = 200_000, 0.99

@@ -18,7 +18,8 @@ from lookalike.predict.confidence import UNLIKE_BY_COSINE
 from lookalike.predict.cue_placement import CuePlacement, evidence_of, parted, walked
 from lookalike.predict.cue_tree import Node
 from lookalike.predict.head import Placement
-from lookalike.predict.targets import Neighbourhoods, Targets
+from lookalike.predict.rules import Neighbourhoods
+from lookalike.predict.targets import Targets
 from lookalike.search import BaseIndex, Index
 
 LANDMARKS = 3072

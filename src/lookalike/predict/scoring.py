@@ -7,7 +7,8 @@ import numpy as np
 
 from lookalike.base.types import Array, Bools, Doubles, Ints
 from lookalike.predict.cross_validation import Outcome
-from lookalike.predict.targets import FAMILIES, TOP_MATCH, Targets
+from lookalike.predict.rules import FAMILIES, TOP_MATCH
+from lookalike.predict.targets import Targets
 
 _FAR_OFF = 4  # Times the mean error.
 

@@ -17,8 +17,8 @@ from lookalike.predict import metrics
 from lookalike.predict.confidence import Trust
 from lookalike.predict.cue_placement import is_joined
 from lookalike.predict.head import Head
-from lookalike.predict.local_model import LocalModel
-from lookalike.predict.targets import ClassTargets, Rule, Targets
+from lookalike.predict.rules import Rule
+from lookalike.predict.targets import ClassTargets, Targets
 
 _ROWS_VALIDATED = 2048
 _LANDMARKS_A_CLASS = 6
@@ -156,4 +156,4 @@ def _untested(feature: Described, targets: Targets) -> Head:
         raise InputError("a cue tree needs a class with two or more examples, from different groups")
     placement = metrics.place_plainly(feature.metric, feature.vectors, targets)
     margins = targets.margins(np.empty((0, 1)))
-    return Head(0, PLAIN, targets, placement, [Rule(1, LocalModel(0, "uniform"))], Trust.untested(), margins)
+    return Head(0, PLAIN, targets, placement, [Rule.mean(1)], Trust.untested(), margins)

@@ -14,41 +14,13 @@ from lookalike.learn.similarity import Classes, Parameters, Similarity
 from lookalike.predict import votes
 from lookalike.predict.held_out import answerable
 from lookalike.predict.local_model import LocalModel, differences
+from lookalike.predict.rules import Neighbourhoods, Rule
 
-FAMILIES = TOP_MATCH, MEAN, REGRESSION = "top match", "k-NN mean", "robust LWR"
 _WIDEST_CODE = 256
 _SMOOTHING = 1.0, 0.4  # As shares of the targets' spread.
 _WITHIN_MARGIN = 0.9
 _MOST_PULL = 5
 _NEIGHBOURS_FOR_SPREAD = 8
-
-
-@dataclass(frozen=True, eq=False)
-class Neighbourhoods:
-    """The examples nearest to each query."""
-
-    ids: Ints
-    distances: Array
-    plain: Array  # The distance to the nearest of them by the feature alone, whatever was learned.
-    points: Array  # Of all examples, as a local regression sees them.
-    queries: Array  # Likewise.
-    coded: bool = False  # Whether those are codes of labels: the examples' own, and as predicted for queries.
-
-
-@dataclass(frozen=True)
-class Rule:
-    """How many neighbours answer, and how. Classes use only the model's kernel, to weigh votes."""
-
-    k: int
-    model: LocalModel
-
-    @property
-    def family(self) -> str:
-        return TOP_MATCH if self.k == 1 else REGRESSION if self.model.robust else MEAN
-
-
-def _mean(k: int, kernel: str = "uniform") -> Rule:
-    return Rule(k, LocalModel(0, kernel))
 
 
 @dataclass(frozen=True, eq=False)
@@ -176,7 +148,7 @@ class ClassTargets(Targets):
 
     @property
     def rules(self) -> list[Rule]:
-        return [_mean(1), *(_mean(k, "distance") for k in (3, 5, 9, 17))]
+        return [Rule.mean(1), *(Rule.mean(k, "distance") for k in (3, 5, 9, 17))]
 
     @property
     def smoothings(self) -> tuple[float, ...]:
@@ -246,7 +218,15 @@ class NumberTargets(Targets):
     def rules(self) -> list[Rule]:
         fits = [Rule(k, LocalModel(1, "tricube", 1, ridge)) for k in (32, 12) for ridge in (0.01, 1.0)]
         constant = [Rule(k, LocalModel(0, "tricube", 2)) for k in (8, 20)]
-        return [*fits, *constant, _mean(1), _mean(3), _mean(8), _mean(20), _mean(4, "distance")]
+        return [
+            *fits,
+            *constant,
+            Rule.mean(1),
+            Rule.mean(3),
+            Rule.mean(8),
+            Rule.mean(20),
+            Rule.mean(4, "distance"),
+        ]
 
     @property
     def smoothings(self) -> tuple[float, ...]:

@@ -1,0 +1,147 @@
+"""Deciding when a store must be brought up to date with its folder, and seeing that it is."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from lookalike.base.errors import InputError, LookalikeError
+from lookalike.base.progress import notice
+from lookalike.base.types import FilePath
+from lookalike.collection.choice import FeatureChoice
+from lookalike.collection.describing import feature_id, stored_range
+from lookalike.collection.label_table import table_digest
+from lookalike.collection.masks import checked_masks, under_masks
+from lookalike.collection.results import SyncReport
+from lookalike.collection.store import Database, Store, StoreBusy
+from lookalike.collection.sync import SyncPlan, mention, sync
+from lookalike.features import Feature
+from lookalike.files.depth import Range
+
+if TYPE_CHECKING:
+    from lookalike.collection.examples import Source
+    from lookalike.collection.targets import Column
+
+
+class Keeper:
+    """The state behind one `Collection`. Threads may share it."""
+
+    def __init__(
+        self, folder: Path, store: Store, choice: FeatureChoice, value_range: Range | None, auto_sync: bool
+    ) -> None:
+        self.folder, self.choice, self.auto_sync = folder, choice, auto_sync
+        self._store, self._range = store, value_range
+        self._ready, self._opening = False, threading.Lock()
+
+    def sync(
+        self, labels: FilePath | None, masks: FilePath | Literal[False] | None, prune: bool
+    ) -> SyncReport:
+        """A thorough sync, which remembers what it is given."""
+        self.check_folder()
+        place = masks if masks is None or masks is False else checked_masks(Path(masks), self.folder)
+        table = None if labels is None else Path(labels).expanduser().absolute()
+        if table is not None:
+            table_digest(table)  # A mistyped name should not wait for a scan of the folder.
+        with self._store.writing(), self._store.connect() as database:
+            features, named = self.choice.in_use(database), bool(self.choice.named)
+            if place is not None:
+                features, named = under_masks(features, bool(place)), True
+            plan = SyncPlan(features, self._range, table, prune, thorough=True, remember=named, masks=place)
+            report = sync(self._store, database, self.folder, plan)
+        self._ready = True
+        return report
+
+    def source(self) -> "Source":
+        """What learning works from."""
+        from lookalike.collection.examples import Source
+
+        self.open()
+        with self._store.connect() as database:
+            features = {self.searchable_number(database, each): each for each in self.choice.in_use(database)}
+        return Source(self._store, self.folder, features)
+
+    def source_for(
+        self, target: str | Sequence[str] | None, kind: str | None
+    ) -> "tuple[Source, list[Column]]":
+        from lookalike.collection.targets import target_columns
+
+        source = self.source()
+        with self._store.connect() as database:
+            columns = target_columns(database, target, kind)
+        if not self.choice.named and any(column.kind != "class" for column in columns):
+            source = source.with_layout(describing=self.auto_sync)
+        return source, columns
+
+    def open(self) -> None:
+        """Before the first use, catch up with the folder, or without `auto_sync` see that a store exists."""
+        with self._opening:
+            if not self._ready:
+                if self.auto_sync:
+                    self._catch_up()
+                else:
+                    self._check_store()
+                self._ready = True
+
+    def open_files(self) -> None:
+        """For work that needs the files and labels but no vectors. Named features are still described."""
+        if self._ready or not self.auto_sync or self.choice.named:
+            return self.open()
+        self.check_folder()
+        self._sync_quickly(wait=True, describe=False)
+
+    @contextmanager
+    def changing_files(self) -> Iterator[Database]:
+        """Be the writer while files are moved. The next use catches up with them."""
+        self.check_folder()
+        try:
+            with self._store.writing(), self._store.connect() as database:
+                yield database
+        finally:
+            self._ready = False
+
+    def _catch_up(self) -> None:
+        self.check_folder()
+        try:
+            self._sync_quickly(wait=False)
+        except StoreBusy:
+            with self._store.connect() as database:
+                usable = self._has_images(database, feature_id(database, self.choice.for_search(database)))
+                usable = usable and self._range in (None, stored_range(database))
+            if usable:
+                notice("Another process is updating this collection; using what it has committed so far")
+            else:
+                self._sync_quickly(wait=True)
+
+    def _sync_quickly(self, *, wait: bool, describe: bool = True) -> None:
+        with self._store.writing(wait=wait), self._store.connect() as database:
+            plan = SyncPlan(self.choice.in_use(database) if describe else [], self._range)
+            report = sync(self._store, database, self.folder, plan)
+        mention(report)
+
+    def check_folder(self) -> None:
+        if not self.folder.is_dir():
+            state = "is not a folder" if self.folder.exists() else "does not exist"
+            kept = "; is its drive mounted? The stored labels and vectors are kept" * self._store.exists()
+            raise InputError(f"{self.folder} {state}{kept}")
+
+    def _check_store(self) -> None:
+        if not self._store.exists():
+            raise InputError(
+                f"{self.folder} has no collection in {self._store.place}; run `lookalike index` first"
+            )
+        with self._store.connect() as database:
+            if self._range not in (None, stored_range(database)):
+                raise InputError("another range means describing images again, so it needs a sync")
+
+    def _has_images(self, database: Database, number: int | None) -> bool:
+        query = "SELECT 1 FROM images JOIN vectors USING (content) WHERE present AND feature = ? LIMIT 1"
+        return bool(database.value(query, number))
+
+    def searchable_number(self, database: Database, feature: Feature) -> int:
+        number = feature_id(database, feature)
+        if number is not None and self._has_images(database, number):
+            return number
+        if self.auto_sync:
+            raise LookalikeError(f"{self.folder} holds no image that can be read")
+        raise LookalikeError(f"no image of {self.folder} is described with {feature.name} yet; sync it first")
