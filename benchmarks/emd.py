@@ -124,7 +124,7 @@ def feature():
     source, columns = collection._keeper.source_for(None, None)
     with source.store.connect() as database:
         (examples,) = labelled(database, columns, set(columns[0].values))
-    features, groups = source.examples(examples.contents, None, copies=False)
+    features, groups = source.examples(examples.contents, None, examples.targets.similarity)
     outcome, cost = each(lambda: cross_validate(features, examples.targets, groups), 1)
     right = (outcome.guesses == examples.targets.values) & outcome.known
     print_table(["Accuracy over ten folds", "CPU seconds"], [[f"{right.mean():.1%}", f"{cost / 1e3:.0f}"]])

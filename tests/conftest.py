@@ -1,7 +1,11 @@
+import json
 import os
 from pathlib import Path
 
 import pytest
+
+from lookalike.app.cli import main
+from lookalike.base.threads import set_threads
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
@@ -18,3 +22,22 @@ def shared_data():
 def private_stores(tmp_path_factory, monkeypatch):
     """Keep tests away from the collections of whoever runs them."""
     monkeypatch.setenv("LOOKALIKE_DATA", str(tmp_path_factory.mktemp("stores")))
+
+
+@pytest.fixture
+def cli(capsys, tmp_path, monkeypatch):
+    """Runs a command line in an empty folder, checks its status, and returns what it printed.
+
+    With `--json` in the line, it returns the records.
+    """
+    monkeypatch.chdir(tmp_path)
+
+    def run(line, status=0):
+        with pytest.raises(SystemExit) as stop:
+            main(line.split())
+        printed = capsys.readouterr()
+        assert stop.value.code == status, printed.err
+        return list(map(json.loads, printed.out.splitlines())) if "--json" in line and not status else printed
+
+    yield run
+    set_threads(None)

@@ -27,7 +27,7 @@ def dial(path, colour, angle, rng):
 def make(folder, count, seed, names=("red", "=<b>blue")):
     rng, lines = np.random.default_rng(seed), ["image,angle,batch"]
     for at in range(count):
-        name, angle = names[at % len(names)], round(rng.uniform(0, 360))
+        name, angle = names[at % len(names)], round(360 * at / count + rng.uniform(0, 4))
         dial(f"{folder}/{name}/{at}.png", COLOURS[name], angle, rng)
         lines.append(f"{name}/{at}.png,{angle},b{at // 2 % 3}")
     Path(f"{folder}.csv").write_text("\n".join(lines))

@@ -15,6 +15,7 @@ from lookalike.app.cli import main
 from lookalike.base.errors import InputError
 from lookalike.collection.duplicates import links, shelf
 from lookalike.collection.splitting import leaked_images, split_groups
+from lookalike.learn import Classes, Parameters
 from tests.scenes import scene
 
 SIZE = 80, 60
@@ -191,11 +192,25 @@ def test_splits_keep_copies_together_and_leaks_are_named():
     train.sync(), test.sync()
     with train._store.connect() as database:
         contents = np.array([row[0] for row in database.execute("SELECT content FROM files ORDER BY path")])
-        for column, expected in ((None, [0, 0, 1, 2]), ("folder", [0, 0, 0, 1])):
-            found = split_groups(train._store, database, train.folder, contents, column)
+        for column, labels, expected in (
+            (None, Classes([*"aabb"]), [0, 0, 1, 2]),
+            ("folder", Classes([*"aabb"]), [0, 0, 0, 1]),
+            (None, Classes([*"abab"]), [0, 1, 2, 3]),
+            (None, Parameters([0.5, 0.5, 1, 2]), [0, 0, 1, 2]),
+            (None, Parameters([0.5, -0.5, 1, 2]), [0, 1, 2, 3]),
+        ):
+            found = split_groups(train._store, database, train.folder, contents, column, labels)
             assert np.unique(found, return_inverse=True)[1].tolist() == expected
     leaks = leaked_images(train._store, train.folder, test._store, test.folder)
     assert leaks == {"leak.png": "z/d.png", "same.png": "y/c.png"}
+
+
+def test_classes_that_are_all_edits_of_one_picture_can_still_be_scored(cli):
+    for seed, name in enumerate("ab"):
+        for turns in range(4):
+            put(f"photos/{name}/{turns}.png", scene(seed, SIZE).rotate(90 * turns, expand=True))
+    printed = cli("evaluate photos --features color")
+    assert "accuracy 100.0%" in printed.out and "split all the same" in printed.err
 
 
 def test_a_read_only_store_of_the_first_format_still_serves(tmp_path):

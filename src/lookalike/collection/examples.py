@@ -14,6 +14,7 @@ from lookalike.collection.describing import describe_new, feature_id, register
 from lookalike.collection.splitting import split_groups
 from lookalike.collection.store import Database, Store
 from lookalike.features import Feature, get_feature
+from lookalike.learn.similarity import Similarity
 from lookalike.learn.space import Described
 
 if TYPE_CHECKING:
@@ -55,14 +56,12 @@ class Source:
         unwanted = self.for_numbers if targets.are_classes else ()
         return replace(self, features={at: each for at, each in self.features.items() if at not in unwanted})
 
-    def examples(
-        self, contents: Ints, group: str | None, copies: bool = True
-    ) -> tuple[list[Described], Ints]:
+    def examples(self, contents: Ints, group: str | None, labels: Similarity) -> tuple[list[Described], Ints]:
         """The contents' vectors under each feature, and the groups that splits must keep together."""
         with self.store.connect() as database:
             with database.transaction(write=False):
                 offered = describe(self.store, database, self.features, contents)
-            return offered, split_groups(self.store, database, self.folder, contents, group, copies=copies)
+            return offered, split_groups(self.store, database, self.folder, contents, group, labels)
 
 
 def described_contents(database: Database, features: Iterable[int | None]) -> set[int]:

@@ -56,8 +56,7 @@ def learn(source: Source, lesson: Lesson) -> LearnReport:
         raise InputError(f"no image that can be read has a value of {examples.description}")
 
     similarity = examples.similarity.subset(rows)
-    # Pairs may be meant to teach that copies are the same, which a split must then be able to check.
-    offered, groups = source.examples(examples.contents[rows], lesson.group, copies=not from_pairs)
+    offered, groups = source.examples(examples.contents[rows], lesson.group, similarity)
     unlabelled = len(described) - int(similarity.known.sum())
     with threadpool_limits(thread_count(), "blas"):
         choice = select(

@@ -65,7 +65,7 @@ def examples_for(
     """`Source.examples`, with the features joined into one for a cue tree."""
     if method == CUES and not examples.targets.are_classes:
         raise InputError(f"a cue tree predicts classes, not {examples.targets.description}")
-    offered, groups = source.examples(examples.contents, group)
+    offered, groups = source.examples(examples.contents, group, examples.targets.similarity)
     return [joined(offered)] if method == CUES else offered, groups
 
 

@@ -11,43 +11,59 @@ from lookalike.collection.duplicates.links import Links
 from lookalike.collection.duplicates.shelf import Shelf
 from lookalike.collection.store import Database, Store
 from lookalike.collection.targets import groups_of
+from lookalike.learn.similarity import Classes, Parameters, Similarity
 from lookalike.learn.splits import group_numbers
+
+_FEWEST_TO_BE_A_KIND = 4
 
 
 def split_groups(
-    store: Store, database: Database, folder: Path, contents: Ints, column: str | None, *, copies: bool = True
+    store: Store, database: Database, folder: Path, contents: Ints, column: str | None, labels: Similarity
 ) -> Ints:
     """A number for each content, shared with those that have the same value in `column`, and with its copies.
 
+    Only copies with equal labels count: where a turned picture has another angle, the edit is the lesson.
     The caller does not hold the writer's lock, and has no transaction open.
     """
     named = None if column is None else np.array(groups_of(database, column, contents), object)
     groups = group_numbers(named, len(contents))
-    if not copies:
+    if isinstance(labels, Classes):
+        values = classes = labels.codes
+    elif isinstance(labels, Parameters):
+        values, classes = np.unique(labels.values, axis=0, return_inverse=True)[1], np.zeros_like(groups)
+    else:  # Pairs may be meant to teach that copies are the same, which a split must be able to check.
         return groups
-    shelf = Shelf(store, database, folder)
+    return _kept_testable(groups, _joined(Shelf(store, database, folder), contents, groups, values), classes)
+
+
+def _joined(shelf: Shelf, contents: Ints, groups: Ints, labels: Ints) -> Ints:
     digests = {entry.content: digest for digest, entry in shelf.entries.items()}
-    examples = {
-        digests[content]: group
-        for content, group in zip(contents.tolist(), groups.tolist(), strict=True)
-        if content in digests
-    }
+    rows = {digests[content]: row for row, content in enumerate(contents.tolist()) if content in digests}
     sets = DisjointSet([*shelf.entries, *groups.tolist()])
-    for digest, group in examples.items():
-        sets.merge(group, digest)
+    for digest, row in rows.items():
+        sets.merge(groups[row], digest)
     # Here copies may chain: keeping too much together is the safe error.
-    Links(shelf).join(sets, examples)
-    least: dict[object, int] = {}
-    joined = {group: least.setdefault(sets[group], group) for group in np.unique(groups).tolist()}
-    if count := len(joined) - len(least):
+    Links(shelf).join(sets, lambda pair: len({labels[rows[end]] for end in pair if end in rows}) == 1)
+    first: dict[object, int] = {}
+    return np.array([first.setdefault(sets[group], group) for group in groups.tolist()], np.int64)
+
+
+def _kept_testable(groups: Ints, joined: Ints, classes: Ints) -> Ints:
+    """Undo a join that takes in most of a class. Plain shapes and glyphs are all edits of one another."""
+    cells, sizes = np.unique(np.column_stack([joined, classes]), axis=0, return_counts=True)
+    most = (2 * sizes > np.bincount(classes)[cells[:, 1]]) & (sizes >= _FEWEST_TO_BE_A_KIND)
+    kept = np.where(np.isin(joined, cells[most, 0]), groups, joined)
+    if count := len(np.unique(groups)) - len(np.unique(kept)):
         notice(f"Copies kept with their originals in every split: {count:,}; `lookalike dupes` lists them")
-    return np.array([joined[group] for group in groups.tolist()], np.int64)
+    if count := len(np.unique(kept)) - len(np.unique(joined)):
+        notice(f"Copies that are split all the same, or little would be left to check them by: {count:,}")
+    return kept
 
 
 def copy_pairs(store: Store, database: Database, folder: Path) -> list[tuple[int, int]]:
     """Pairs of contents, the smaller first, that are known to be copies."""
     links = Links(shelf := Shelf(store, database, folder))
-    links.join(DisjointSet(shelf.entries), shelf.entries)
+    links.join(DisjointSet(shelf.entries))
     ends = (
         [shelf.entries[end].content for end in pair] for pair in links.candidates if links.are_copies(*pair)
     )

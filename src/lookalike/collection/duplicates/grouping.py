@@ -78,7 +78,7 @@ def _may_keep(rank: Rank, home: Shelf, shelf: Shelf) -> bool:
 
 def _within(shelf: Shelf, links: Links, ranking: Ranking, similar: bool) -> _Members:
     sets = DisjointSet(shelf.entries)
-    links.join(sets, shelf.entries)
+    links.join(sets)
     near = _neighbours(pair for pair in links.candidates if sets.connected(*pair))
     contents = {*near, *(digest for digest, entry in shelf.entries.items() if len(entry.files) > 1)}
     apart, compared = _neighbours(links.kept_apart()), set(links.candidates)

@@ -1,7 +1,7 @@
 """Candidate pairs of contents, and what comparing them showed. Both are kept in the store."""
 
 import json
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import astuple
 from functools import lru_cache
@@ -66,9 +66,9 @@ class Links:
         """The pairs that the user has marked as not the same."""
         return [pair for pair, same in self._verdicts.items() if not same]
 
-    def join(self, sets: DisjointSet, among: Container[bytes]) -> None:
-        """Merge the sets of these contents with those of their copies. Pairs in one set are not compared."""
-        wanted = [pair for pair in self.candidates if pair[0] in among or pair[1] in among]
+    def join(self, sets: DisjointSet, counts: Callable[[Pair], bool] = lambda pair: True) -> None:
+        """Merge the sets of each pair of copies that counts. Pairs in one set are not compared."""
+        wanted = list(filter(counts, self.candidates))
 
         def note(pairs: Iterable[Pair]) -> None:
             for pair in pairs:
