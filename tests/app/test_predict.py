@@ -137,7 +137,7 @@ def test_a_test_folder(run):
     (found,) = run("evaluate train --test test --test-labels test.csv --target angle --as angle --json")
     assert found["images"] == 12 and found["mae"] < 8
     Image.open("train/red/0.png").save("test/red/again.bmp")
-    assert "red/again.bmp of red/0.png" in run("evaluate train --test test").err
+    assert "copies of examples" in run("evaluate train --test test").err
     assert "overlap" in run("evaluate train --test train/red", 1).err
 
 
