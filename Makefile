@@ -2,6 +2,8 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint requirements/pinned.txt
+# A process a core, so BLAS needs no threads of its own.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --maxprocesses 8 --dist worksteal
 
 .PHONY: demo test test-portable lint format bench-setup pin
 
@@ -9,11 +11,11 @@ demo: $(VENV)/.user
 	$(BIN)/lookalike demo $(if $(PHOTOS),"$(patsubst ~/%,$(HOME)/%,$(PHOTOS))")
 
 test: $(VENV)/.development
-	$(BIN)/python -m pytest
+	$(PYTEST)
 
 # The kernels as a CPU without AVX2 gets them, with every array access checked.
 test-portable: $(VENV)/.development
-	NUMBA_CPU_NAME=generic NUMBA_BOUNDSCHECK=1 $(BIN)/python -m pytest tests/search tests/learn
+	NUMBA_CPU_NAME=generic NUMBA_BOUNDSCHECK=1 $(PYTEST) tests/search tests/learn
 
 lint: $(VENV)/.development
 	$(BIN)/ruff check .
