@@ -68,7 +68,7 @@ def test_keeps_a_users_file():
 
 def test_describes_nothing_and_leaves_the_collection_searchable():
     collection = Collection("parts", features="color")
-    assert len(collection.inspector("Good").names) == 4
+    assert len(Collection("parts").inspector("Good").names) == 4
     assert Collection("parts", auto_sync=False).info().images == 0
     assert collection.search("parts/bad/a.png")[0].path == "bad/a.png"
 

@@ -11,6 +11,10 @@ import pytest
 from PIL import Image, ImageDraw
 
 from lookalike import Collection, LookalikeError, load
+from lookalike.app.report import plots
+from lookalike.app.report.evaluation import shown
+from lookalike.files.outputs import write_csv
+from lookalike.pose.skeleton import COLUMNS
 
 COLOURS = {"red": (200, 40, 40), "=<b>blue": (40, 40, 200), "green": (40, 200, 40)}
 
@@ -139,6 +143,55 @@ def test_a_test_folder(run):
     Image.open("train/red/0.png").save("test/red/again.bmp")
     assert "copies of examples" in run("evaluate train --test test").err
     assert "overlap" in run("evaluate train --test train/red", 1).err
+
+
+def test_a_test_folder_may_spell_its_classes_in_another_case(run):
+    make("test", 4, 5)
+    Path("test/red").rename("test/RED")
+    assert run("evaluate train --test test --json")[0]["recall"] == {"red": 1, "=<b>blue": 1}
+
+
+def test_classes_that_cannot_be_checked_are_mentioned(run):
+    dial("train/green/0.png", COLOURS["green"], 0, np.random.default_rng(0))
+    assert "such as those of 'green'" in run("evaluate train --features color --folds 2").err
+    assert "get their own label: 1," in run("predict train train/green --features color").err
+
+
+def test_predictions_follow_a_changed_range(run):
+    run("predict train new.png")
+    assert Collection("train", value_range=(0, 4095)).predictor().value_range == (0, 4095)
+
+
+def test_results_never_replace_the_labels_or_each_other(run):
+    run("predict train train --csv guessed.csv")
+    run("index train --labels guessed.csv")
+    for line in "evaluate train --csv guessed.csv", "predict train new.png --html guessed.csv --force":
+        assert "holds the labels" in run(line, 1).err
+    assert "of its own" in run("predict train new.png --csv out --html out", 1).err
+    write_csv(Path("labels.csv"), ["image", "clip", "frame", *COLUMNS], [], force=False)
+    assert "synth wrote" in run("predict train new.png --csv labels.csv", 1).err
+    assert "become examples" in run("predict train new.png --normal red -o train/heat", 1).err
+
+
+def test_a_model_refuses_another_feature(run):
+    Collection("train").predictor().save("parts.model")
+    run("predict parts.model new.png --features color")
+    assert "made with color" in run("predict parts.model new.png --features gist", 1).err
+
+
+@pytest.mark.parametrize(
+    ("value", "error", "text"),
+    [(25.40036, 0.00014, "25.40036"), (43210.9, 43210.9, "43211"), (5.284, 900.0, "5.3"), (0.0, 0.0, "0")],
+)
+def test_numbers_are_shown_as_finely_as_their_error(value, error, text):
+    assert shown(value, error) == text
+
+
+def test_angles_are_plotted_the_short_way_round(run, monkeypatch):
+    gaps = []
+    monkeypatch.setattr(plots, "scatter", lambda labels, answers: gaps.extend(answers - labels) or "")
+    run("evaluate train --target angle:angle --features color --folds 2 --html out.html")
+    assert 90 < np.abs(gaps).max() <= 180
 
 
 def test_numbers_bring_in_a_feature_that_keeps_layout(cli):

@@ -92,6 +92,10 @@ def test_synth_replaces_only_its_own_files(run):
     assert "did not write" in run("synth clip.bvh --model clip.bvh -n 500", 1).err
 
 
+def test_the_model_may_go_into_the_folder_that_synth_makes(run):
+    assert "missing.bvh" in run("synth missing.bvh -o people --model people/body.model -n 500", 1).err
+
+
 def test_a_run_cut_short_leaves_no_table_of_other_pictures(run, monkeypatch):
     run("synth clip.bvh -o people -n 3")
     monkeypatch.setattr(folder, "labels", lambda *_: Path("full disk").read_bytes())

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from lookalike.learn.space import Described
-from lookalike.predict import metrics
+from lookalike.predict import NeighborsClassifier, metrics
 from lookalike.predict.cross_validation import cross_validate
 from lookalike.predict.scoring import cover_hart_bounds, score
 from lookalike.predict.selection import fit_head
@@ -74,6 +74,38 @@ def test_angles_wrap_and_margins_hold():
     assert np.mean(errors <= head.margins) == pytest.approx(0.9, abs=0.06)
     assert found.confidence.mean() == pytest.approx(0.9, abs=0.06)
     assert not head.answer(np.array([[9, 9, 9]], np.float32)).known[0]
+
+
+def around(centres, labels, noise, rng):
+    return (centres[labels] + rng.normal(0, noise, (len(labels), centres.shape[1]))).astype(np.float32)
+
+
+@pytest.mark.parametrize("sizes", [(50, 10), (90, 5, 5)])
+def test_one_large_class_does_not_make_a_new_session_unknown(sizes):
+    rng = np.random.default_rng(0)
+    centres, labels = rng.normal(size=(4, 64)), np.repeat(range(len(sizes)), sizes)
+    vectors, later = around(centres, labels, 0.1, rng), around(centres, labels, 0.4, rng)
+    queries = np.vstack([later, 3 * centres[3:]], dtype=np.float32)
+    head = fit_head(described(vectors), classes(labels), np.arange(len(labels)))
+    for found in head.answer(queries), NeighborsClassifier().fit(vectors, labels).explain(queries):
+        assert found.known[:-1].all() and not found.known[-1]
+        assert found.confidence[:-1].min() > 0.6 > found.confidence[-1]
+
+
+def test_classes_of_one_are_not_drowned_by_large_ones():
+    rng = np.random.default_rng(0)
+    centres, labels = rng.normal(size=(12, 64)), np.repeat(range(12), [100, 100] + [1] * 10)
+    rare, targets = np.repeat(range(2, 12), 5), classes(labels)
+    vectors, queries = around(centres, labels, 0.8, rng), around(centres, rare, 0.8, rng)
+    head = fit_head(described(vectors), targets, np.arange(len(labels)))
+    assert np.mean(targets.table(head.answer(queries).guesses)[:, 0] == [f"c{at}" for at in rare]) > 0.9
+    assert NeighborsClassifier().fit(vectors, labels).score(queries, rare) > 0.9
+
+
+def test_amounts_are_never_negative():
+    places = np.linspace(0, 1, 60)[:, None]
+    head = fit_head(described(places), NumberTargets(["count"], 9 * places, np.zeros(1)), np.arange(60))
+    assert head.answer(np.array([[-0.05]], np.float32)).guesses.item() == 0
 
 
 def test_more_examples_than_landmarks(monkeypatch):

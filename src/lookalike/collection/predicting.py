@@ -22,7 +22,7 @@ from lookalike.predict.cue_placement import CUES, joined
 from lookalike.predict.predictor import Predictor
 from lookalike.predict.targets import ClassTargets, NumberTargets, Targets
 
-_RECIPE = 1  # Raised when the same examples would give another predictor.
+_RECIPE = 2  # Raised when the same examples would give another predictor.
 _KEPT = 4
 
 
@@ -75,8 +75,8 @@ def predictor(
     """The best predictor of the columns. Choosing takes a while, so the last few are kept in the store."""
     with source.store.connect() as database, database.transaction(write=False):
         sets = labelled(database, columns, described_contents(database, source.features))
-        digest = _digest(database, source, sets, group, [method, bits])
         value_range = stored_range(database)
+        digest = _digest(database, source, sets, group, [method, bits, value_range, [*source.for_numbers]])
     path = source.store.models / f"predictor-{digest}.model"
     if method == CUES and bits is not None:
         raise InputError("a cue tree gives no codes, so it takes no bits")

@@ -1,7 +1,7 @@
 """The nearest-neighbour classifier as a scikit-learn estimator."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, Self
@@ -139,12 +139,14 @@ class NeighborsClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _tune(self, vectors: Array, groups: Ints) -> tuple[int, Trust]:
         """Choose k, calibrate the confidence and set the threshold, on examples held out in turn."""
-        counts = (
+        counts: Sequence[int] = (
             _COUNTS_TRIED if self.n_neighbors is None else [whole_number("n_neighbors", self.n_neighbors)]
         )
         answerable = np.flatnonzero(held_out.answerable(self._labels, groups))
         if not len(rows := np.random.default_rng(0).permutation(answerable)[:_HELD_OUT]):
             return min(counts), Trust.untested()
+        if len(answerable) < len(vectors):  # Votes would drown a class of one, and no trial would show it.
+            counts = sorted(counts)
         fetched = held_out.neighbour_count(groups, max(*counts, held_out.NEIGHBOURS))
         ids, distances = held_out.search_apart(self.index_, vectors[rows], groups[rows], groups, fetched)
         truth, guesses = self._labels[rows], {k: self._decide(ids, distances, k) for k in counts}
@@ -155,8 +157,8 @@ class NeighborsClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
         k = min(counts, key=risk)
         signs = votes.support(self._labels[ids], distances, guesses[k])
-        unlike = held_out.unlike_distance(self.index_, vectors)
-        return k, Trust.fit(signs, distances[:, 0], guesses[k] == truth, unlike)
+        unlike = held_out.unlike_distance(self.index_, vectors, self._labels)
+        return k, Trust.fit(signs, distances[:, 0], guesses[k] == truth, unlike, by_distance=True)
 
     def _checked_priors(self) -> Doubles:
         given: Any = self._sizes if self.priors is None else self.priors

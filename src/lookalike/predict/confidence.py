@@ -38,30 +38,31 @@ class Trust:
         return cls(np.array([4.0, 0, 0]), 0.0, None)
 
     @classmethod
-    def fit(cls, signs: Doubles, nearest: Array, right: Array, unlike: float) -> Self:
+    def fit(cls, signs: Doubles, nearest: Array, right: Array, unlike: float, *, by_distance: bool) -> Self:
         """From held-out answers, each `right` from 0 to 1.
 
         Near repeats bring held-out examples nearer than a new image will be, so the limit is never under
-        `unlike`, the distance between unrelated examples.
+        `unlike`, the distance between unrelated examples. If the second sign is such a distance too, as
+        `by_distance` says, it is read on that scale.
         """
         if len(right) < _FEWEST_HELD_OUT:
             return cls.untested()
         kept = nearest[right > 0] if np.count_nonzero(right) >= _FEWEST_HELD_OUT else nearest
         # A few examples do not show the tail, so it is also estimated from their spread.
         limit = max(np.quantile(kept, 1 - _RARE), kept.mean() + _DEVIATIONS * kept.std(), unlike)
-        return cls(*_fit_curve(signs, right), float(limit))
+        return cls(*_fit_curve(signs, right, np.array([0, unlike * by_distance, 0])), float(limit))
 
 
 def _logistic(logits: Doubles) -> Doubles:
     return np.asarray(np.exp(-np.logaddexp(0, -logits)))
 
 
-def _fit_curve(signs: Doubles, right: Array) -> tuple[Doubles, float]:
+def _fit_curve(signs: Doubles, right: Array, scales: Doubles) -> tuple[Doubles, float]:
     from scipy import optimize  # Answering does without it.
 
     centres = signs.mean(axis=0)
     # Where all examples are easy their signs barely vary, and a harmless difference must not look huge.
-    spreads = np.maximum(signs.std(axis=0), _LEAST_SPREAD * np.abs(centres))
+    spreads = np.maximum(signs.std(axis=0), _LEAST_SPREAD * np.maximum(np.abs(centres), scales))
     spreads[spreads < 1e-9] = np.inf
     table = np.column_stack([(signs - centres) / spreads, np.ones(len(signs))])
     wanted = (len(right) * right + 1) / (len(right) + 2)  # Few trials cannot show certainty.

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lookalike.base.errors import InputError, whole_number
-from lookalike.base.progress import task
+from lookalike.base.progress import notice, task
 from lookalike.base.types import Array, Bools, Doubles, Ints
 from lookalike.learn.space import Described
 from lookalike.learn.splits import assign_folds
@@ -54,6 +54,11 @@ def cross_validate(
             count if count <= _MOST_GROUPS_LEFT_OUT_SINGLY else 10 if len(groups) < _FEWER_FOLDS_FROM else 5
         )
     assigned = assign_folds(targets.similarity, min(whole_number("folds", folds, 2), count), groups)
+    if len(alone := np.flatnonzero(~targets.answerable(groups))):
+        notice(
+            f"Counted as wrong, since no other group has their class: {len(alone):,}, "
+            f"such as those of {targets.table(targets.values[alone[:1]]).item()!r}"
+        )
     parts = []
     with task("Cross-validating", assigned.max() + 1) as advance:
         for fold in range(assigned.max() + 1):

@@ -35,8 +35,14 @@ def nearest_in(table: Array, k: int) -> tuple[Ints, Array]:
     return ids, np.take_along_axis(table, ids, 1)
 
 
-def unlike_distance(index: BaseIndex, rows: Array) -> float:
-    """How far apart unrelated examples lie. `rows` are some that the index holds."""
-    sample = rows[:: len(rows) // _SAMPLED_FOR_SPREAD + 1]
-    usual = float(np.median(index.search(sample, len(index)).distances[:, min(1, len(index) - 1) :]))
+def usual_distance(distances: Array, across: Bools) -> float:
+    """The median, unless one class makes up so many pairs that it falls short of those `across` classes."""
+    return float(max(np.median(distances), np.quantile(distances[across], 0.25) if across.any() else -np.inf))
+
+
+def unlike_distance(index: BaseIndex, rows: Array, classes: Ints) -> float:
+    """How far apart unrelated examples lie. The index holds `rows`, which have these `classes`."""
+    sample = slice(None, None, len(rows) // _SAMPLED_FOR_SPREAD + 1)
+    found, others = index.search(rows[sample], len(index)), np.s_[:, min(1, len(index) - 1) :]
+    usual = usual_distance(found.distances[others], classes[found.ids[others]] != classes[sample, None])
     return min(usual, UNLIKE_BY_COSINE) if getattr(index, "metric", None) == "cosine" else usual

@@ -55,21 +55,22 @@ def neighbours_apart(index: BaseIndex, vectors: Array, groups: Ints, k: int) -> 
     return ids, distances
 
 
-def plain(metric: str, vectors: Array, groups: Ints) -> Candidate:
+def plain(metric: str, vectors: Array, classes: Ints, groups: Ints) -> Candidate:
     """The feature's own distance."""
     index = Space(metric).index().add(vectors)
     ids, distances = neighbours_apart(index, vectors, groups, held_out.neighbour_count(groups))
     near = Neighbourhoods(ids, distances, distances[:, 0], vectors, vectors)
     if metric == MATCHED:  # Matching some with all the others would cost more than the search did.
-        vectors = vectors[:: len(vectors) // _MATCHED_FOR_SPREAD + 1]
+        step = len(vectors) // _MATCHED_FOR_SPREAD + 1
+        vectors, classes = vectors[::step], classes[::step]
         index = Space(metric).index().add(vectors)
-    unlike = held_out.unlike_distance(index, vectors)
+    unlike = held_out.unlike_distance(index, vectors, classes)
     return Candidate(PLAIN, near, unlike, partial(place_plainly, metric), comparable=metric != MATCHED)
 
 
 def by_cues(metric: str, vectors: Array, targets: Targets, groups: Ints) -> Candidate:
     """A cue tree over joined features, grown on the neighbours that each gives outside an example's group."""
-    cues = [plain(*cue, groups) for cue in parted(metric, vectors)]
+    cues = [plain(*cue, targets.class_numbers, groups) for cue in parted(metric, vectors)]
     heard, labels, scored = [cue.near for cue in cues], targets.values, targets.answerable(groups)
     root = Node.grow(evidence_of(heard, labels)[scored], labels[scored])
 
@@ -87,7 +88,8 @@ def regressed(metric: str, vectors: Array, targets: Targets, groups: Ints) -> It
     mean, scale = centre_and_scale(rows, np.random.default_rng(0))
     points = (rows - mean) * scale
     squared = squared_distances(points, points).clip(0)
-    unlike = float(np.sqrt(np.median(squared[::8])))
+    across = targets.class_numbers[::8, None] != targets.class_numbers
+    unlike = float(np.sqrt(held_out.usual_distance(squared[::8], across)))
     if metric == "cosine":
         unlike = min(unlike, scale * np.sqrt(2 * UNLIKE_BY_COSINE))
     apart = np.where(groups[:, None] == groups, np.float32(np.inf), squared.astype(np.float32))
@@ -154,6 +156,7 @@ def by_method(
             raise InputError(f"{method.name} has too few examples to be checked on: {error}") from error
         near = placement.near(vectors[asked], k)
         ids[asked], distances[asked] = fitted[near.ids], near.distances
-        unlike = max(unlike, held_out.unlike_distance(placement.index, placement.points))
+        classes = targets.class_numbers[fitted]
+        unlike = max(unlike, held_out.unlike_distance(placement.index, placement.points, classes))
     near = Neighbourhoods(ids, distances, distances[:, 0], vectors, vectors)
     return Candidate(method.name, near, unlike, place, comparable=False)

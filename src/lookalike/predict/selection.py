@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -61,7 +62,7 @@ def fit_head(
 def _fit_head(
     features: Sequence[Described], targets: Targets, groups: Ints, method: str | None, bits: int | None
 ) -> Head:
-    rows = _validated_rows(targets)
+    rows, all_checked = _validated_rows(targets), targets.answerable(groups).all()
     sample, groups = targets.subset(rows), groups[rows]
     scored = sample.answerable(groups)
     if not scored.any():
@@ -74,11 +75,14 @@ def _fit_head(
         vectors = feature.vectors[rows]
         if is_joined(feature.metric):
             yield metrics.by_cues(feature.metric, vectors, sample, groups)
-        elif method is None and bits is None and feature.metric == MATCHED and classes:
-            yield metrics.plain(feature.metric, vectors, groups)  # A regression sees only the embedding.
         elif method is None and bits is None:
-            yield from metrics.regressed(feature.metric, vectors, sample, groups) if regress else ()
-            yield metrics.plain(feature.metric, vectors, groups)
+            plain = [metrics.plain(feature.metric, vectors, sample.class_numbers, groups)]
+            matched = feature.metric == MATCHED and classes  # A regression sees only the embedding.
+            learned = (
+                metrics.regressed(feature.metric, vectors, sample, groups) if regress and not matched else ()
+            )
+            # A regression neglects a class of one and no trial shows it, so there it must earn its place.
+            yield from chain(learned, plain) if all_checked else chain(plain, learned)
         else:
             chosen = next(m for m in suitable(sample.similarity, method, bits) if method or m.codes)
             yield metrics.by_method(chosen, bits, feature.metric, vectors, sample, groups)
@@ -105,13 +109,14 @@ def _fit_head(
     margins, near = sample.margins(errors), best.candidate.near
     right = (errors <= margins).mean(axis=1)
     signs = sample.signs(best.guesses, near)[scored]
+    by_distance = targets.are_classes and best.candidate.name == PLAIN
     return Head(
         best.feature,
         best.candidate.name,
         targets,
         best.candidate.place(features[best.feature].vectors, targets),
         list(families.values()),
-        Trust.fit(signs, near.plain[scored], right, best.candidate.unlike),
+        Trust.fit(signs, near.plain[scored], right, best.candidate.unlike, by_distance=by_distance),
         margins,
     )
 

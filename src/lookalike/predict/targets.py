@@ -36,6 +36,11 @@ class Targets(ABC):
         return self.kinds == ["class"]
 
     @property
+    def class_numbers(self) -> Ints:
+        """Each example's class. Numbers count as one class."""
+        return self.values if self.are_classes else np.zeros(len(self), np.int64)
+
+    @property
     def description(self) -> str:
         return ", ".join(f"{column} ({kind})" for column, kind in zip(self.columns, self.kinds, strict=True))
 
@@ -45,6 +50,10 @@ class Targets(ABC):
 
     def subset(self, rows: Ints) -> Self:
         return replace(self, values=self.values[rows])
+
+    def answerable(self, groups: Ints) -> Bools:
+        """The examples that could be answered rightly without their own group."""
+        return answerable(self.class_numbers, groups)
 
     @property
     @abstractmethod
@@ -68,10 +77,6 @@ class Targets(ABC):
     @abstractmethod
     def codes(self, smoothing: float) -> Doubles:
         """A vector of length about 1 for each example, near those of examples with like targets."""
-
-    @abstractmethod
-    def answerable(self, groups: Ints) -> Bools:
-        """The examples that could be answered rightly without their own group."""
 
     @abstractmethod
     def guess(self, rule: Rule, near: Neighbourhoods) -> Array:
@@ -133,9 +138,13 @@ class ClassTargets(Targets):
         return replace(self, gains=(by_class / usual).clip(1 / _MOST_PULL, _MOST_PULL) ** 0.25)
 
     def numbered_as(self, other: Self) -> Self:
-        """The same labels, with `other`'s classes first."""
-        numbers = {name: at for at, name in enumerate(dict.fromkeys(other.classes + self.classes))}
-        values = np.array([numbers[name] for name in self.classes])[self.values]
+        """The same labels, with `other`'s classes first. Letter case counts only where it does in `other`."""
+        spellings = {name.casefold(): name for name in other.classes}
+        if len(spellings) < len(other.classes):
+            spellings = {}
+        names = [spellings.get(name.casefold(), name) for name in self.classes]
+        numbers = {name: at for at, name in enumerate(dict.fromkeys(other.classes + names))}
+        values = np.array([numbers[name] for name in names])[self.values]
         return replace(self, values=values, classes=list(numbers))
 
     @property
@@ -160,9 +169,6 @@ class ClassTargets(Targets):
             return np.asarray(np.eye(count)[self.values])
         words = np.random.default_rng(0).choice([-1.0, 1.0], (count, _WIDEST_CODE))
         return np.asarray(words[self.values] / np.sqrt(_WIDEST_CODE))
-
-    def answerable(self, groups: Ints) -> Bools:
-        return answerable(self.values, groups)
 
     def guess(self, rule: Rule, near: Neighbourhoods) -> Array:
         weights = votes.vote_weights(near.distances[:, : rule.k], rule.model.kernel)
@@ -198,6 +204,11 @@ class NumberTargets(Targets):
     @property
     def kinds(self) -> list[str]:
         return ["angle" if period else "number" for period in self.periods]
+
+    @cached_property
+    def _floors(self) -> Doubles:
+        """A fitted plane can dip below zero, which a count or a price does not."""
+        return np.where((self.values < 0).any(axis=0), -np.inf, 0)
 
     @cached_property
     def _spreads(self) -> Doubles:
@@ -251,12 +262,10 @@ class NumberTargets(Targets):
         codes = to_anchors @ (axes[:, kept] / np.sqrt(strengths[kept]))
         return np.asarray(codes / np.linalg.norm(codes, axis=1, keepdims=True).clip(1e-30))
 
-    def answerable(self, groups: Ints) -> Bools:
-        return answerable(np.zeros(len(self), np.int64), groups)
-
     def guess(self, rule: Rule, near: Neighbourhoods) -> Array:
         ids, distances = near.ids[:, : rule.k], near.distances[:, : rule.k]
-        return rule.model.predict(near.points, self.values, self.periods, near.queries, ids, distances)
+        guesses = rule.model.predict(near.points, self.values, self.periods, near.queries, ids, distances)
+        return np.asarray(np.maximum(guesses, self._floors))
 
     def errors(self, guesses: Array) -> Doubles:
         return np.abs(differences(guesses, self.values, self.periods))

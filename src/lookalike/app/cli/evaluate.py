@@ -8,6 +8,7 @@ from typer import Option
 
 from lookalike.app.cli import options
 from lookalike.app.cli.console import say, say_json
+from lookalike.app.cli.reports import check_reports, spare_labels
 from lookalike.base.progress import notice
 
 if TYPE_CHECKING:
@@ -42,16 +43,14 @@ def evaluate(
 ) -> None:
     """Say how far predict can be trusted, by scoring it on images that it did not learn from."""
     from lookalike.app.report.evaluation import evaluation_body, summary
-    from lookalike.app.report.page import check_target, write_page
-    from lookalike.files.outputs import check_output, write_csv
+    from lookalike.app.report.page import write_page
+    from lookalike.files.outputs import write_csv
 
     collection = options.open_collection(
         folder, store=store, features=features, value_range=value_range, threads=threads, no_sync=no_sync
     )
-    if html:
-        check_target(html, force=force)
-    if csv:
-        check_output(csv, force=force)
+    check_reports(csv, html, force=force)
+    spare_labels(collection, [csv, html], test_labels)
     scores = collection.evaluate(
         target,
         kind=kind,

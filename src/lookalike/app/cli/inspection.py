@@ -9,7 +9,7 @@ from lookalike.app.report.heat_map import InspectionPage, draw_heat_map
 from lookalike.base.progress import notice
 from lookalike.base.threads import parallel_map
 from lookalike.files.images import ImageError
-from lookalike.files.outputs import check_output, write_csv, write_image
+from lookalike.files.outputs import write_csv, write_image
 from lookalike.predict.inspection import Inspection, Inspector
 
 _FIELDS = "confidence", "score", "threshold", "x", "y", "example", "heat_map"
@@ -26,8 +26,6 @@ def inspect(
     force: bool,
 ) -> None:
     """Print a verdict for each image, write the files asked for, and finish `inputs`."""
-    if csv:
-        check_output(csv, force=force)
     page = InspectionPage(html, inspector, force=force) if html else None
     overlays = inputs.outputs(heat_maps, ".png", force=force) if heat_maps else {}
 

@@ -8,7 +8,7 @@ from lookalike.app.cli.inputs import Input, Inputs
 from lookalike.base.progress import notice
 from lookalike.base.threads import parallel_map
 from lookalike.files.images import ImageError
-from lookalike.files.outputs import check_output, write_csv, write_image
+from lookalike.files.outputs import write_csv, write_image
 from lookalike.pose.model import PoseEstimate, PoseModel
 from lookalike.pose.overlay import draw_skeleton
 from lookalike.pose.skeleton import COLUMNS
@@ -18,8 +18,6 @@ def estimate(
     model: PoseModel, inputs: Inputs, *, as_json: bool, csv: Path | None, overlays: Path | None, force: bool
 ) -> None:
     """Print a pose for each image, write the files asked for, and finish `inputs`."""
-    if csv:
-        check_output(csv, force=force)
     drawn = inputs.outputs(overlays, ".png", force=force) if overlays else {}
 
     def answer(image: Input) -> PoseEstimate | ImageError:

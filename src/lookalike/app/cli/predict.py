@@ -11,6 +11,7 @@ from typer import Option
 from lookalike.app.cli import options
 from lookalike.app.cli.console import say, say_json
 from lookalike.app.cli.inputs import Inputs
+from lookalike.app.cli.reports import check_reports, spare_labels
 from lookalike.base.errors import InputError
 from lookalike.base.progress import notice
 from lookalike.base.threads import set_threads
@@ -18,6 +19,8 @@ from lookalike.base.threads import set_threads
 if TYPE_CHECKING:
     from lookalike.app.report.cards import Card
     from lookalike.predict.predictor import Prediction, Predictor
+
+_PREDICTORS = "predictor", "cue tree"
 
 
 def predict(
@@ -45,16 +48,11 @@ def predict(
     as_json: options.Json = False,
 ) -> None:
     """Predict classes, numbers or angles from labelled examples, and show the examples behind each answer."""
-    from lookalike.app.report.page import check_target
-    from lookalike.features.feature import MASKED
-    from lookalike.files.outputs import check_output
+    from lookalike.features.feature import MASKED, settings_key
 
     # Whatever can be refused is refused before a sync that may take hours.
     inputs = Inputs(images)
-    if html:
-        check_target(html, force=force)
-    if csv:
-        check_output(csv, force=force)
+    check_reports(csv, html, force=force)
     model: Any
     if source.is_file():
         from lookalike.models import load
@@ -63,28 +61,38 @@ def predict(
             raise InputError("a model has its target and range already: those options are for a folder")
         set_threads(threads)
         model = load(source)
+        if features and model.kind not in _PREDICTORS:
+            raise InputError(f"{source} has its own feature: leave out --features")
     else:
         collection = options.open_collection(
             source, store=store, features=features, value_range=value_range, threads=threads, no_sync=no_sync
         )
+        spare_labels(collection, [csv, html])
         if normal is None:
             _refuse_pictures(output)
             model = collection.predictor(target, kind=kind, group=group, method=method)
+            _mention_examples(inputs, collection.folder, model)
         elif method or masks:
             raise InputError("--normal takes no --method or --masks")
         elif kind or features:
             raise InputError("--normal always compares dinov2's patches: leave out --as and --features")
+        elif output and output.resolve().is_relative_to(collection.folder):
+            raise InputError(f"heat maps in {output} would become examples: write them outside {source}")
         else:
             model = collection.inspector(normal, target, group)
 
-    if model.kind in ("predictor", "cue tree"):
+    if model.kind in _PREDICTORS:
         _refuse_pictures(output)
         masked = MASKED in model.settings[0]
         if features and source.is_file():
             from lookalike.collection.choice import FeatureChoice
             from lookalike.collection.masks import under_masks
 
-            model.using(under_masks(FeatureChoice(features).named or [], masked))
+            named = under_masks(FeatureChoice(features).named or [], masked)
+            needed = {settings_key(own) for each in model.settings for own in each.get("cues", [each])}
+            if needed.isdisjoint(feature.key for feature in named):
+                raise InputError(f"{source} was made with {model.feature_names[0]}, not with this {features}")
+            model.using(named)
         answers = options.answers_for(
             inputs, masks, partial(model.predict_many, k=k), masked=masked, value_range=model.value_range
         )
@@ -112,6 +120,13 @@ def _refuse_pictures(output: Path | None) -> None:
         )
 
 
+def _mention_examples(inputs: Inputs, folder: Path, model: "Predictor") -> None:
+    """A sub-folder of unsorted images is a class like any other, which is easy to overlook."""
+    examples = {str(folder / path) for paths in model.paths for path in paths}
+    if own := [path for path in inputs.paths if str(Path(path).resolve()) in examples]:
+        notice(f"Images that are examples, and so get their own label: {len(own):,}, such as {own[0]}")
+
+
 def _answer(
     model: "Predictor",
     inputs: Inputs,
@@ -137,7 +152,8 @@ def _answer(
                 say(f"  {path}")
             width = max((len(example.path) for example in found.examples), default=0)
             for example in found.examples:
-                say(f"  {example.distance:8.4f}  {example.path:{width}}  {_words(example.labels)}")
+                labels = _words(example.labels, found.margin)
+                say(f"  {example.distance:8.4f}  {example.path:{width}}  {labels}")
         if csv:
             values = [(found.prediction or {}).get(column) for column in model.columns]
             nearest = found.examples[0].path if found.examples else None
@@ -153,21 +169,21 @@ def _answer(
     inputs.finish()
 
 
-def _words(values: dict[str, Any], margins: dict[str, float] | None = None) -> str:
+def _words(values: dict[str, Any], margins: dict[str, float], plus_minus: bool = False) -> str:
     from lookalike.app.report.evaluation import shown
 
     return ", ".join(
         (f"{column} " if len(values) > 1 or isinstance(value, float) else "")
-        + shown(value)
-        + (f" ± {margins[column]:.2g}" if margins and column in margins and value is not None else "")
+        + shown(value, margin := margins.get(column, 0.0))
+        + f" ± {shown(margin, margin)}" * (plus_minus and isinstance(value, float))
         for column, value in values.items()
     )
 
 
 def _verdict(found: "Prediction") -> str:
     if found.prediction is None:
-        return f"unknown (nearest to {_words(found.guess)})"
-    return _words(found.prediction, found.margin)
+        return f"unknown (nearest to {_words(found.guess, found.margin)})"
+    return _words(found.prediction, found.margin, plus_minus=True)
 
 
 def _cue_paths(found: "Prediction") -> list[str]:
@@ -178,8 +194,13 @@ def _cue_paths(found: "Prediction") -> list[str]:
 def _cards(path: str, found: "Prediction", folder: Path | None) -> "list[Card]":
     from lookalike.app.report.cards import Card
 
-    about = "; ".join([f"confidence {found.confidence:.2f}", *_cue_paths(found)])
+    about, margins = "; ".join([f"confidence {found.confidence:.2f}", *_cue_paths(found)]), found.margin
     return [Card(Path(path), _verdict(found), path, about)] + [
-        Card(folder and folder / each.path, _words(each.labels), each.path, f"distance {each.distance:.3f}")
+        Card(
+            folder and folder / each.path,
+            _words(each.labels, margins),
+            each.path,
+            f"distance {each.distance:.3f}",
+        )
         for each in found.examples
     ]

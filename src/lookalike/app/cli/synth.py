@@ -37,6 +37,8 @@ def synth(
         raise InputError("give -o FOLDER for pictures and labels, --model FILE for a pose model, or both")
     if model:
         whole_number("with --model, n", count, pose.PoseModel.fewest_examples)
+        if folder and not folder.exists() and model.parent.resolve() == folder.resolve():
+            folder.mkdir(parents=True)
         check_model_output(model, force=force)
     clips = pose.Clips.read(files)
     table = folder and pose.write_examples(clips, folder, count, seed, force=force)

@@ -1,8 +1,11 @@
 """The page of `lookalike evaluate`, and its summary in words."""
 
+import math
 from collections.abc import Iterator
 from html import escape
 from pathlib import Path
+
+import numpy as np
 
 from lookalike.app.report import plots
 from lookalike.app.report.cards import Card, card_grid, card_rows
@@ -12,11 +15,12 @@ from lookalike.predict.scoring import ClassScore, NumberScore, Score
 _MISTAKES, _SUSPECTS, _COLUMNS_WITH_PICTURES = 12, 36, 8
 
 
-def shown(value: object) -> str:
-    """A label or an answer as text. A number keeps four digits, or else all its whole ones."""
+def shown(value: object, error: float = 0.0) -> str:
+    """A label or an answer as text. A number keeps its whole digits, and more down to its error's second."""
     if not isinstance(value, float):
         return "unknown" if value is None else str(value)
-    return f"{value:.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+    scale = min(error, abs(value)) or abs(value) / 1e4 or 1
+    return np.format_float_positional(round(value, max(1 - math.floor(math.log10(scale)), 0)), trim="-")
 
 
 def summary(score: Score) -> list[str]:
@@ -31,12 +35,15 @@ def summary(score: Score) -> list[str]:
         ]
     else:
         assert isinstance(score, NumberScore)
-        unit = "°" * (score.kind == "angle")
+
+        def size(error: float) -> str:
+            return shown(error, error / 10) + "°" * (score.kind == "angle")
+
         lines = [
-            f"{score.target}: mean absolute error {score.mae:.3g}{unit} on {score.images:,} images",
-            f"Median error: {score.median_error:.3g}{unit}",
-            f"Always answering the middle value: {score.baseline:.3g}{unit}",
-            "By rule: " + ", ".join(f"{name} {error:.3g}{unit}" for name, error in score.rules.items()),
+            f"{score.target}: mean absolute error {size(score.mae)} on {score.images:,} images",
+            f"Median error: {size(score.median_error)}",
+            f"Always answering the middle value: {size(score.baseline)}",
+            "By rule: " + ", ".join(f"{name} {size(error)}" for name, error in score.rules.items()),
             f"Unknown, and counted by their guess: {score.unknown:,}",
         ]
     return [*lines[: None if score.unknown else -1], f"Chosen: {score.method}"]
@@ -60,20 +67,23 @@ def evaluation_body(
                 yield f"<li><b>{recall:.0%}</b> {escape(name)}</li>"
             yield "</ul>\n"
         else:
-            yield plots.scatter(cases.labels, cases.guesses) + plots.error_curve(cases.errors)
+            turns = np.rint((cases.guesses - cases.labels) / 360) * (
+                score.kind == "angle"
+            )  # 359° is near 1°.
+            yield plots.scatter(cases.labels, cases.guesses - 360 * turns) + plots.error_curve(cases.errors)
         if position < _COLUMNS_WITH_PICTURES:
             yield from _pictures(score, scored, examples, value_range)
 
 
 def _pictures(score: Score, scored: Path, examples: Path, value_range: Range | None) -> Iterator[str]:
-    cases = score.cases
+    cases, error = score.cases, float(np.median(score.cases.errors))
 
     def card(row: int) -> Card:
-        answer = f"answered {shown(cases.guesses[row])}, confidence {cases.confidence[row]:.2f}"
-        return Card(scored / cases.paths[row], shown(cases.labels[row]), cases.paths[row], answer)
+        answer = f"answered {shown(cases.guesses[row], error)}, confidence {cases.confidence[row]:.2f}"
+        return Card(scored / cases.paths[row], shown(cases.labels[row], error), cases.paths[row], answer)
 
     def neighbour(at: int) -> Card:
-        return Card(examples / cases.examples[at], shown(cases.example_labels[at]), cases.examples[at])
+        return Card(examples / cases.examples[at], shown(cases.example_labels[at], error), cases.examples[at])
 
     worst, suspects = cases.worst()[:_MISTAKES], cases.suspects()
     yield "<h3>The worst mistakes</h3>\n"

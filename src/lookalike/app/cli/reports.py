@@ -1,0 +1,42 @@
+"""Checks on the files that `--csv` and `--html` name, made before the work that fills them."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from lookalike.base.errors import InputError
+
+if TYPE_CHECKING:
+    from lookalike.collection import Collection
+
+_SYNTH_TABLE = "image,clip,frame,turn,lean,".encode("utf-8-sig")
+
+
+def check_reports(csv: Path | None, html: Path | None, *, force: bool) -> None:
+    """Refuse places where the table or the page cannot go."""
+    from lookalike.app.report.page import check_target
+    from lookalike.files.outputs import check_output
+
+    if csv and html and csv.resolve() == html.resolve():
+        raise InputError(f"--csv and --html both name {csv}: give each a file of its own")
+    if csv:
+        check_output(csv, force=force)
+        if csv.exists() and not force:
+            with csv.open("rb") as file:
+                if file.read(len(_SYNTH_TABLE)) == _SYNTH_TABLE:
+                    raise InputError(f"{csv} holds the labels that synth wrote; --force replaces it")
+    if html:
+        check_target(html, force=force)
+
+
+def spare_labels(collection: "Collection", outputs: list[Path | None], other: Path | None = None) -> None:
+    """Refuse to replace a label table, even one that Lookalike wrote."""
+    from lookalike.collection.label_table import remembered_table
+    from lookalike.collection.store import Store
+
+    tables = [other]
+    if (store := Store(collection.store)).exists():
+        with store.connect() as database:
+            tables.append(remembered_table(database, collection.folder))
+    for path in outputs:
+        if path and path.resolve() in [table.resolve() for table in tables if table]:
+            raise InputError(f"{path} holds the labels: write the results to another file")
