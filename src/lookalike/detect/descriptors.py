@@ -56,6 +56,10 @@ class Descriptor(ABC):
     """The most entries in a codebook."""
     template: tuple[int, int]
     """The places in a box that its verifier reads, and how many channels at each."""
+    figure_weights: tuple[float, float, float]
+    """Those of the back-projected votes and of the figure map in an outline's log-odds, and a constant."""
+    closer_look = 0
+    """The size at which a found object's sheet is described again for its outline, if it is."""
     training_cells: int
     """How many cells training describes."""
     affordable_cells: int
@@ -89,6 +93,7 @@ class GradientPatches(Descriptor):
     cell, smallest, step, reach = 4, 10.0, math.sqrt(2), 2.0
     cell_widths, patch_widths = (CHANNELS, 14), (16 * 14, 32)
     words, template = 768, (170, 14)
+    figure_weights = 1.4, 0.4, 0.6
     training_cells, affordable_cells = 700_000, 200_000
 
     def cells(self, picture: Image.Image) -> Floats:
@@ -124,7 +129,8 @@ class NetworkPatches(Descriptor):
     cell, smallest, step, reach = PATCH, 5.5, 2.0, 1.0
     cell_widths, patch_widths = (384, 128), (128, 96)
     words, template = 1024, (42, 48)
-    training_cells, affordable_cells = 60_000, 12_000
+    figure_weights, closer_look = (0.3, 1.0, 0.8), 17
+    training_cells, affordable_cells = 60_000, 8_000
 
     _TILE, _CONTEXT = 34, 3  # Attention costs the square of a tile's area.
 

@@ -22,9 +22,9 @@ _BIN = 0.11  # Of the object's width and height
 _SCALE_BIN, _SCALE_SLACK = 0.22, 0.2  # In the logarithm of the size
 _WIDEST_ASPECT = 12.0
 _PEAKS_AN_OBJECT, _FEWEST_PEAKS = 1.5, 4  # For each object that would fit in the view
-_REFITS = 2
-_SAME_BOX = 0.6
-_MOST_SUPPORT = 600
+_REFITS, _PROFILE = 2, 16
+_SAME_BOX = 0.55
+_MOST_SUPPORT = 300
 
 
 class Support(NamedTuple):
@@ -43,15 +43,28 @@ class Support(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Hypothesis:
-    label: str
+    kind: "Kind" = field(repr=False)
     score: float
     box: Doubles
     """In the full-size image, which it may overhang."""
     sheet: Doubles = field(repr=False)
     """From the unit square to the full-size image."""
-    odds: Floats = field(repr=False)
-    """The log-odds of figure on the sheet."""
+    voted: Floats = field(repr=False)
+    """The log-odds of figure on the sheet, by back-projection."""
+    mapped: Floats = field(repr=False)
+    """The same by the figure map, which does not tell one object from the next."""
     support: Support = field(repr=False)
+
+    @property
+    def label(self) -> str:
+        return self.kind.label
+
+
+class Sight(NamedTuple):
+    """What the templates of one kind of object read in a view."""
+
+    cells: Floats
+    figure: Floats
 
 
 @dataclass(frozen=True)
@@ -71,13 +84,20 @@ class Shape:
 
     @property
     def width(self) -> int:
-        return math.prod(self.grid) * self.descriptor.template[1]
+        return math.prod(self.grid) * self.descriptor.template[1] + _PROFILE * (_PROFILE + 2)
 
-    def read(self, cells: Floats, found: Doubles) -> Floats:
-        """The `width` numbers of each box that templates weigh."""
-        rows = np.zeros((len(found), self.width), np.float32)
-        read_boxes(cells, np.ascontiguousarray(found), *self.grid, rows)
-        return rows
+    def see(self, cells: Floats, outliner: Floats) -> Sight:
+        return Sight(cells, figures.figure_map(cells, outliner, self.descriptor.template[1]))
+
+    def read(self, sight: Sight, found: Doubles) -> Floats:
+        """The `width` numbers of each box that templates weigh: its cells, its figure, and how far that reaches."""
+        grid = self.grid
+        cells = np.zeros((len(found), math.prod(grid) * self.descriptor.template[1]), np.float32)
+        read_boxes(sight.cells, np.ascontiguousarray(found), *grid, cells)
+        figure = figures.map_sheets(sight.figure, found, _PROFILE)
+        return np.hstack(
+            [cells, figure.reshape(-1, _PROFILE**2) / 2, 2 * figure.max(axis=1), 2 * figure.max(axis=2)]
+        )
 
     def peaks(self, votes: Votes, size: tuple[int, int]) -> tuple[Doubles, Doubles]:
         """The boxes at the modes of the votes in (x, y, scale), and their strengths."""
@@ -90,9 +110,9 @@ class Shape:
         places, strengths = space.add(votes.places, votes.weights).peaks(wanted)
         return _boxes(places), strengths
 
-    def refit(self, cells: Floats, found: Doubles, fitter: Floats) -> Doubles:
+    def refit(self, sight: Sight, found: Doubles, fitter: Floats) -> Doubles:
         for _ in range(_REFITS):
-            found = boxes.shifted(found, affine(self.read(cells, found), fitter).clip(-0.4, 0.4))
+            found = boxes.shifted(found, affine(self.read(sight, found), fitter).clip(-0.4, 0.4))
         return found
 
 
@@ -154,25 +174,24 @@ class Finder:
             strong = strengths > kind.weakest
             if not strong.any():
                 continue
-            found = kind.shape.refit(view.cells, found[strong], kind.fitter)
-            odds = affine(kind.shape.read(view.cells, found), kind.verifier)[:, 0]
+            sight = kind.shape.see(view.cells, kind.outliner)
+            found = kind.shape.refit(sight, found[strong], kind.fitter)
+            odds = affine(kind.shape.read(sight, found), kind.verifier)[:, 0]
             scores = expit(odds + kind.trust * np.log(strengths[strong]))
             good = (scores >= min_score) & boxes.contain(core[None], boxes.centres(found))[0]
             found, scores = found[good], scores[good]
             for row in boxes.unrivalled(found, scores, _SAME_BOX):
-                hypotheses.append(self._outlined(kind, view, frame, votes, found[row], float(scores[row])))
+                box, support = found[row], _support(kind, view, votes, found[row])
+                voted = figures.back_projection(
+                    support.patches, support.matched, support.examples, support.weights, self.examples.figures
+                )
+                mapped = figures.log_odds(figures.map_sheets(sight.figure, box[None], figures.SHEET)[0])
+                upright = boxes.bounds(transformed(frame, box[[[0, 1], [2, 1], [2, 3], [0, 3]]]))
+                sheet = frame @ figures.sheet_frame(box)
+                hypotheses.append(
+                    Hypothesis(kind, float(scores[row]), upright, sheet, voted, mapped, support)
+                )
         return hypotheses
-
-    def _outlined(
-        self, kind: Kind, view: Described, frame: Doubles, votes: Votes, box: Doubles, score: float
-    ) -> Hypothesis:
-        support = _support(kind, view, votes, box)
-        odds = figures.back_projection(
-            support.patches, support.matched, support.examples, support.weights, self.examples.figures
-        )
-        odds = odds + figures.figure_map(view.cells, box, kind.outliner, kind.shape.descriptor.template[1])
-        upright = boxes.bounds(transformed(frame, box[[[0, 1], [2, 1], [2, 3], [0, 3]]]))
-        return Hypothesis(kind.label, score, upright, frame @ figures.sheet_frame(box), odds, support)
 
 
 def _support(kind: Kind, view: Described, votes: Votes, box: Doubles) -> Support:
@@ -180,7 +199,12 @@ def _support(kind: Kind, view: Described, votes: Votes, box: Doubles) -> Support
     widths = np.array([*(_BIN * boxes.sides(box)), _SCALE_BIN])
     rows, weights = np.empty(len(votes.weights), np.int64), np.empty(len(votes.weights), np.float32)
     count = weigh_support(votes.places, votes.weights, peak, widths, rows, weights)
-    order = np.argsort(-weights[:count], kind="stable")[:_MOST_SUPPORT]
+    order = (
+        np.argpartition(-weights[:count], _MOST_SUPPORT)[:_MOST_SUPPORT]
+        if count > _MOST_SUPPORT
+        else np.arange(count)
+    )
+    order = order[np.lexsort((order, -weights[order]))]
     rows = rows[order]
     patches, seen = votes.sources[rows].T
     reach = kind.shape.descriptor.reach * np.array([[-1.0], [1.0]])[:, None]

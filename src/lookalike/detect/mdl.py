@@ -18,50 +18,62 @@ from lookalike.detect.figures import SHEET, figure_at, in_box
 from lookalike.detect.finder import Hypothesis
 from lookalike.geometry.transforms import transformed
 
-_MODEL_COST = 0.3  # K1, as a share of all that the figure could save. K0 and K2 are 1.
+_MODEL_COST = 0.27  # K1, as a share of all that the figure could save. K0 and K2 are 1.
 _AMPLE = 0.5  # Savings from which a hypothesis keeps its whole score
 _SAME_OBJECT = 0.55  # Boxes of two classes compete only at this overlap, since a helmet may be on a rider.
-_COPY = 0.7
-_IN_BOX = in_box(SHEET)
+_COPY = 0.6  # Boxes of one class that overlap so much are two estimates of one object.
+_DOUBT, _MAP_SLACK = 0.5, 2.0  # In log-odds
+_LOST = -30.0
+_IN_BOX = in_box(SHEET)[::2, ::2]
+_CENTRES = (np.indices((SHEET, SHEET))[::-1].transpose(1, 2, 0) + 0.5) / SHEET
 
 
 def select(hypotheses: Sequence[Hypothesis], min_score: float) -> list[Hypothesis]:
-    """Accept the hypothesis with the highest savings times score, again and again. That is its new score.
-
-    The figure of each loses the pixels that those before it took.
-    """
+    """Accept the hypothesis with the highest savings times score, again and again. That is its new score."""
     if not hypotheses:
         return []
     found, labels = np.array([each.box for each in hypotheses]), np.array([each.label for each in hypotheses])
     given = np.array([each.score for each in hypotheses])
     scores, accepted = given.copy(), list[Hypothesis]()
-    taken: dict[int, Array] = {}
+    figures = [_figure(each) for each in hypotheses]
+    saved = [
+        figure * expit(each.voted[::2, ::2]) for figure, each in zip(figures, hypotheses, strict=True)
+    ]  # Area less error
+    whole = [max(each.sum(), 1e-9) for each in saved]
     while scores[best := int(scores.argmax())] >= max(min_score, 1e-9):
-        winner = hypotheses[best]
-        odds = (
-            np.where(taken[best], np.minimum(winner.odds, -3), winner.odds) if best in taken else winner.odds
-        )
-        accepted.append(replace(winner, score=float(scores[best]), odds=odds))
-        overlap = boxes.overlaps(found[best, None], found)[0]
+        winner, overlap = hypotheses[best], boxes.overlaps(found[best, None], found)[0]
+        same = labels == winner.label
+        accepted.append(replace(winner, score=float(scores[best])))
         scores[best] = 0
-        scores[overlap > np.where(labels == winner.label, _COPY, _SAME_OBJECT)] = 0
-        for row in np.flatnonzero((scores > 0) & (overlap > 0) & (labels == winner.label)).tolist():
-            taken[row] = taken.get(row, False) | _covers(winner, hypotheses[row].sheet)
-            saved = expit(hypotheses[row].odds) * _figure(hypotheses[row])  # Area less error
-            savings = saved[~taken[row]].sum() / max(saved.sum(), 1e-9) - _MODEL_COST
-            scores[row] = given[row] * np.clip(savings / _AMPLE, 0, 1)
-    return accepted
+        scores[overlap > np.where(same, _COPY, _SAME_OBJECT)] = 0
+        for row in np.flatnonzero((scores > 0) & (overlap > 0) & same).tolist():
+            saved[row] *= ~figure_at(figures[best], _places(hypotheses[row], winner, 2))
+            savings = saved[row].sum() / whole[row] - _MODEL_COST
+            scores[row] = given[row] * min(max(savings / _AMPLE, 0), 1)
+    return _share_pixels(accepted)
 
 
 def _figure(hypothesis: Hypothesis) -> Array:
-    """Its segmentation. One that is unsure of nearly every pixel claims its likelier half."""
-    inside = hypothesis.odds[_IN_BOX]
-    level = 0 if (inside > 0).mean() > 0.1 else np.median(inside)
-    return np.asarray(_IN_BOX & (hypothesis.odds >= level))
+    """Its segmentation, at every second pixel. One that is unsure of nearly all claims its likelier half."""
+    odds = (hypothesis.voted + np.minimum(hypothesis.mapped + _MAP_SLACK, 0))[::2, ::2]
+    level = -_DOUBT if (odds[_IN_BOX] > -_DOUBT).mean() > 0.1 else np.median(odds[_IN_BOX])
+    return np.asarray(_IN_BOX & (odds >= level))
 
 
-def _covers(winner: Hypothesis, sheet: Doubles) -> Array:
-    """Which pixels of another sheet lie on the winner's figure."""
-    centres = (np.indices((SHEET, SHEET))[::-1].reshape(2, -1).T + 0.5) / SHEET
-    places = transformed(np.linalg.inv(winner.sheet) @ sheet, centres)
-    return figure_at(_figure(winner), places).reshape(SHEET, SHEET)
+def _places(own: Hypothesis, other: Hypothesis, step: int = 1) -> Doubles:
+    """Where the pixels of one sheet lie on another."""
+    centres = _CENTRES[::step, ::step]
+    return transformed(np.linalg.inv(other.sheet) @ own.sheet, centres.reshape(-1, 2)).reshape(centres.shape)
+
+
+def _share_pixels(accepted: list[Hypothesis]) -> list[Hypothesis]:
+    """A pixel that two objects of a class claim goes to the one whose votes are surer of it."""
+    found, shared = np.reshape([each.box for each in accepted], (-1, 4)), []
+    for own in accepted:
+        voted = own.voted
+        for row in np.flatnonzero(boxes.overlaps(own.box[None], found)[0]):
+            if (other := accepted[row]) is not own and other.label == own.label:
+                theirs = figure_at(other.voted, _places(own, other))
+                voted = np.where(theirs > own.voted.clip(-_DOUBT), np.float32(_LOST), voted)
+        shared.append(replace(own, voted=voted))
+    return shared

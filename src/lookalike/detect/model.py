@@ -12,7 +12,7 @@ from lookalike.base.errors import InputError
 from lookalike.base.progress import notice
 from lookalike.base.threads import parallel_map
 from lookalike.base.types import Doubles
-from lookalike.detect import boxes, figures, mdl
+from lookalike.detect import boxes, masks, mdl
 from lookalike.detect.codebook import Codebook
 from lookalike.detect.descriptors import Describer
 from lookalike.detect.figures import Examples
@@ -30,6 +30,7 @@ TINIEST = 8.0
 
 _TURNS = range(0, 360, 30)
 _FAINTEST = 0.002  # Lower scores are not worth an outline.
+_CLOSER_LOOKS = 30  # In one image
 _FLAT = 2  # Grey levels between the extremes of a blank view
 
 
@@ -75,9 +76,9 @@ class ShapeModel(Detector):
         boxes and the image.
         """
         least, photo = self.threshold(min_score), Photo.read(image, self.value_range)
-        return [
-            _detection(each, photo) for each in mdl.select(self.hypotheses(photo, least, min_size), least)
-        ]
+        accepted = mdl.select(self.hypotheses(photo, least, min_size), least)
+        closer = [each for each in accepted[:_CLOSER_LOOKS] if each.score >= self.min_score]
+        return list(parallel_map(lambda each: self._detection(each, photo, each in closer), accepted))
 
     def hypotheses(self, photo: Photo, min_score: float, min_size: float | None = None) -> list[Hypothesis]:
         """All that the votes and the verifier propose, before they compete for pixels."""
@@ -100,6 +101,20 @@ class ShapeModel(Detector):
 
         found = (each for some in parallel_map(search, windows()) for each in some)
         return [each for each in found if boxes.sizes(boxes.clipped(each.box, photo.size)) > 0]
+
+    def _detection(self, hypothesis: Hypothesis, photo: Photo, look_closer: bool) -> Detection:
+        odds, box = masks.outline(hypothesis, photo, self.describer, look_closer), hypothesis.box
+        if hypothesis.sheet[0, 1] and (odds > 0).sum() > len(
+            odds
+        ):  # The corners of a tilted box stand clear of it.
+            box = boxes.bounds(
+                transformed(hypothesis.sheet, (np.argwhere(odds > 0)[:, ::-1] + 0.5) / len(odds))
+            )
+        x0, y0, x1, y1 = boxes.clipped(box, photo.size).tolist()
+        mask = masks.drawn(odds, hypothesis.sheet, photo.size)
+        return VotedDetection(
+            hypothesis.label, hypothesis.score, (x0, y0, x1, y1), mask, hypothesis=hypothesis
+        )
 
     def _smallest_in(self, size: tuple[int, int], min_size: float | None) -> float:
         """Objects may be as small as in training, in pixels or beside the image, since cameras differ."""
@@ -155,13 +170,3 @@ class ShapeModel(Detector):
         value_range = None if contents["range"] is None else checked_range(contents["range"])
         finder, rotations = Finder(Codebook(words), kinds, examples), bool(contents["rotations"])
         return cls(describer, finder, smallest, rotations, value_range, dict(contents["training"]), min_score)
-
-
-def _detection(hypothesis: Hypothesis, photo: Photo) -> VotedDetection:
-    odds, box = figures.sharpened(hypothesis.odds, hypothesis.sheet, photo), hypothesis.box
-    if np.abs(hypothesis.sheet[:2, :2]).min() > 1e-6 and (odds > 0).sum() > len(odds):
-        # The corners of a tilted box stand well clear of the object.
-        box = boxes.bounds(transformed(hypothesis.sheet, (np.argwhere(odds > 0)[:, ::-1] + 0.5) / len(odds)))
-    x0, y0, x1, y1 = boxes.clipped(box, photo.size).tolist()
-    mask = figures.drawn(odds, hypothesis.sheet, photo.size)
-    return VotedDetection(hypothesis.label, hypothesis.score, (x0, y0, x1, y1), mask, hypothesis=hypothesis)

@@ -27,7 +27,7 @@ def draw_votes(model: ShapeModel, image: ImageSource, detection: Detection) -> I
     scale = min(np.sqrt(_PANEL_AREA / (width * height)), (_WIDTH - 3 * _GAP) / 2 / max(width, height))
     size = max(round(width * scale), 1), max(round(height * scale), 1)
     seen = photo.cut(hypothesis.sheet, max(size)).resize(size)
-    figure = Image.fromarray((255 * expit(hypothesis.odds)).astype(np.uint8)).resize(size)
+    figure = Image.fromarray((255 * expit(hypothesis.voted)).astype(np.uint8)).resize(size)
     chosen = _spread_out(hypothesis.support)
 
     side, top = _WIDTH // _PAIRS_A_ROW - _GAP, size[1] + 2 * _CAPTION + _GAP

@@ -13,7 +13,7 @@ from sklearn.linear_model import LogisticRegression
 from lookalike.base.types import Array, Bytes, Doubles, Floats, Ints
 from lookalike.detect import boxes, figures
 from lookalike.detect.descriptors import affine
-from lookalike.detect.finder import Shape
+from lookalike.detect.finder import Shape, Sight
 from lookalike.detect.training.samples import Sample
 from lookalike.detect.training.scenes import FOLDS
 
@@ -22,7 +22,9 @@ ALL_FOLDS = FOLDS
 
 _FITTED_BOXES, _NUDGED_BOXES, _MOST_FALSE, _OUTLINED_CELLS = 3000, 1200, 5000, 30_000
 _MOVE, _GROWTH, _STRETCH = 0.1, 0.14, 0.08  # How far a peak's box is expected to be from the object's
-_FITTER_RIDGE, _OUTLINER_RIDGE, _VERIFIER_COST = 0.1, 0.005, 10.0
+_FITTER_RIDGE, _OUTLINER_RIDGE, _VERIFIER_COST = 4.0, 0.005, 10.0
+_SPANNING = 0.25  # Unless it also overlaps a second object so much
+_FROM_PEAKS, _JITTER = 0.5, 0.9
 _RIGHT, _WRONG = 0.62, 0.42  # Overlaps with an object. A box between them teaches nothing.
 
 
@@ -36,54 +38,60 @@ class Trials(NamedTuple):
     right: Array
 
 
-def fit_fitters(shape: Shape, samples: Sequence[Sample], kind: int, rng: np.random.Generator) -> list[Floats]:
-    """Regress the way back to each example from boxes that miss it a little."""
-    rows, targets, folds = [], [], []
-    for sample, truth in _repeated(samples, kind, _FITTED_BOXES):
-        # Votes pull a box towards the usual shape.
-        oddness = (shape.aspect - np.log(np.divide(*boxes.sides(truth).T))) * rng.random(len(truth))
-        by = _misses(len(truth), rng) * rng.uniform(0.2, 1.4, (len(truth), 1)) + np.outer(
-            oddness, [0, 0, 0.5, -0.5]
-        )
-        found = boxes.shifted(truth, by)
-        rows.append(shape.read(sample.view.cells, found))
-        targets.append(boxes.shifts(found, truth))
-        folds.append(np.full(len(truth), sample.truth.fold))
-    read, wanted = np.concatenate(rows), np.concatenate(targets)
-    return [_ridge(read[kept], wanted[kept], _FITTER_RIDGE) for kept in _without_each(np.concatenate(folds))]
-
-
 def fit_outliner(
     shape: Shape, samples: Sequence[Sample], kind: int, sheets: Bytes, rng: np.random.Generator
 ) -> Floats:
-    """Regress figure (1) and ground (-1) at each part of a cell."""
+    """Regress figure (1) and ground (-1) at each part of a cell, for cells on the examples' sheets."""
     rows, targets = [], []
     parts = (np.indices((figures.SPLIT,) * 2)[::-1].reshape(2, -1).T + 0.5) / figures.SPLIT
-    examples = [(sample, row) for sample in samples for row in sample.examples(kind)]
-    for sample, row in examples:
-        truth, box = sample.truth, sample.truth.boxes[row]
-        x0, y0, x1, y1 = window = figures.sheet_window(box, sample.view.size)
-        cells = np.mgrid[y0:y1, x0:x1][::-1].reshape(2, -1).T
-        figure = figures.figure_at(sheets[truth.examples[row]], figures.on_sheet(cells[:, None] + parts, box))
-        others = np.vstack([np.delete(truth.boxes, row, axis=0), truth.crowds])
-        known = ~boxes.contain(others, cells + 0.5).any(axis=0) | (figure.min(axis=1) > 127)
-        kept = rng.permutation(np.flatnonzero(known))[: 1 + _OUTLINED_CELLS // len(examples)]
-        read = figures.neighbourhoods(sample.view.cells, window, shape.descriptor.template[1])
-        rows.append(read.reshape(len(cells), -1)[kept])
-        targets.append(figure[kept] / 127.5 - 1)
+    each = 1 + _OUTLINED_CELLS // sum(len(sample.examples(kind)) for sample in samples)
+    for sample in (sample for sample in samples if len(sample.examples(kind))):
+        truth, read = sample.truth, figures.neighbourhoods(sample.view.cells, shape.descriptor.template[1])
+        cells = np.indices(read.shape[:2])[::-1].reshape(2, -1).T
+        for row in sample.examples(kind):
+            box = truth.boxes[row]
+            near = cells[(np.abs(figures.on_sheet(cells + 0.5, box) - 0.5) < 0.55).all(axis=1)]
+            figure = figures.figure_at(
+                sheets[truth.examples[row]], figures.on_sheet(near[:, None] + parts, box)
+            )
+            others = np.vstack([np.delete(truth.boxes, row, axis=0), truth.crowds])
+            known = ~boxes.contain(others, near + 0.5).any(axis=0) | (figure.min(axis=1) > 127)
+            kept = rng.permutation(np.flatnonzero(known if known.any() else ~known))[:each]
+            rows.append(read[near[kept, 1], near[kept, 0]])
+            targets.append(figure[kept] / 127.5 - 1)
     return _ridge(np.concatenate(rows), np.concatenate(targets), _OUTLINER_RIDGE)
+
+
+def fit_fitters(
+    shape: Shape, samples: Sequence[Sample], sights: Sequence[Sight], peaks: Sequence[Doubles], kind: int,
+    rng: np.random.Generator,
+) -> list[Floats]:  # fmt: skip
+    """Regress the way to each example from the boxes of its peaks, and from others that miss it a little."""
+    rows, targets, folds = [], [], []
+    for at, truth in _repeated(samples, kind, _FITTED_BOXES).items():
+        overlap = boxes.overlaps(truth, np.vstack([peaks[at], [[0, 0, 0, 0]]]))
+        voted = (overlap.max(axis=1) > _WRONG) & (rng.random(len(truth)) < _FROM_PEAKS)
+        found = truth.copy()
+        found[voted] = peaks[at][(overlap[voted] > _WRONG).argmax(axis=1)]
+        found = boxes.shifted(found, _misses(len(truth), rng) * rng.uniform(0.1, _JITTER, (len(truth), 1)))
+        rows.append(shape.read(sights[at], found))
+        targets.append(boxes.shifts(found, truth))
+        folds.append(np.full(len(truth), samples[at].truth.fold))
+    read, wanted = np.concatenate(rows), np.concatenate(targets)
+    return [_ridge(read[kept], wanted[kept], _FITTER_RIDGE) for kept in _without_each(np.concatenate(folds))]
 
 
 def judged(sample: Sample, found: Doubles, same_class: Array, largest: float) -> tuple[Array, Array]:
     """Which boxes are right, and which are clearly either right or wrong."""
     truth = sample.truth
     objects = truth.boxes[same_class[truth.kinds]]
-    overlap = boxes.overlaps(found, objects).max(axis=1, initial=0)
+    second, overlap = np.sort(np.pad(boxes.overlaps(found, objects), ((0, 0), (2, 0))))[:, -2:].T
     # What the window leaves of an object might be all that an image shows of one.
     remains = boxes.clipped(objects[boxes.sizes(objects) < 1.5 * largest], sample.view.size)
     partial = boxes.overlaps(boxes.clipped(found, sample.view.size), remains).max(axis=1, initial=0)
     right = overlap >= _RIGHT
-    return right, right | ((np.maximum(overlap, partial) < _WRONG) & ~in_crowds(found, truth.crowds))
+    wrong = (np.maximum(overlap, partial) < _WRONG) | (second > _SPANNING)
+    return right, right | (wrong & ~in_crowds(found, truth.crowds))
 
 
 def in_crowds(found: Doubles, crowds: Doubles) -> Array:
@@ -91,27 +99,27 @@ def in_crowds(found: Doubles, crowds: Doubles) -> Array:
 
 
 def nudged(samples: Sequence[Sample], kind: int, rng: np.random.Generator) -> dict[int, Doubles]:
-    """For each sample, boxes that nearly fit its examples and boxes that miss them by a lot."""
-    numbers = {id(sample): number for number, sample in enumerate(samples)}
-    return {
-        numbers[id(sample)]: np.vstack(
-            [boxes.shifted(truth, _misses(len(truth), rng) * far) for far in (0.3, 3)]
-        )
-        for sample, truth in _repeated(samples, kind, _NUDGED_BOXES)
-    }
+    """For each sample, boxes that nearly fit its examples, that miss them by a lot, and that span two of them."""
+    trials = {}
+    for at, truth in _repeated(samples, kind, _NUDGED_BOXES).items():
+        objects = samples[at].truth.boxes[samples[at].truth.kinds == kind]
+        others = objects[rng.integers(len(objects), size=len(truth))]
+        pairs = np.hstack([np.minimum(truth, others)[:, :2], np.maximum(truth, others)[:, 2:]])
+        pairs = pairs[(others != truth).any(axis=1) & (boxes.sizes(pairs) < 2 * boxes.sizes(truth))]
+        starts = (truth, 0.3), (truth, 3), (pairs, 0.5)
+        trials[at] = np.vstack([boxes.shifted(each, _misses(len(each), rng) * far) for each, far in starts])
+    return trials
 
 
 def fit_verifiers(
-    shape: Shape, samples: Sequence[Sample], trials: Trials, rng: np.random.Generator
+    shape: Shape, samples: Sequence[Sample], sights: Sequence[Sight], trials: Trials, rng: np.random.Generator
 ) -> tuple[list[Floats], Doubles]:
     """The verifiers, and each trial's log-odds under the one that has not seen its fold."""
     folds = np.array([sample.truth.fold for sample in samples])[trials.samples]
 
     def read(rows: Ints) -> Floats:
         parts = np.split(rows, np.flatnonzero(np.diff(trials.samples[rows])) + 1)
-        return np.concatenate(
-            [shape.read(samples[trials.samples[at[0]]].view.cells, trials.boxes[at]) for at in parts]
-        )
+        return np.concatenate([shape.read(sights[trials.samples[at[0]]], trials.boxes[at]) for at in parts])
 
     def odds_under(verifiers: list[Floats]) -> Doubles:
         parts = np.array_split(np.arange(len(folds)), 1 + len(folds) // 2000)
@@ -144,11 +152,13 @@ def blend(odds: Doubles, surplus: Doubles, right: Array) -> tuple[float, float, 
     return float(weights[0]), float(weights[1]), float(fitted.intercept_[0].clip(-4, 2))
 
 
-def _repeated(samples: Sequence[Sample], kind: int, total: int) -> list[tuple[Sample, Doubles]]:
+def _repeated(samples: Sequence[Sample], kind: int, total: int) -> dict[int, Doubles]:
     """Each sample's boxes of a kind, repeated until there are about `total`."""
-    found = [(sample, sample.truth.boxes[rows]) for sample in samples if len(rows := sample.examples(kind))]
-    times = min(math.ceil(total / sum(len(truth) for _, truth in found)), 24)
-    return [(sample, np.repeat(truth, times, axis=0)) for sample, truth in found]
+    found = {
+        at: each.truth.boxes[rows] for at, each in enumerate(samples) if len(rows := each.examples(kind))
+    }
+    times = min(math.ceil(total / sum(map(len, found.values()))), 24)
+    return {at: np.repeat(truth, times, axis=0) for at, truth in found.items()}
 
 
 def _misses(count: int, rng: np.random.Generator) -> Doubles:

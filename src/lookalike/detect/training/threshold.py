@@ -1,7 +1,7 @@
 """The default minimum score: the one that best balances misses and false alarms on held-out images."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
+from itertools import groupby, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ from lookalike.detect.views import Photo
 from lookalike.files.annotations import AnnotatedImage
 
 _SCORES = np.linspace(0.1, 0.9, 81)
+_MOST_SCENES = 100
 _AS_GOOD = 0.015  # Of F1
 
 
@@ -44,7 +45,7 @@ def best_threshold(outcomes: Iterable[Outcome]) -> tuple[float, dict[str, float]
 
 def on_folds(finders: Sequence[Finder], samples: Sequence[Sample], labels: Array) -> Iterator[Outcome]:
     """Search each scene's windows with the finder that has not seen its fold."""
-    for _, group in groupby(samples, lambda sample: sample.truth.scene):
+    for _, group in islice(groupby(samples, lambda sample: sample.truth.scene), _MOST_SCENES):
         windows, found = list(group), list[Hypothesis]()
         for sample in windows:
             whole = np.array([0.0, 0, *sample.view.size])

@@ -6,14 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 from lookalike.base.errors import InputError
-from lookalike.base.progress import notice, task
+from lookalike.base.progress import Advance, notice, task
 from lookalike.base.threads import parallel_map
-from lookalike.base.types import Array
+from lookalike.base.types import Array, Doubles
 from lookalike.detect import boxes
 from lookalike.detect.codebook import Matches, Occurrences
 from lookalike.detect.descriptors import Descriptor, get_descriptor
 from lookalike.detect.figures import Examples
-from lookalike.detect.finder import Finder, Kind, Shape
+from lookalike.detect.finder import Finder, Kind, Shape, Sight
 from lookalike.detect.model import ShapeModel, Smallest
 from lookalike.detect.training import templates, threshold
 from lookalike.detect.training.catalogue import KindName, boxes_of, objects_in, sort_into_kinds
@@ -92,12 +92,12 @@ def train_detector(
 def _smallest(sizes: Array) -> float:
     """Somewhat below the small ones, and well below the usual one even if all are alike."""
     small, usual = np.quantile(sizes, [0.05, 0.5])
-    return float(min(0.75 * small, 0.6 * usual))
+    return float(min(0.85 * small, 0.6 * usual))
 
 
 def _fit_finders(
     samples: Sequence[Sample], descriptor: Descriptor, names: Sequence[KindName], examples: Examples,
-    rng: np.random.Generator, advance,
+    rng: np.random.Generator, advance: Advance,
 ) -> list[Finder]:  # fmt: skip
     """A finder without each fold, and then the one from all."""
     vocabulary = Vocabulary(samples, descriptor, examples.figures)
@@ -133,25 +133,26 @@ def _fit_kind(
 ) -> list[Kind]:  # fmt: skip
     label = names[number].label
     same_class = np.array([name.label == label for name in names])
-    fitters, nudged = (
-        templates.fit_fitters(shape, samples, number, rng),
-        templates.nudged(samples, number, rng),
-    )
+    outliner = templates.fit_outliner(shape, samples, number, examples.figures, rng)
+
+    def search(at: int) -> tuple[Sight, Doubles, Doubles]:
+        view, seen = samples[at].view, occurrences[samples[at].truth.fold]
+        return shape.see(view.cells, outliner), *shape.peaks(seen.vote(view.patches, matches[at]), view.size)
+
+    sights, voted, voted_strengths = zip(*parallel_map(search, range(len(samples))), strict=True)
+    fitters = templates.fit_fitters(shape, samples, sights, voted, number, rng)
+    nudged = templates.nudged(samples, number, rng)
 
     def try_out(at: int) -> Trials:
-        sample, fold = samples[at], samples[at].truth.fold
-        found, strengths = shape.peaks(
-            occurrences[fold].vote(sample.view.patches, matches[at]), sample.view.size
-        )
-        found = np.vstack(
-            [shape.refit(sample.view.cells, found, fitters[fold]), nudged.get(at, np.empty((0, 4)))]
-        )
-        strengths = np.pad(strengths, (0, len(found) - len(strengths)))
+        sample = samples[at]
+        found = shape.refit(sights[at], voted[at], fitters[sample.truth.fold])
+        found = np.vstack([found, nudged.get(at, np.empty((0, 4)))])
+        strengths = np.pad(voted_strengths[at], (0, len(found) - len(voted[at])))
         right, clear = templates.judged(sample, found, same_class, shape.descriptor.largest)
         return Trials(np.full(clear.sum(), at), found[clear], strengths[clear], right[clear])
 
     trials = Trials(*map(np.concatenate, zip(*parallel_map(try_out, range(len(samples))), strict=True)))
-    verifiers, odds = templates.fit_verifiers(shape, samples, trials, rng)
+    verifiers, odds = templates.fit_verifiers(shape, samples, sights, trials, rng)
     peaks = trials.strengths > 0
     usual = float(np.median(hits)) if len(hits := trials.strengths[peaks & trials.right]) else 1e-3
     peaks &= trials.strengths > _WEAKEST * usual
@@ -161,7 +162,6 @@ def _fit_kind(
     for verifier in verifiers:
         verifier *= weight
         verifier[-1] += constant - trust * np.log(usual)
-    outliner = templates.fit_outliner(shape, samples, number, examples.figures, rng)
     return [
         Kind(label, shape, seen, fitter, verifier, trust, _WEAKEST * usual, outliner)
         for seen, fitter, verifier in zip(occurrences, fitters, verifiers, strict=True)
