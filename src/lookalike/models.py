@@ -17,6 +17,7 @@ _CLASSES = {
     "predictor": "lookalike.predict.predictor:Predictor",
     "segmenter": "lookalike.segment.model:Segmenter",
     "shape index": "lookalike.shapes.indexing:ShapeIndex",
+    "tracker": "lookalike.track.model:Tracker",
 }
 
 

@@ -1,0 +1,101 @@
+"""Pictures of a solid object, tied to its mesh by a few points that the user has marked."""
+
+import math
+import re
+from collections import defaultdict
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from lookalike.base.errors import InputError
+from lookalike.base.types import Doubles, FilePath
+from lookalike.files.images import IMAGE_SUFFIXES, ImageSource
+from lookalike.files.key_columns import WHOLE
+from lookalike.files.tables import MAX_TABLE_BYTES, Row, read_table
+from lookalike.geometry.transforms import Size
+from lookalike.track.pnp import find_pose, projection_of
+from lookalike.track.surfaces import Surface, project
+
+_COLUMNS = {"x": "U", "y": "V", "X": "X", "Y": "Y", "Z": "Z"}
+_PIXEL_HEADING = re.compile(rb'(?<![^,;\t|\n" \xbf])[xy](?=[" ]*[,;\t|\r\n])')
+_WORST_ERROR = 0.03  # Of the marked points' extent
+
+
+class Registered(NamedTuple):
+    image: ImageSource
+    pixels: ArrayLike  # n × 2, in the upright, full-size image
+    points: ArrayLike  # n × 3, in the mesh's coordinates
+
+
+def read_registration(path: FilePath) -> list[Registered]:
+    """The pictures in a table with the columns image, x, y, X, Y and Z. Paths are relative to the table."""
+    path = Path(path).expanduser()
+    marks = defaultdict(list)
+    for row in _rows(path):
+        if not row.key:
+            raise InputError(f"{path}, {row.place} names no image")
+        marks[path.parent / row.key.replace("\\", "/")].append(
+            [_number(path, row, name) for name in _COLUMNS]
+        )
+    return [Registered(image, np.array(rows)[:, :2], np.array(rows)[:, 2:]) for image, rows in marks.items()]
+
+
+def _rows(path: Path) -> list[Row]:
+    """`read_table` takes x and X for one heading, so it reads a copy in which the pixel's are u and v."""
+    if not path.is_file():
+        raise InputError(f"cannot read the table {path}: there is no such file")
+    with TemporaryDirectory() as folder:
+        copy = Path(folder, path.name)
+        with path.open("rb") as file:
+            data = file.read(MAX_TABLE_BYTES + 1)
+        if not path.suffix.lower().startswith(".xls"):
+            data = _PIXEL_HEADING.sub(lambda heading: {b"x": b"u", b"y": b"v"}[heading[0]], data)
+        copy.write_bytes(data)
+        try:
+            return read_table(copy, lambda cell: WHOLE * (Path(cell).suffix.lower() in IMAGE_SUFFIXES))
+        except InputError as error:
+            raise InputError(str(error).replace(str(copy), str(path))) from error
+
+
+def _number(path: Path, row: Row, column: str) -> float:
+    cells = {heading.upper(): cell for heading, cell in row.values.items()}
+    if (cell := cells.get(_COLUMNS[column])) is None:
+        raise InputError(
+            f"{path}, {row.place} has no {column}: the columns must be image, x and y (or u and v) for the "
+            "pixel, and X, Y and Z in capitals for the point of the mesh"
+        )
+    try:
+        if math.isfinite(number := float(cell)):
+            return number
+    except ValueError:
+        pass
+    raise InputError(f"{path}, {row.place}: {column} must be a number such as 12.5, not {cell!r}")
+
+
+def registered_projection(view: Registered, surface: Surface, size: Size) -> Doubles:
+    """The projection that the marked points give, unless they contradict each other or the mesh."""
+    name = view.image if isinstance(view.image, str | Path) else "a registered picture"
+    pixels, points = np.asarray(view.pixels, float), np.asarray(view.points, float)
+    if pixels.shape[1:] != (2,) or points.shape != (len(pixels), 3) or len(np.unique(points, axis=0)) < 4:
+        raise InputError(f"{name} needs four or more different points, each with x, y and X, Y, Z")
+    if not ((pixels >= 0) & (pixels <= size)).all():
+        raise InputError(f"a point of {name} lies outside its {size[0]} × {size[1]} pixels")
+    low, high = surface.bounds.min(axis=0), surface.bounds.max(axis=0)
+    extent, slack = np.ptp(points, axis=0).max(), 0.05 * (high - low).max()
+    if not ((points >= low - slack) & (points <= high + slack)).all() or extent < 3 * slack:
+        raise InputError(f"the points of {name} must be spread over the mesh, and in the mesh's own units")
+    spreads = np.linalg.svd(points - points.mean(axis=0), compute_uv=False)
+    if spreads[1] < 0.02 * spreads[0] or not (found := find_pose(points, pixels, size)):
+        raise InputError(f"the points of {name} give no pose: mark some that do not lie on a line")
+    projection = projection_of(*found)
+    errors = np.linalg.norm(project(projection, points) - pixels, axis=1)
+    if errors.max() > _WORST_ERROR * np.ptp(pixels, axis=0).max():
+        x, y = pixels[errors.argmax()]
+        raise InputError(
+            f"no pose fits the points of {name}: ({x:g}, {y:g}) is {errors.max():.0f} pixels off; "
+            "check it, and that the axes are not mirrored"
+        )
+    return projection

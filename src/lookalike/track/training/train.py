@@ -1,0 +1,111 @@
+"""Training a tracker on flat pictures, or on a mesh with registered pictures."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+
+from lookalike.base.errors import InputError
+from lookalike.base.types import Bytes, Doubles, FilePath
+from lookalike.files.images import ImageSource
+from lookalike.files.meshes import Mesh, read_mesh
+from lookalike.geometry.transforms import resizing
+from lookalike.track.model import Tracker
+from lookalike.track.pyramid import Pyramid, read_grey
+from lookalike.track.surfaces import Surface
+from lookalike.track.target import Target, locate
+from lookalike.track.training.harvest import harvest as harvest_frames
+from lookalike.track.training.learner import Learner
+from lookalike.track.training.registration import Registered, read_registration, registered_projection
+
+_CLASSES, _FEWEST_CLASSES = 1536, 12
+_VIEWS = 240
+
+Source = ImageSource | Mesh
+
+
+def train_tracker(
+    targets: FilePath | Iterable[FilePath] | Mapping[str, Source],
+    *,
+    width: float | Sequence[float] | None = None,
+    register: FilePath | Sequence[Registered] | None = None,
+    harvest: Iterable[ImageSource] | None = None,
+    memory: float = 16,
+    seed: int = 0,
+) -> Tracker:
+    """Learn pictures of flat objects, labelled by their files' names or by the keys of a dict.
+
+    `width` is their real width, one for all or one each, which poses need. With `register`, a table or a list
+    of `Registered` pictures, the one target is a mesh. `harvest` gives the frames of a video of the one
+    target. `memory` is the megabytes that each target's ferns may take.
+    """
+    named = _named(targets)
+    widths = [None] if width is None else np.ravel(width).tolist()
+    if len(widths) not in (1, len(named)):
+        raise InputError(f"give one width, or one for each of the {len(named)} targets, not {len(widths)}")
+    for name, value in [("memory", memory), *(("width", each) for each in widths)]:
+        if value is not None and not 0 < value < math.inf:
+            raise InputError(f"{name} must be a positive number, not {value!r}")
+    if len(named) > 1 and not (register is None and harvest is None):
+        raise InputError(f"registering and harvesting are for one target, not {len(named)}")
+    if register is not None and width is not None:
+        raise InputError("a width is for flat targets: a mesh has its own size")
+
+    def learn(label: str, real_width: float | None) -> Target:
+        if register is None:
+            surface, pictures = _flat(named[label], real_width)
+        else:
+            surface, pictures = _solid(named[label], register)
+        learner = Learner(label, surface, seed)
+        for grey, projection in pictures:
+            learner.add(grey, projection, max(_CLASSES // len(pictures), 200), _VIEWS)
+        target = learner.target(memory * 1e6) if len(learner.classes) >= _FEWEST_CLASSES else None
+        if target is None or not locate([target], Pyramid(np.pad(pictures[0][0], 24, "edge")), [None])[0]:
+            raise InputError(
+                f"{label} has too little detail to be tracked: "
+                "use a sharp picture with texture, at least 80 pixels a side"
+            )
+        if harvest is None:
+            return target
+        harvest_frames(learner, harvest, memory * 1e6)
+        return learner.target(memory * 1e6)
+
+    return Tracker(tuple(map(learn, named, widths * len(named))))
+
+
+def _named(targets: FilePath | Iterable[FilePath] | Mapping[str, Source]) -> Mapping[str, Source]:
+    named: dict[str, Source] = {}
+    if isinstance(targets, Mapping):
+        named = {str(label): source for label, source in targets.items()}
+    else:
+        for path in [targets] if isinstance(targets, str | PathLike) else targets:
+            if not isinstance(path, str | PathLike):
+                raise InputError("targets must be paths, or a dict from labels to images")
+            if named.setdefault(Path(path).stem, Path(path)) != Path(path):
+                raise InputError(f"two targets would both be called {Path(path).stem}: rename {path}")
+    if not named:
+        raise InputError("there is no target to learn")
+    return named
+
+
+def _flat(source: Source, width: float | None) -> tuple[Surface, list[tuple[Bytes, Doubles]]]:
+    if isinstance(source, Mesh) or (isinstance(source, Path) and source.suffix.lower() in (".ply", ".obj")):
+        raise InputError("a mesh needs pictures of the object with points marked: give --register TABLE")
+    grey, size = read_grey(source)
+    surface = Surface.of_picture(size, width)
+    across, down = grey.shape[::-1] / surface.bounds[2, :2]
+    return surface, [(grey, np.array([[across, 0, 0, 0], [0, down, 0, 0], [0, 0, 0, 1]]))]
+
+
+def _solid(
+    source: Source, register: FilePath | Sequence[Registered]
+) -> tuple[Surface, list[tuple[Bytes, Doubles]]]:
+    if not isinstance(source, Mesh | str | PathLike):
+        raise InputError("registered pictures need a mesh as the target")
+    surface, pictures = Surface(source if isinstance(source, Mesh) else read_mesh(source), False, True), []
+    for view in read_registration(register) if isinstance(register, str | PathLike) else register:
+        grey, size = read_grey(view.image)
+        pictures.append((grey, resizing(size, grey.shape[::-1]) @ registered_projection(view, surface, size)))
+    return surface, pictures
