@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from lookalike import Collection, search
+from lookalike import Collection, load, search
 from lookalike.collection.schema import MIGRATIONS
 from lookalike.files import saved
 from lookalike.learn.space import Space
@@ -26,6 +26,15 @@ def test_saved_files_give_their_old_answers(version):
     for name, rows in expected["spaces"].items():
         space = Space.restore(saved.read(folder / name).contents)
         np.testing.assert_allclose(space.encode(queries.astype(np.float32)), rows, atol=1e-5, err_msg=name)
+
+
+@pytest.mark.parametrize("version", range(1, saved.FORMAT_VERSION + 1))
+def test_predictors_give_their_old_answers(version):
+    folder = FIXTURES / f"predictors-{version}"
+    for name, expected in json.loads((folder / "expected.json").read_text()).items():
+        found = load(folder / name).predict(FIXTURES / "store-1/photos/b/1.png")
+        assert found.prediction == pytest.approx(expected["prediction"], abs=1e-3), name
+        assert found.confidence == pytest.approx(expected["confidence"], abs=1e-3), name
 
 
 @pytest.mark.parametrize("version", range(1, len(MIGRATIONS) + 1))

@@ -1,11 +1,13 @@
 """Scoring prediction on a collection: by cross-validation, or on a second folder."""
 
+import os
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from lookalike.base.errors import InputError
+from lookalike.base.places import cache_folder
 from lookalike.base.progress import notice
 from lookalike.base.types import FilePath, Floats
 from lookalike.collection.describing import register, stored_range
@@ -73,7 +75,8 @@ class TestFolder:
             raise InputError(f"the test folder {folder} does not exist, or is not a folder")
         if folder.is_relative_to(examples.folder) or examples.folder.is_relative_to(folder):
             raise InputError(f"{folder} and {examples.folder} overlap: test on images that are not examples")
-        self.folder, self.store = folder, Store(examples.store.place / "tests" / default_place(folder).name)
+        home = examples.store.place if os.access(examples.store.place, os.W_OK) else cache_folder()
+        self.folder, self.store = folder, Store(home / "tests" / default_place(folder).name)
         self._masks = None if masks is None else checked_masks(Path(masks), folder)
         if (own := Store(default_place(folder))).exists():
             with own.connect() as database:

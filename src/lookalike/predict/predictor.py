@@ -88,7 +88,10 @@ class Predictor(Model):
         return self._features[key]
 
     def _prediction(self, answers: Sequence[Answers], row: int, k: int) -> Prediction:
-        guess, values, margin, examples = {}, {}, {}, []
+        guess: dict[str, Any] = {}
+        values: dict[str, Any] = {}
+        margin: dict[str, float] = {}
+        examples = []
         for head, paths, found in zip(self.heads, self.paths, answers, strict=True):
             targets, near = head.targets, found.near
             guess |= (named := targets.named(found.guesses[row]))
