@@ -38,7 +38,7 @@ class Bags:
         for nodes in self.forest.levels:
             for side in (0, 1):
                 below[self.forest.children[nodes] + side] += below[nodes]
-        return FULL * np.hstack([self.forest.posteriors, below])
+        return np.asarray(FULL * np.hstack([self.forest.posteriors, below]))
 
     def leaves(self, lab: Bytes) -> Array:
         return leaves_of(self.forest, lab, STEP)

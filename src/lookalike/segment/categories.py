@@ -60,13 +60,18 @@ class Categoriser:
     def _pyramids(self) -> Floats:
         return pyramids(self.forest, self.bags)
 
-    def matches(self, bag: Floats) -> Floats:
-        """The kernel between a bag and each training image's."""
-        return np.asarray(pyramid_match(pyramids(self.forest, bag[None]), self._pyramids)[0])
+    def typicality(self, bag: Floats) -> float:
+        """The kernel between a bag and the most similar training image, or all of them together."""
+        own, references = (
+            pyramids(self.forest, bag[None]),
+            (self._pyramids, self._pyramids.mean(axis=0)[None]),
+        )
+        return max(float(pyramid_match(own, each).max()) for each in references)
 
     def presence(self, bag: Floats) -> Floats:
         """For each class, the probability that the image shows it."""
-        return np.asarray(0.5 + 0.5 * np.tanh(_SLOPE / 2 * (self.matches(bag) @ self.weights + self.biases)))
+        matches = pyramid_match(pyramids(self.forest, bag[None]), self._pyramids)[0]
+        return np.asarray(0.5 + 0.5 * np.tanh(_SLOPE / 2 * (matches @ self.weights + self.biases)))
 
     def contents(self) -> Contents:
         return {"bags": self.bags, "weights": self.weights, "biases": self.biases}

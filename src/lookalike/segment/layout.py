@@ -1,6 +1,7 @@
 """`pixels`: the segmentation forest on bags of semantic textons, times the image-level prior."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +13,7 @@ from lookalike.segment.categories import Categoriser, bag_of
 from lookalike.segment.context import Context, Reading
 from lookalike.segment.forest import Forest
 from lookalike.segment.rectangles import integral_of, leaves_in, restore_rectangles
-from lookalike.segment.textons import REACH, pooled
+from lookalike.segment.textons import REACH, in_vectors, pooled
 from lookalike.segment.views import View, Window, lab_window, samples
 
 _SAMPLE_SIDE, _SAMPLES_A_SIDE = 384, 3
@@ -35,17 +36,23 @@ class Layout(Context):
     def cell(self) -> int:
         return CELL
 
+    @cached_property
+    def _posteriors(self) -> Floats:
+        return in_vectors(self.forest.posteriors)
+
+    @cached_property
+    def _reach(self) -> int:
+        return int(np.abs(self.forest.tests[:, 1:]).max())
+
     def read(self, view: View) -> Reading:
-        grid, reach = view.grid(CELL), int(np.abs(self.forest.tests[:, 1:]).max())
         prior = self.class_weights * (self.presence(view) ** self.exponent if self.exponent else 1)
 
         def posteriors(window: Window) -> Floats:
-            around = window.grown(reach).clipped(grid)
+            around = window.grown(self._reach).clipped(view.grid(CELL))
             lab = lab_window(view.pixels, around.times(CELL).grown(REACH))
             integral = integral_of(self.bags.cells(lab, self.bags.leaves(lab)))
-            votes = prior * pooled(
-                self.forest.posteriors, leaves_in(self.forest, integral, *window.within(around))
-            )
+            leaves = leaves_in(self.forest, integral, *window.within(around))
+            votes = prior * pooled(self._posteriors, leaves)[..., : len(prior)]
             return np.asarray(votes / np.maximum(votes.sum(axis=2, keepdims=True), 1e-30), np.float32)
 
         return posteriors
@@ -55,7 +62,7 @@ class Layout(Context):
         return self.categoriser.presence(self._bag(view))
 
     def familiarity(self, view: View) -> float:
-        return float(self.categoriser.matches(self._bag(view)).max())
+        return self.categoriser.typicality(self._bag(view))
 
     def _bag(self, view: View) -> Floats:
         bags = []

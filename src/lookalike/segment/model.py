@@ -24,9 +24,10 @@ from lookalike.files.saved import Contents, array_in, require
 from lookalike.segment import edges
 from lookalike.segment.context import Context, Reading
 from lookalike.segment.forest import Forest
+from lookalike.segment.interpolation import centres, interpolated, taps
 from lookalike.segment.layout import Layout
 from lookalike.segment.patches import Patches
-from lookalike.segment.textons import REACH, SIDE, leaves_of, pooled, restore_textons
+from lookalike.segment.textons import REACH, SIDE, leaves_of, restore_textons
 from lookalike.segment.views import View, Window, cell_means, lab_window, tiles
 from lookalike.segment.work import worked_through
 
@@ -35,6 +36,7 @@ CONTEXTS: dict[str, type[Context]] = {each.name: each for each in (Patches, Layo
 _FORMAT = 1
 _ALIKE = 1.5  # Images within this factor of the training images' size are taken at their scale.
 _TILE, _TILE_FOR_MANY_CLASSES, _MANY_CLASSES = 512, 256, 48
+_TREES_AT_EDGES = 2
 _STRIP_NUMBERS = 1 << 22
 
 Take = Callable[[Window, Floats], None]
@@ -123,16 +125,14 @@ class Segmenter(Model):
             around = window.grown(math.ceil(ratios.max()) + 1).clipped(view.size)
             probabilities = self._probabilities(view, pixels, reading, around)
             left, top, right, bottom = np.rint(np.divide(window, np.tile(ratios, 2))).astype(int).tolist()
-            across = edges.taps(edges.centres(left, right, ratios[0]), around.left, around.right)
+            across = taps(centres(left, right, ratios[0]), around.left, around.right)
             for start, stop in spans(
                 bottom - top, _STRIP_NUMBERS // ((right - left + 1) * len(self.legend)) + 1
             ):
-                down = edges.taps(
-                    edges.centres(top + start, top + stop, ratios[1]), around.top, around.bottom
-                )
+                down = taps(centres(top + start, top + stop, ratios[1]), around.top, around.bottom)
                 take(
                     Window(left, top + start, right, top + stop),
-                    edges.interpolated(probabilities, across, down),
+                    interpolated(probabilities, across, down),
                 )
 
         list(worked_through("Labelling tiles", work, windows))
@@ -143,11 +143,11 @@ class Segmenter(Model):
         colours = cell_means(lab_window(pixels, cells.times(cell)), cell)
         models = edges.linear_models(colours, reading(cells), radius)
         lab = lab_window(pixels, window.grown(REACH))
-        weights = pooled(self.textons.posteriors + np.float32(self.doubt), leaves_of(self.textons, lab))
-        across = edges.taps(edges.centres(window.left, window.right, 1 / cell), cells.left, cells.right)
-        down = edges.taps(edges.centres(window.top, window.bottom, 1 / cell), cells.top, cells.bottom)
-        edges.combine(models, across, down, lab[REACH:-REACH, REACH:-REACH], weights)
-        return weights
+        leaves = leaves_of(self.textons, lab, trees=_TREES_AT_EDGES)
+        across = taps(centres(window.left, window.right, 1 / cell), cells.left, cells.right)
+        down = taps(centres(window.top, window.bottom, 1 / cell), cells.top, cells.bottom)
+        weights = self.textons.posteriors + np.float32(self.doubt)
+        return edges.combined(models, across, down, lab[REACH:-REACH, REACH:-REACH], leaves, weights)
 
     def summary(self) -> dict[str, Any]:
         return {

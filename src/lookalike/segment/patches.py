@@ -11,17 +11,20 @@ from PIL import Image
 from lookalike.base.types import Array, Bytes, Floats
 from lookalike.features.dinov2 import PATCH, Dinov2
 from lookalike.files.saved import Contents, array_in, require
-from lookalike.segment import edges
 from lookalike.segment.context import Context, Reading
+from lookalike.segment.edges import box_mean
 from lookalike.segment.forest import Forest
+from lookalike.segment.interpolation import centres, interpolated, taps
 from lookalike.segment.views import Size, View, Window, resampled, samples, scaled_size, windows_of
 from lookalike.segment.work import worked_through
 
-DIMENSIONS = 384
+VECTOR = 384
+DIMENSIONS = 2 * VECTOR
 PARTS = 2
 """Along each side of a patch."""
 
 _LONGEST_WHOLE, _LONGEST_PIECE, _OVERLAP = 48, 38, 6  # In patches.
+_SURROUNDINGS = 7
 _SAMPLE_SIDE, _SAMPLES_A_SIDE = 16 * PATCH, 2
 
 
@@ -43,7 +46,9 @@ def patch_windows(grid: Size) -> list[Window]:
 
 
 def patch_vectors(network: Dinov2, image: Image.Image, grid: Size, window: Window) -> Floats:
-    return _vectors(network, resampled(image, (grid[0] * PATCH, grid[1] * PATCH), window.times(PATCH)))
+    """Rows × columns × `DIMENSIONS`: each patch's own vector, and the mean of those around it."""
+    vectors = _vectors(network, resampled(image, (grid[0] * PATCH, grid[1] * PATCH), window.times(PATCH)))
+    return np.dstack([vectors, box_mean(vectors, _SURROUNDINGS // 2)])
 
 
 def _vectors(network: Dinov2, pixels: Bytes) -> Floats:
@@ -112,19 +117,19 @@ class Patches(Context):
         ratios = np.divide(sums.shape[1::-1], view.size) * self.cell
 
         def probabilities(window: Window) -> Floats:
-            across = edges.taps(edges.centres(window.left, window.right, ratios[0]), 0, sums.shape[1])
-            down = edges.taps(edges.centres(window.top, window.bottom, ratios[1]), 0, len(sums))
+            across = taps(centres(window.left, window.right, ratios[0]), 0, sums.shape[1])
+            down = taps(centres(window.top, window.bottom, ratios[1]), 0, len(sums))
             (left, right), (top, bottom) = ((pairs[0, 0], pairs[-1, 1] + 1) for pairs, _ in (across, down))
             near = sums[top:bottom, left:right].astype(np.float32)
             near /= near.sum(axis=2, keepdims=True)
-            return edges.interpolated(near, (across[0] - left, across[1]), (down[0] - top, down[1]))
+            return interpolated(near, (across[0] - left, across[1]), (down[0] - top, down[1]))
 
         return probabilities
 
     def familiarity(self, view: View) -> float:
         self.network.prepare()
         windows = samples(view.image, view.scale * self.zoom, _SAMPLE_SIDE, _SAMPLES_A_SIDE)
-        vectors = np.vstack([_vectors(self.network, pixels).reshape(-1, DIMENSIONS) for pixels in windows])
+        vectors = np.vstack([_vectors(self.network, pixels).reshape(-1, VECTOR) for pixels in windows])
         return float((vectors @ self.examples.T.astype(np.float32)).max(axis=1).mean())
 
     def summary(self) -> dict[str, Any]:
@@ -150,7 +155,7 @@ class Patches(Context):
             )
         )
         require(0.1 <= (zoom := float(contents["zoom"])) <= PATCH, "its zoom is out of range")
-        return cls(head, zoom, array_in(contents, "examples", "float16", None, DIMENSIONS))
+        return cls(head, zoom, array_in(contents, "examples", "float16", None, VECTOR))
 
 
 def _fading(length: int) -> Floats:

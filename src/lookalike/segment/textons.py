@@ -10,13 +10,15 @@ import numpy as np
 
 from lookalike.base.types import Array, Bytes, Floats
 from lookalike.files.saved import Contents, require
-from lookalike.kernels.arrays import F32x1, F32x2, F32x3, I32x1, I32x2, I64x1, Layout, Out, U8x1
+from lookalike.kernels.arrays import F32x1, F32x2, F32x3, I32x1, I32x2, I64x1, Layout, Out, U8x1, round_up
 from lookalike.kernels.compile import inline, kernel
+from lookalike.kernels.simd import load, splat, store
 from lookalike.segment.forest import Forest
 
 REACH = 10
 SIDE = 2 * REACH + 1
 KINDS = VALUE, SUM, DIFFERENCE, ABSOLUTE_DIFFERENCE = range(4)
+LANES = 8
 
 I32x3 = Annotated[Array, Layout("int32", 3)]
 
@@ -38,11 +40,10 @@ def probes(tests: Array, width: int) -> Array:
     return np.column_stack([offsets, _SIGNS[kinds], kinds == ABSOLUTE_DIFFERENCE]).astype(np.int32)
 
 
-def leaves_of(forest: Forest, lab: Bytes, step: int = 1) -> Array:
+def leaves_of(forest: Forest, lab: Bytes, step: int = 1, trees: int | None = None) -> Array:
     """Trees × rows × columns, for every `step`th pixel inside a border of `REACH`."""
     height, width = (-(-(side - 2 * REACH) // step) for side in lab.shape[:2])
-    leaves = np.empty((len(forest.roots), height, width), np.int32)
-    leaves[...] = forest.roots[:, None, None]
+    leaves = np.tile(forest.roots[:trees, None, None], (1, height, width))
     tree = probes(forest.tests, lab.shape[1]), forest.thresholds, forest.children, len(forest.levels)
     _descend(np.ascontiguousarray(lab).reshape(-1), 3 * step * lab.shape[1], 3 * step, *tree, leaves)
     return leaves
@@ -50,11 +51,15 @@ def leaves_of(forest: Forest, lab: Bytes, step: int = 1) -> Array:
 
 def pooled(table: Floats, leaves: Array, cell: int = 1) -> Floats:
     """The mean of the leaves' rows of `table`, over the trees and over each cell × cell block."""
-    trees, height, width = leaves.shape
-    sums = np.zeros((height // cell, width // cell, table.shape[1]), np.float32)
-    _add_rows(table, leaves, cell, sums)
-    sums *= np.float32(1 / (trees * cell**2))
-    return sums
+    height, width = leaves.shape[1:]
+    means = np.empty((height // cell, width // cell, round_up(table.shape[1], LANES)), np.float32)
+    _mean_rows(in_vectors(table), leaves, cell, means)
+    return means[..., : table.shape[1]]
+
+
+def in_vectors(table: Floats) -> Floats:
+    """With columns of zeros added, so that a row is whole vectors."""
+    return np.pad(table, [(0, 0), (0, -table.shape[1] % LANES)]) if table.shape[1] % LANES else table
 
 
 @inline
@@ -90,14 +95,16 @@ def _descend(
 
 
 @kernel
-def _add_rows(table: F32x2, leaves: I32x3, cell: int, sums: Out[F32x3]) -> None:
-    height, width, columns = sums.shape
-    for y in range(height * cell):
-        line = sums[y // cell]
-        for tree in range(len(leaves)):
-            nodes = leaves[tree, y]
-            for x in range(width):
-                for within in range(cell):
-                    leaf = np.uint32(nodes[x * cell + within])
-                    for column in range(columns):
-                        line[x, column] += table[leaf, column]
+def _mean_rows(table: F32x2, leaves: I32x3, cell: int, means: Out[F32x3]) -> None:
+    height, width, columns = means.shape
+    share = splat(np.float32(1 / (len(leaves) * cell * cell)), LANES)
+    for y in range(height):
+        for x in range(width):
+            for column in range(0, columns, LANES):
+                total = splat(np.float32(0), LANES)
+                for tree in range(len(leaves)):
+                    for down in range(cell):
+                        for across in range(cell):
+                            leaf = leaves[tree, np.uint64(y * cell + down), np.uint64(x * cell + across)]
+                            total += load(table, leaf * columns + column, LANES)
+                store(means, (y * width + x) * columns + column, total * share)

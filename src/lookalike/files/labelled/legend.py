@@ -42,7 +42,7 @@ class Legend:
     @property
     def rgb(self) -> Bytes:
         """Classes × 3."""
-        return (np.array(self.colours)[:, None] >> [16, 8, 0] & 0xFF).astype(np.uint8)
+        return np.asarray(np.array(self.colours)[:, None] >> [16, 8, 0] & 0xFF, np.uint8)
 
     @property
     def value_table(self) -> Array:

@@ -80,7 +80,7 @@ def _even_spans(length: int) -> list[tuple[int, int]]:
 
 
 def jitter_for(crops: Sequence[Crop]) -> float:
-    """How far to vary the exposure. Where the images agree in it, brightness itself may tell classes apart."""
+    """How far to vary the exposure. Where the images agree in it, brightness may tell classes apart."""
     spread = np.std([math.log(crop.pixels[::4, ::4].mean() + 1) for crop in crops])
     return float(np.clip(spread / 2, _LEAST_JITTER, _MOST_JITTER))
 

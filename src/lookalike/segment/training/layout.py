@@ -14,7 +14,7 @@ from lookalike.segment.training.growing import Plan, grow_forest
 from lookalike.segment.training.texton_forest import Atlas
 from lookalike.segment.work import worked_through
 
-PLAN = Plan(trees=32, depth=15, examples=80_000, judges=1024, thresholds=3, smallest=24)
+PLAN = Plan(trees=16, depth=15, examples=160_000, judges=1024, thresholds=3, smallest=24)
 
 _RECTANGLES = 6  # For each node, which tries every channel in each.
 _FEWEST_NODES, _NODE_DEPTHS = 16, slice(2, 6)

@@ -12,16 +12,24 @@ from lookalike.features.dinov2 import Dinov2
 from lookalike.files.depth import Range
 from lookalike.files.labelled import LabelledImage
 from lookalike.learn.adam import Adam
-from lookalike.segment.patches import DIMENSIONS, PARTS, Head, patch_grid, patch_vectors, patch_windows
+from lookalike.segment.patches import (
+    DIMENSIONS,
+    PARTS,
+    VECTOR,
+    Head,
+    patch_grid,
+    patch_vectors,
+    patch_windows,
+)
 from lookalike.segment.training.crops import in_turn, labels_at, opened, richest
 from lookalike.segment.views import Window
 from lookalike.segment.work import worked_through
 
 _MOST_WINDOWS, _MOST_OF_AN_IMAGE = 500, 48
 _GRAINS = 4  # Labels are counted at this many places along each side of a part.
-_UNITS, _BATCH, _MOST_STEPS, _FEWEST_STEPS = 128, 256, 2000, 300
-_RATE, _DECAY, _DROPPED = 3e-3, 1e-3, 0.3
-_BALANCE = 0.6
+_UNITS, _BATCH, _MOST_STEPS, _FEWEST_STEPS = 128, 256, 1600, 300
+_RATE, _DECAY, _DROPPED = 3e-3, 3e-4, 0.2
+_BALANCE = 0.75
 _EXAMPLES = 1024
 
 
@@ -91,7 +99,7 @@ def fit_head(vectors: Array, counts: Bytes) -> tuple[Head, Array]:
     linear, hidden = head.linear * gain, head.hidden * gain
     return Head(
         linear, head.biases - mean @ linear, hidden, head.hidden_biases - mean @ hidden, head.outputs
-    ), sample
+    ), sample[:, :VECTOR].copy()
 
 
 def _gradients(head: Head, inputs: Floats, targets: Floats) -> Head:

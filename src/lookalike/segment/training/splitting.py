@@ -34,7 +34,7 @@ def _entropies(
     left, in_class, before = room[0], room[1], 0.0
     for donor in range(len(thresholds)):
         limits, cost = thresholds[donor], costs[donor]
-        start, before = 0, n_log_n[count]
+        start, before = 0, float(n_log_n[count])
         for row in range(count):
             values = responses[row]
             for test in range(tests):

@@ -1,21 +1,27 @@
 """Training the semantic texton forest, on patches of the crops and of their transformed copies."""
 
 from collections.abc import Sequence
+from copy import copy
+from dataclasses import replace
+from typing import Self
 
 import numpy as np
 
 from lookalike.base.threads import parallel_map
-from lookalike.base.types import Array, Bytes, Floats, Ints
+from lookalike.base.types import Array, Bools, Bytes, Floats, Ints
 from lookalike.kernels.arrays import round_up
 from lookalike.segment import textons
 from lookalike.segment.bags import CELL
 from lookalike.segment.forest import Forest
 from lookalike.segment.textons import REACH, SIDE
 from lookalike.segment.training.crops import Crop, jitter_for, transformed
+from lookalike.segment.training.growing import Plan, grow_forest
 from lookalike.segment.views import Window, lab_window
 
 _CANDIDATES = 256
 _POOL = 2_000_000
+_FEW_CROPS, _SQUARE, _TRIAL_EXAMPLES = 4, 48, 50_000
+_FEWEST_TRIED, _UNKNOWN_SKILL = 30, 0.8
 _LEAVES_SHOWN, _CROPS_AVERAGED = 128, 100
 
 
@@ -25,8 +31,8 @@ class Atlas:
     With one width for all, a test is a pair of offsets.
     """
 
-    def __init__(self, crops: Sequence[Crop], classes: int, copies: int, reach: int) -> None:
-        self._reach, self.copies = reach, copies
+    def __init__(self, crops: Sequence[Crop], classes: int, copies: int) -> None:
+        self.copies = copies
         sizes = np.repeat(
             [[round_up(side, CELL) for side in crop.labels.shape[::-1]] for crop in crops], copies, axis=0
         )
@@ -55,12 +61,19 @@ class Atlas:
         """A copy of a crop, grown to whole cells and by a border of `REACH`. A crop's first is unchanged."""
         return self._lab[self._tops[number] : self._tops[number + 1], : self.sizes[number, 0] + 2 * REACH]
 
+    def only(self, rows: Bools) -> Self:
+        """With a part of its sample."""
+        part = copy(self)
+        for name in ("labels", "sheets", "xs", "ys", "_corners"):
+            setattr(part, name, getattr(self, name)[rows])
+        return part
+
     def draw_tests(self, rng: np.random.Generator) -> Array:
         # Each test has a reach of its own, and most compare one channel at two places near each other.
-        reaches = rng.integers(self._reach + 1, size=(_CANDIDATES, 1))
+        reaches = rng.integers(REACH + 1, size=(_CANDIDATES, 1))
         first = rng.integers(-reaches, reaches + 1, (_CANDIDATES, 2))
-        gaps = np.ceil((2 * self._reach) ** rng.uniform(-0.3, 1, (_CANDIDATES, 1))).astype(int)
-        second = (first + rng.integers(-gaps, gaps + 1, (_CANDIDATES, 2))).clip(-self._reach, self._reach)
+        gaps = np.ceil((2 * REACH) ** rng.uniform(-0.3, 1, (_CANDIDATES, 1))).astype(int)
+        second = (first + rng.integers(-gaps, gaps + 1, (_CANDIDATES, 2))).clip(-REACH, REACH)
         channels = rng.integers(3, size=(2, _CANDIDATES))
         channels[1] = np.where(rng.random(_CANDIDATES) < 0.7, channels[0], channels[1])
         kinds = rng.integers(len(textons.KINDS), size=_CANDIDATES)
@@ -74,6 +87,31 @@ class Atlas:
         )
         textons.respond(self._lab.reshape(-1), self._corners[rows], probes, responses)
         return responses
+
+
+def skill(atlas: Atlas, plan: Plan) -> float:
+    """How well textons alone label pixels far from those they were trained on: 0 by chance, 1 without doubt.
+
+    Trees are grown on every second crop, or on the black squares of a chessboard if there are few crops.
+    """
+    crops, classes = atlas.counts.shape
+    plain = atlas.sheets % atlas.copies == 0
+    squares = atlas.xs // _SQUARE + atlas.ys // _SQUARE if crops < _FEW_CROPS else 0
+    seen = (atlas.sheets // atlas.copies + squares) % 2 == 0
+    halves = [np.bincount(atlas.labels[plain & half], minlength=classes) for half in (seen, ~seen)]
+    tried = np.flatnonzero(np.minimum(*halves) >= _FEWEST_TRIED)
+    if len(tried) < 2:
+        return _UNKNOWN_SKILL
+    plain &= np.isin(atlas.labels, tried)
+    plan, unseen = replace(plan, trees=2, examples=_TRIAL_EXAMPLES), atlas.only(plain & ~seen)
+    forest = grow_forest(atlas.only(plain & seen), classes, plan, 0, "Trying textons")
+    truths = np.zeros(len(unseen.labels))
+    for sheet in np.unique(unseen.sheets):
+        rows = np.flatnonzero(unseen.sheets == sheet)
+        leaves = textons.leaves_of(forest, atlas.sheet(sheet))[:, unseen.ys[rows], unseen.xs[rows]]
+        truths[rows] = forest.posteriors[leaves, unseen.labels[rows]].mean(axis=0)
+    mean = np.mean([truths[unseen.labels == number].mean() for number in tried])
+    return float(max(0, (len(tried) * mean - 1) / (len(tried) - 1)))
 
 
 def mean_patches(forest: Forest, crops: Sequence[Crop]) -> tuple[Bytes, Array]:

@@ -20,13 +20,12 @@ from lookalike.segment.layout import Layout
 from lookalike.segment.model import CONTEXTS, Segmenter
 from lookalike.segment.patches import Patches
 from lookalike.segment.scoring import Confusion
-from lookalike.segment.textons import REACH
 from lookalike.segment.training import patches
 from lookalike.segment.training.crops import read_crops
 from lookalike.segment.training.growing import Plan, grow_forest
 from lookalike.segment.training.layout import train_layout
 from lookalike.segment.training.scale import choose_zoom, usual_side
-from lookalike.segment.training.texton_forest import Atlas, mean_patches
+from lookalike.segment.training.texton_forest import Atlas, mean_patches, skill
 from lookalike.segment.training.tuning import FEWEST_HELD_OUT, hold_out, tuned
 from lookalike.segment.work import worked_through
 
@@ -36,7 +35,7 @@ _CROP_PIXELS = 36_000_000
 _SHEET_PIXELS, _MOST_COPIES = 80_000_000, 8  # With the crops' transformed copies.
 _MOST_CLASSES_AT_FULL_BUDGET = 40
 _SHARE_FOR_EDGES = 4  # Beside dinov2, textons only have to place edges, and get less of the budget.
-_DOUBT = 0.3
+_LEAST_DOUBT = 0.02
 
 
 def train_segmenter(
@@ -98,8 +97,9 @@ def _fit(data: LabelledSet, features: str, value_range: Range | None) -> Segment
         scale = min(1, 2 * zoom, max(zoom, math.sqrt(_CROP_PIXELS / area)))
     crops = read_crops(images, scale, value_range, int(share * _CROP_PIXELS))
     copies = int(np.clip(share * _SHEET_PIXELS / sum(crop.labels.size for crop in crops), 1, _MOST_COPIES))
-    atlas = Atlas(crops, classes, copies, REACH)
+    atlas = Atlas(crops, classes, copies)
     textons = grow_forest(atlas, classes, TEXTONS, 1, "Growing the texton forest")
+    doubt = _LEAST_DOUBT + (3 * (1 - skill(atlas, TEXTONS))) ** 4
     context: Context
     if features == Patches.name:
         head, examples = patches.fit_head(*patches.describe(network, images, zoom, value_range))
@@ -109,7 +109,7 @@ def _fit(data: LabelledSet, features: str, value_range: Range | None) -> Segment
     facts = {"images": len(images), "labelled_pixels": int(sum(image.counts.sum() for image in images))}
     leaves = mean_patches(textons, crops)
     return Segmenter(
-        data.legend, context, textons, _DOUBT, float(scale), usual_side(images), value_range, *leaves, facts
+        data.legend, context, textons, doubt, float(scale), usual_side(images), value_range, *leaves, facts
     )
 
 

@@ -1,0 +1,80 @@
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tifffile
+from PIL import Image
+
+from lookalike.files.video import reading_video, writing_video
+from tests.slides import scribbles, slide, small_models, write_set
+
+FIXTURE = Path(__file__).parents[1] / "fixtures" / "segmenter-pixels-1.model"
+
+
+@pytest.fixture
+def data(cli, tmp_path):
+    """A model, and two images with full masks."""
+    shutil.copy(FIXTURE, "a.model")
+    images, truths = zip(slide(1), slide(2), strict=True)
+    return write_set(tmp_path / "data", [truth + 1 for truth in truths], images)
+
+
+def test_training_asks_what_0_means(cli, data, tmp_path):
+    pixels, truth = slide(0)
+    write_set(tmp_path / "ilastik", [scribbles(truth)], [pixels])
+    line = "train segmenter ilastik -o b.model --features pixels"
+    assert "--ignore 0" in cli(line, 1).err
+    assert "--ignore takes" in cli(f"{line} --ignore zero", 1).err
+    with small_models():
+        (facts,) = cli(f"{line} --ignore 0 --val data --json")
+    assert facts["values"] == [1, 2, 3] and facts["val_global_accuracy"] > 0.9
+    assert cli("info b.model --json")[0]["kind"] == "segmenter"
+
+
+def test_masks_probabilities_pictures_and_scores(cli, data):
+    extras = "--overlays seen --probabilities odds --explain why --truth data/masks"
+    first, _, scores = cli(f"segment a.model data/images -o out {extras} --json")
+    assert (first["image"], first["mask"]) == ("data/images/0.png", "out/0.png")
+    masks = [Image.open(f"out/{number}.png") for number in range(2)]
+    truths = [Image.open(f"data/masks/{number}.png") for number in range(2)]
+    assert masks[0].mode == "P" and scores["global_accuracy"] == np.equal(masks, truths).mean() > 0.9
+    pages = tifffile.imread(first["probabilities"])
+    assert (np.take_along_axis(pages, np.asarray(masks[0])[None] - 1, 0) == pages.max(axis=0)).all()
+    assert all(
+        Image.open(path).width > 131 for path in (first["overlay"], first["textons"], "why/leaves.png")
+    )
+    assert (
+        f"global accuracy {scores['global_accuracy']:.1%}"
+        in cli("segment a.model data/images --truth data").out
+    )
+
+
+def test_the_users_masks_are_never_replaced_unasked(cli, data):
+    before = (data / "masks" / "1.png").read_bytes()
+    assert "--force" in cli("segment a.model data/images -o data/masks", 1).err
+    assert "true masks" in cli("segment a.model data/images -o data/masks --truth data --force", 1).err
+    assert (data / "masks" / "1.png").read_bytes() == before
+    for _ in range(2):
+        cli("segment a.model data/images -o out")
+    Image.new("L", (131, 97)).save("out/0.png")
+    assert "has changed since" in cli("segment a.model data/images -o out", 1).err
+
+
+def test_an_unreadable_image_is_skipped(cli, data):
+    (data / "images" / "empty.jpg").touch()
+    printed = cli("segment a.model data/images -o out")
+    assert "Skipped data/images/empty.jpg" in printed.err and len(printed.out.splitlines()) == 2
+
+
+def test_video(cli, data):
+    with writing_video(Path("clip.avi"), 10) as append:
+        for _ in range(3):
+            append(slide(1, (130, 96))[0])
+    records = cli("segment a.model clip.avi -o out --overlays out --json")
+    assert [(each["frame"], each["mask"]) for each in records] == [
+        (n, f"out/clip/00000{n}.png") for n in range(3)
+    ]
+    assert (np.asarray(Image.open(records[2]["mask"])) == slide(1, (130, 96))[1] + 1).mean() > 0.85
+    with reading_video(records[0]["overlay"]) as video:
+        assert len(list(video.frames)) == 3
