@@ -11,6 +11,7 @@ import pytest
 from PIL import Image, ImageDraw
 
 from lookalike import Collection, LookalikeError, load
+from lookalike.collection.store import default_place
 from lookalike.app.report import plots
 from lookalike.app.report.evaluation import shown
 from lookalike.files.outputs import write_csv
@@ -42,9 +43,19 @@ def table(path):
         return list(csv.DictReader(file))
 
 
+@pytest.fixture(scope="module")
+def prepared(tmp_path_factory):
+    """The examples, and a store that has already searched them for copies."""
+    place = tmp_path_factory.mktemp("dials")
+    make(place / "train", 60, 0)
+    Collection(place / "train", store=place / "store", features="color").predictor()
+    return place
+
+
 @pytest.fixture
-def run(cli):
-    make("train", 60, 0)
+def run(cli, prepared):
+    shutil.copytree(prepared, ".", dirs_exist_ok=True)
+    shutil.move("store", default_place(Path("train").resolve()))
     cli("index train --features color,edges --labels train.csv")
     dial("new.png", COLOURS["=<b>blue"], 358, np.random.default_rng(1))
     return cli
@@ -72,6 +83,8 @@ def test_each_column_gets_the_feature_that_suits_it(run):
     assert found["prediction"]["folder"] == "=<b>blue"
     assert abs((found["prediction"]["angle"] + 182) % 360 - 180) < 8
     assert load("parts.model").feature_names == ["color", "edges"]
+    assert run("predict parts.model new.png --target Angle,folder --json") == [found]
+    assert "predicts folder, angle" in run("predict parts.model new.png --target batch", 1).err
     assert "angle (angle)" in run("info parts.model").out
     assert "whole numbers" in run("predict train new.png --target angle", 1).err
 

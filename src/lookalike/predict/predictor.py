@@ -11,7 +11,7 @@ from lookalike.base.errors import InputError, whole_number
 from lookalike.base.types import Floats
 from lookalike.features import Feature, restore_feature
 from lookalike.features.batches import answer_in_batches
-from lookalike.features.feature import LOCATION, settings_key
+from lookalike.features.feature import LOCATION, MASKED, settings_key
 from lookalike.files.depth import Range
 from lookalike.files.images import ImageError, ImageSource
 from lookalike.files.model import Model
@@ -57,6 +57,11 @@ class Predictor(Model):
     @property
     def columns(self) -> list[str]:
         return [column for head in self.heads for column in head.targets.columns]
+
+    @property
+    def masked(self) -> bool:
+        """Whether its examples were measured under masks, so that queries must be too."""
+        return MASKED in self.settings[0]
 
     def using(self, features: Iterable[Feature]) -> Self:
         """Supply the features that a file cannot bring: a Python function, or an ONNX file that has moved."""

@@ -1,7 +1,5 @@
 """`lookalike predict`"""
 
-from collections.abc import Iterator
-from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -9,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from lookalike.app.cli import options
-from lookalike.app.cli.console import say, say_json
 from lookalike.app.cli.inputs import Inputs
 from lookalike.app.cli.reports import check_reports, spare_labels
 from lookalike.base.errors import InputError
@@ -17,8 +14,7 @@ from lookalike.base.progress import notice
 from lookalike.base.threads import set_threads
 
 if TYPE_CHECKING:
-    from lookalike.app.report.cards import Card
-    from lookalike.predict.predictor import Prediction, Predictor
+    from lookalike.predict.predictor import Predictor
 
 _PREDICTORS = "predictor", "cue tree"
 
@@ -48,21 +44,15 @@ def predict(
     as_json: options.Json = False,
 ) -> None:
     """Predict classes, numbers or angles from labelled examples, and show the examples behind each answer."""
-    from lookalike.features.feature import MASKED, settings_key
-
     # Whatever can be refused is refused before a sync that may take hours.
     inputs = Inputs(images)
     check_reports(csv, html, force=force)
     model: Any
     if source.is_file():
-        from lookalike.models import load
-
-        if any(value is not None for value in (target, kind, group, normal, method, store, value_range)):
-            raise InputError("a model has its target and range already: those options are for a folder")
+        if any(value is not None for value in (normal, method, value_range)):
+            raise InputError("--normal, --method and --range are for a folder: a model has made its choices")
         set_threads(threads)
-        model = load(source)
-        if features and model.kind not in _PREDICTORS:
-            raise InputError(f"{source} has its own feature: leave out --features")
+        model = _load(source, target, features)
     else:
         collection = options.open_collection(
             source, store=store, features=features, value_range=value_range, threads=threads, no_sync=no_sync
@@ -74,7 +64,7 @@ def predict(
             _mention_examples(inputs, collection.folder, model)
         elif method or masks:
             raise InputError("--normal takes no --method or --masks")
-        elif kind or features:
+        elif kind or features not in (None, "dinov2"):
             raise InputError("--normal always compares dinov2's patches: leave out --as and --features")
         elif output and output.resolve().is_relative_to(collection.folder):
             raise InputError(f"heat maps in {output} would become examples: write them outside {source}")
@@ -82,21 +72,18 @@ def predict(
             model = collection.inspector(normal, target, group)
 
     if model.kind in _PREDICTORS:
-        _refuse_pictures(output)
-        masked = MASKED in model.settings[0]
-        if features and source.is_file():
-            from lookalike.collection.choice import FeatureChoice
-            from lookalike.collection.masks import under_masks
+        from lookalike.app.cli.predictions import show_predictions
 
-            named = under_masks(FeatureChoice(features).named or [], masked)
-            needed = {settings_key(own) for each in model.settings for own in each.get("cues", [each])}
-            if needed.isdisjoint(feature.key for feature in named):
-                raise InputError(f"{source} was made with {model.feature_names[0]}, not with this {features}")
-            model.using(named)
+        _refuse_pictures(output)
         answers = options.answers_for(
-            inputs, masks, partial(model.predict_many, k=k), masked=masked, value_range=model.value_range
+            inputs,
+            masks,
+            partial(model.predict_many, k=k),
+            masked=model.masked,
+            value_range=model.value_range,
         )
-        _answer(model, inputs, answers, source if source.is_dir() else None, as_json, csv, html, force)
+        folder = source if source.is_dir() else None
+        show_predictions(model, inputs, answers, folder, as_json=as_json, csv=csv, html=html, force=force)
     elif masks:
         raise InputError(f"a {model.kind} model takes no masks")
     elif model.kind == "inspector":
@@ -113,6 +100,31 @@ def predict(
         raise InputError(f"{source} is a {model.kind} model, which predict does not take")
 
 
+def _load(path: Path, target: str | None, features: str | None) -> Any:
+    """A saved model. A target may only repeat its own, and features may only supply its own."""
+    from lookalike.features.feature import settings_key
+    from lookalike.models import load
+
+    model: Any = load(path)
+    if model.kind not in _PREDICTORS:
+        if target or features:
+            raise InputError(f"{path} has its own target and feature: leave out --target and --features")
+        return model
+    columns = {column.casefold() for column in model.columns}
+    if target and {item.partition(":")[0].strip().casefold() for item in target.split(",")} != columns:
+        raise InputError(f"{path} predicts {', '.join(model.columns)}: leave out --target")
+    if features:
+        from lookalike.collection.choice import FeatureChoice
+        from lookalike.collection.masks import under_masks
+
+        named = under_masks(FeatureChoice(features).named or [], model.masked)
+        needed = {settings_key(own) for each in model.settings for own in each.get("cues", [each])}
+        if needed.isdisjoint(feature.key for feature in named):
+            raise InputError(f"{path} was made with {model.feature_names[0]}, not with this {features}")
+        model.using(named)
+    return model
+
+
 def _refuse_pictures(output: Path | None) -> None:
     if output:
         raise InputError(
@@ -125,82 +137,3 @@ def _mention_examples(inputs: Inputs, folder: Path, model: "Predictor") -> None:
     examples = {str(folder / path) for paths in model.paths for path in paths}
     if own := [path for path in inputs.paths if str(Path(path).resolve()) in examples]:
         notice(f"Images that are examples, and so get their own label: {len(own):,}, such as {own[0]}")
-
-
-def _answer(
-    model: "Predictor",
-    inputs: Inputs,
-    answers: "Iterator[Prediction | InputError]",
-    folder: Path | None,
-    as_json: bool,
-    csv: Path | None,
-    html: Path | None,
-    force: bool,
-) -> None:
-    from lookalike.app.report.cards import MOST_PICTURES, card_rows
-    from lookalike.app.report.page import write_page
-    from lookalike.files.outputs import write_csv
-
-    table = []
-    cards: list[list[Card]] = []
-    for image, found in inputs.each("Predicting", answers):
-        if as_json:
-            say_json({"image": image.path, **asdict(found)})
-        else:
-            say(f"{image.path}: {_verdict(found)}, confidence {found.confidence:.2f}")
-            for path in _cue_paths(found):
-                say(f"  {path}")
-            width = max((len(example.path) for example in found.examples), default=0)
-            for example in found.examples:
-                labels = _words(example.labels, found.margin)
-                say(f"  {example.distance:8.4f}  {example.path:{width}}  {labels}")
-        if csv:
-            values = [(found.prediction or {}).get(column) for column in model.columns]
-            nearest = found.examples[0].path if found.examples else None
-            table.append([image.path, *values, round(found.confidence, 4), nearest])
-        if html and len(cards) * (1 + len(found.examples)) < MOST_PICTURES:
-            cards.append(_cards(image.path, found, folder))
-    if csv and table:
-        write_csv(csv, ["image", *model.columns, "confidence", "nearest"], table, force=force)
-        notice(f"Wrote {csv}")
-    if html and cards:
-        write_page(html, "Predictions", card_rows(cards, model.value_range), force=force)
-        notice(f"Wrote {html}" + f", with the first {len(cards):,} images" * (len(cards) < inputs.answered))
-    inputs.finish()
-
-
-def _words(values: dict[str, Any], margins: dict[str, float], plus_minus: bool = False) -> str:
-    from lookalike.app.report.evaluation import shown
-
-    return ", ".join(
-        (f"{column} " if len(values) > 1 or isinstance(value, float) else "")
-        + shown(value, margin := margins.get(column, 0.0))
-        + f" ± {shown(margin, margin)}" * (plus_minus and isinstance(value, float))
-        for column, value in values.items()
-    )
-
-
-def _verdict(found: "Prediction") -> str:
-    if found.prediction is None:
-        return f"unknown (nearest to {_words(found.guess, found.margin)})"
-    return _words(found.prediction, found.margin, plus_minus=True)
-
-
-def _cue_paths(found: "Prediction") -> list[str]:
-    paths = getattr(found, "cues", {}).values()
-    return [" > ".join(f"{step.cue}: {step.leader}" for step in path) for path in paths]
-
-
-def _cards(path: str, found: "Prediction", folder: Path | None) -> "list[Card]":
-    from lookalike.app.report.cards import Card
-
-    about, margins = "; ".join([f"confidence {found.confidence:.2f}", *_cue_paths(found)]), found.margin
-    return [Card(Path(path), _verdict(found), path, about)] + [
-        Card(
-            folder and folder / each.path,
-            _words(each.labels, margins),
-            each.path,
-            f"distance {each.distance:.3f}",
-        )
-        for each in found.examples
-    ]
