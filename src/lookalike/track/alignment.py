@@ -21,7 +21,8 @@ from lookalike.track.surfaces import Surface, homogeneous, project
 _FIRST_REACH, _GROWTH = 55.0, 2.2
 _TOLERANCE = 1.5
 _CLOSEST = 9.0  # Landmarks that are nearer to each other share too many pixels to count twice.
-_GROWING_PROBES, _FINAL_PROBES = 60, 130
+_DENSE = 3.0
+_GROWING_PROBES, _FINAL_PROBES = 50, 110
 _SMALL, _LARGE, _FINE = 120.0, 240.0, 480.0  # The object's size when it is verified, and when it is polished
 _FEWEST = 6
 _CHANCE, _ENOUGH = 0.2, 8.0
@@ -85,15 +86,19 @@ class Aligner:
         finer = self._step(find.projection, min(level, find.level))
         if finer and finer.evidence >= max(_ENOUGH, 0.6 * find.evidence):  # In a blurred frame it is not.
             find = finer
+        corners = self.surface.corners(find.projection).astype(np.float32)
+        if cv2.contourArea(corners) > 3 * size**2:  # Corners far outside the frame magnify every error.
+            dense = self._step(find.projection, find.level, _DENSE)
+            find = find._replace(projection=(dense or find).projection)
         whole = homogeneous(find.projection, self.surface.bounds)[:, 2].min() > 0
         return find if whole else None
 
-    def _step(self, projection: Doubles, level: int) -> Find | None:
+    def _step(self, projection: Doubles, level: int, spacing: float = 0) -> Find | None:
         scale, size = STEP**level, self._outline(projection)[1] if self.centre is None else 1.5 * self.reach
         probes = _FINAL_PROBES if self.centre is None else _GROWING_PROBES
-        spacing = max(_CLOSEST, size / scale / math.sqrt(probes))
+        spacing = spacing or max(_CLOSEST, size / scale / math.sqrt(probes))
         centre = np.zeros(2) if self.centre is None else self.centre / scale
-        scaled = projection / [[scale], [scale], [1]]
+        scaled = np.divide(projection, [[scale], [scale], [1]], order="C")
         rows, pixels, tried = probe(
             self.frame[level], self.landmarks, scaled, centre, self.reach / scale, spacing
         )

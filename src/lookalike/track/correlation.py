@@ -95,10 +95,12 @@ def _warp(pixels: Array, place: Array, template: Array) -> tuple[int, float]:
     Returns the number of its pixels, and the sum of their squares.
     """
     count, total, squares = 0, 0.0, 0.0
+    # Shifted by the expected fraction of a pixel, the peak falls near a whole one, where it is least biased.
+    middle_x, middle_y = _HALF + place[0] % 1 - 0.5, _HALF + place[1] % 1 - 0.5
     for i in range(2 * _HALF + 1):
         for j in range(2 * _HALF + 1):
-            x = SIDE // 2 + place[2] * (j - _HALF) + place[3] * (i - _HALF)
-            y = SIDE // 2 + place[4] * (j - _HALF) + place[5] * (i - _HALF)
+            x = SIDE // 2 + place[2] * (j - middle_x) + place[3] * (i - middle_y)
+            y = SIDE // 2 + place[4] * (j - middle_x) + place[5] * (i - middle_y)
             template[i, j] = template[_WIDTH + i, j] = 0
             if 0 <= x < SIDE - 1 and 0 <= y < SIDE - 1:
                 left, top = np.uint32(x), np.uint32(y)
@@ -162,7 +164,7 @@ def _correlate(
         xy = (scores[i + 1, j - 1] + scores[i - 1, j + 1] - scores[i + 1, j + 1] - scores[i - 1, j - 1]) / 4
         if (xx + yy) / 2 - math.sqrt((xx - yy) ** 2 / 4 + xy * xy) > _SHARPEST_RIDGE:
             dx, dy = (scores[i, j + 1] - scores[i, j - 1]) / 2, (scores[i + 1, j] - scores[i - 1, j]) / 2
-            maps[at, 0] = x + 0.5 + j - SEARCH + (yy * dx - xy * dy) / (xx * yy - xy * xy)
-            maps[at, 1] = y + 0.5 + i - SEARCH + (xx * dy - xy * dx) / (xx * yy - xy * xy)
+            maps[at, 0] += j - SEARCH + (yy * dx - xy * dy) / (xx * yy - xy * xy)
+            maps[at, 1] += i - SEARCH + (xx * dy - xy * dx) / (xx * yy - xy * xy)
             rows[at] = row
     return tried

@@ -23,10 +23,11 @@ U16x2 = Annotated[Array, Layout("uint16", 2)]
 
 _BLOCK = 64  # Classes that are added at once: a cache line of the table
 _TWO_BLOCKS = 2 * _BLOCK
+_CACHED = 1 << 19
 _PRIOR = 0.25  # Examples that every class is granted in every leaf, so that no fern has a veto
 _STEPS = 20  # Of a byte, for a factor of e
-_FEWEST_FERNS, _USUAL_FERNS, _MOST_FERNS = 8, 32, 48
-_FEWEST_TESTS, _MOST_TESTS = 5, 9
+_FEWEST_FERNS, _USUAL_FERNS, _MOST_FERNS = 8, 16, 32
+_FEWEST_TESTS, _MOST_TESTS = 5, 10
 _SHORTEST_TEST = 3.5  # Pixels. Closer points differ mostly by noise.
 
 
@@ -129,8 +130,14 @@ def _vote(
     ferns, outcomes, width = tables.shape
     peaks = simd.stack(np.uint16, _TWO_BLOCKS)
     for patch in range(len(best)):
+        following = min(patch + 1, len(best) - 1)
         for fern in range(ferns):
             rows[fern] = (fern * outcomes + leaves[fern, patch]) * width
+        # The tables outgrow the near caches, so the next patch's rows are fetched while this one is summed.
+        for fern in range(ferns if tables.size > _CACHED else 0):
+            row = (fern * outcomes + leaves[fern, following]) * width
+            for block in range(among[following, 0] // _BLOCK * _BLOCK, among[following, 1], _BLOCK):
+                simd.prefetch(tables, row + block)
         start, stop = among[patch, 0] // _BLOCK * _BLOCK, among[patch, 1]
         first = second = simd.splat(np.uint16(0), _BLOCK)
         for block in range(start, stop, _BLOCK):

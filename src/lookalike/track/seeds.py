@@ -9,12 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lookalike.base.types import Doubles, Ints
-from lookalike.kernels.arrays import F64x2, I64x1, I64x2, Out
-from lookalike.kernels.compile import kernel
+from lookalike.base.types import Array, Doubles, Ints
+from lookalike.kernels import simd
+from lookalike.kernels.arrays import F32x2, F64x2, I64x1, I64x2, Out, round_up
+from lookalike.kernels.compile import inline, kernel
 
 _RADIUS, _APART, _TOLERANCE = 80.0, 5.0, 3.0  # In pixels of the level at which the leading match was found
-_NEIGHBOURS, _PARTNERS = 24, 10
+_NEIGHBOURS, _PARTNERS = 20, 8
 _FEWEST = 4
 _MOST_STRETCH = 5.0
 
@@ -30,36 +31,55 @@ def find_seeds(matches: Doubles, leaders: Ints) -> Iterator[Seed]:
     Matches come surest first. Each has x, y and scale in a view, the same in the frame, and the view's number.
     """
     groups = np.full((len(leaders), _NEIGHBOURS + 1), -1)
-    _gather(matches, leaders, np.empty(_NEIGHBOURS, np.int64), np.empty((_NEIGHBOURS, 4)), groups)
+    places = np.full((4, round_up(len(matches), 16)), 1e9, np.float32)
+    places[:, : len(matches)] = matches.T[[0, 1, 3, 4]]
+    near, offsets = np.empty(len(matches), np.int64), np.empty((_NEIGHBOURS, 4))
+    _gather(matches, places, leaders, near, offsets, groups)
     sizes, used = (groups >= 0).sum(axis=1), np.zeros(len(matches), bool)
     for row in np.argsort(-sizes, kind="stable")[: (sizes >= _FEWEST).sum()]:
         members = groups[row, groups[row] >= 0]
         if 2 * used[members].sum() <= len(members):
             used[members] = True
             old = np.column_stack([matches[members, :2], np.ones(len(members))])
-            affine = np.linalg.lstsq(old, matches[members, 3:5])[0].T
+            affine = np.linalg.solve(old.T @ old, old.T @ matches[members, 3:5]).T
             yield Seed(int(leaders[row]), np.vstack([affine, [0, 0, 1]]))
+
+
+@inline
+def _within_radius(places: Array, lead: Array, near: Array) -> int:
+    """List the matches that are near the leader in both images, sixteen at a time."""
+    count, width, radius = 0, places.shape[1], simd.splat(np.float32(_RADIUS**2), 16)
+    old, new = simd.splat(np.float32(lead[2] ** -2), 16), simd.splat(np.float32(lead[5] ** -2), 16)
+    for start in range(0, width, 16):
+        x = simd.load(places, start, 16) - simd.splat(np.float32(lead[0]), 16)
+        y = simd.load(places, width + start, 16) - simd.splat(np.float32(lead[1]), 16)
+        u = simd.load(places, 2 * width + start, 16) - simd.splat(np.float32(lead[3]), 16)
+        v = simd.load(places, 3 * width + start, 16) - simd.splat(np.float32(lead[4]), 16)
+        hits = simd.lanes_at_most(simd.maximum((x * x + y * y) * old, (u * u + v * v) * new), radius)
+        while hits:
+            near[count], hits = start + simd.lowest_bit(hits), simd.without_lowest_bit(hits)
+            count += 1
+    return count
 
 
 @kernel
 def _gather(
-    matches: F64x2, leaders: I64x1, near: Out[I64x1], offsets: Out[F64x2], groups: Out[I64x2]
+    matches: F64x2, places: F32x2, leaders: I64x1, near: Out[I64x1], offsets: Out[F64x2], groups: Out[I64x2]
 ) -> None:
     for row in range(len(leaders)):
         lead, count = matches[leaders[row]], 0
         old, new = 1 / lead[2], 1 / lead[5]
-        for other in range(len(matches)):
+        for candidate in range(_within_radius(places, lead, near)):
+            other = near[candidate]
+            larger, smaller = matches[other, 5] * new, matches[other, 2] * old
+            if not 0.45 * smaller < larger < 2.2 * smaller or matches[other, 6] != lead[6]:
+                continue
             x, y = (matches[other, 0] - lead[0]) * old, (matches[other, 1] - lead[1]) * old
             u, v = (matches[other, 3] - lead[3]) * new, (matches[other, 4] - lead[4]) * new
-            if max(x * x + y * y, u * u + v * v) > _RADIUS**2 or matches[other, 6] != lead[6]:
-                continue
-            zoom = matches[other, 5] * new / (matches[other, 2] * old)
-            fresh = 0.45 < zoom < 2.2 and min(x * x + y * y, u * u + v * v) > _APART**2
+            gap = min(abs(x) + abs(y), abs(u) + abs(v))
             for at in range(count):  # A blob that is found at two levels counts once.
-                fresh &= abs(offsets[at, 0] - x) + abs(offsets[at, 1] - y) > _APART or (
-                    abs(offsets[at, 2] - u) + abs(offsets[at, 3] - v) > _APART
-                )
-            if fresh:
+                gap = min(gap, abs(offsets[at, 0] - x) + abs(offsets[at, 1] - y))
+            if gap > _APART:
                 near[count], offsets[count, 0], offsets[count, 1] = other, x, y
                 offsets[count, 2], offsets[count, 3] = u, v
                 count += 1

@@ -31,6 +31,18 @@ def project(projection: Doubles, points: Doubles) -> Doubles:
     return np.asarray(seen[..., :2] / np.maximum(seen[..., 2:], 1e-12))
 
 
+def _homography(points: Doubles, pixels: Doubles, unit: float, tolerance: float) -> Doubles | None:
+    """MAGSAC's consensus, refitted by least squares. `unit` brings the points to about the size of pixels."""
+    plane = points[:, :2] * unit
+    matrix, agree = cv2.findHomography(plane, pixels, cv2.USAC_MAGSAC, tolerance, maxIters=200)
+    if matrix is None or (agree := agree.ravel() > 0).sum() < 5:
+        return None
+    if (matrix := cv2.findHomography(plane[agree], pixels[agree])[0]) is None:
+        return None
+    ahead = np.sign(matrix[2, :2] @ plane[agree.argmax()] + matrix[2, 2])
+    return np.asarray(matrix[:, [0, 1, 2, 2]] * [unit, unit, 0, 1] * ahead)
+
+
 @dataclass(frozen=True)
 class Surface:
     mesh: Mesh
@@ -62,17 +74,11 @@ class Surface:
     ) -> tuple[Doubles, Bools] | None:
         """The projection that most matches agree with, and which those are."""
         if self.flat:
-            plane = np.ascontiguousarray(points[:, :2]) * (unit := 1000 / self.bounds.max())
-            matrix, agree = cv2.findHomography(plane, pixels, cv2.USAC_MAGSAC, tolerance, maxIters=200)
-            if matrix is None or (agree := agree.ravel() > 0).sum() < 5:
-                return None
-            if (matrix := cv2.findHomography(plane[agree], pixels[agree])[0]) is None:
-                return None
-            projection = np.insert(matrix * [unit, unit, 1], 2, 0, axis=1)
-            projection *= np.sign(homogeneous(projection, points[agree][0])[2])
-        elif found := find_pose(points, pixels, size, tolerance=tolerance):
-            projection = projection_of(*found)
+            projection = _homography(points, pixels, 1000 / self.bounds[2, 0], tolerance)
         else:
+            found = find_pose(points, pixels, size, tolerance=tolerance)
+            projection = projection_of(*found) if found else None
+        if projection is None:
             return None
         return projection, np.square(project(projection, points) - pixels).sum(axis=1) < tolerance**2
 

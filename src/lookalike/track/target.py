@@ -16,9 +16,9 @@ from lookalike.track.pyramid import STEP, Pyramid, Spots, level_of
 from lookalike.track.seeds import find_seeds
 from lookalike.track.surfaces import Surface
 
-_FIRST_PIXELS, _MOST_PIXELS = 100_000, 10_000_000  # Of the largest level in the first stage, and in the last
-_MOST_MATCHES, _LEADERS = 1500, 300
-_SEEDS = 4  # For each stage
+_FIRST_PIXELS, _MOST_PIXELS = 50_000, 10_000_000  # Of the largest level in the first stage, and in the last
+_MOST_MATCHES, _LEADERS = 1500, 150
+_SEEDS = 3  # For each stage
 
 
 @dataclass(frozen=True)

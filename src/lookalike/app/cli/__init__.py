@@ -19,6 +19,7 @@ from lookalike.app.cli.predict import predict
 from lookalike.app.cli.search import search
 from lookalike.app.cli.segment import segment
 from lookalike.app.cli.synth import synth
+from lookalike.app.cli.track import track
 from lookalike.app.cli.train import train
 from lookalike.base.errors import LookalikeError
 from lookalike.base.progress import reporting_to
@@ -31,7 +32,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _command in (index, search, learn, predict, evaluate, dupes, match, detect, segment, synth, info, demo):
+_FOLDERS, _MODELS = (index, search, learn, predict, evaluate, dupes), (match, detect, segment, track, synth)
+for _command in (*_FOLDERS, *_MODELS, info, demo):
     app.command()(_command)
 app.add_typer(train, name="train")
 

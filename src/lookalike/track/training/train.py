@@ -32,7 +32,7 @@ def train_tracker(
     width: float | Sequence[float] | None = None,
     register: FilePath | Sequence[Registered] | None = None,
     harvest: Iterable[ImageSource] | None = None,
-    memory: float = 16,
+    memory: float = 13,
     seed: int = 0,
 ) -> Tracker:
     """Learn pictures of flat objects, labelled by their files' names or by the keys of a dict.

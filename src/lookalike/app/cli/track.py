@@ -1,0 +1,144 @@
+"""`lookalike track`"""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, suppress
+from itertools import tee
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from lookalike.app.cli import options
+from lookalike.app.cli.console import say, say_json
+from lookalike.app.cli.inputs import Input, Inputs
+from lookalike.base.errors import InputError
+from lookalike.base.progress import task
+from lookalike.base.threads import parallel_map, set_threads, thread_count
+
+if TYPE_CHECKING:
+    from lookalike.track.model import Sighting, Tracker
+
+_Answers = Iterator[tuple[int, dict[str, str], list["Sighting"]]]
+
+
+def track(
+    model: Annotated[Path, Argument(metavar="MODEL", help="A file that `train tracker` wrote.")],
+    sources: Annotated[
+        list[str] | None, Argument(metavar="VIDEO|IMAGE...", help="A video; or images, or folders of them.")
+    ] = None,
+    camera: Annotated[
+        int | None, Option(metavar="N", min=0, help="Read the camera with this number until Ctrl-C.")
+    ] = None,
+    output: Annotated[
+        Path | None,
+        Option(
+            "-o", "--output", metavar="VIDEO|DIR", help="Also draw what was found; for images, in a folder."
+        ),
+    ] = None,
+    focal: Annotated[
+        float | None,
+        Option(metavar="PIXELS", help="The camera's focal length, for poses. By default it is estimated."),
+    ] = None,
+    force: options.Force = False,
+    threads: options.Threads = None,
+    as_json: options.Json = False,
+) -> None:
+    """Find and follow known objects in a video, in images or before a camera."""
+    from lookalike.models import load
+    from lookalike.track.model import Tracker
+
+    use_threads(threads)
+    if not isinstance(tracker := load(model), Tracker):
+        raise InputError(f"{model} holds a {tracker.kind}, not a tracker: make one with `train tracker`")
+    if bool(sources) == (camera is not None):
+        raise InputError("give a video, or images, or --camera N")
+    source = video_among(sources) if sources else camera
+    if source is None:
+        answers = _in_images(tracker, Inputs(sources or []), output, focal, force)
+    else:
+        answers = _in_video(tracker, source, output, focal, force)
+    for frame, origin, sightings in answers:
+        if as_json:
+            say_json({"frame": frame, **origin, "objects": [each.as_json() for each in sightings]})
+        else:
+            say(
+                f"{origin.get('image', f'Frame {frame}')}: {'; '.join(map(_told, sightings)) or 'nothing found'}"
+            )
+
+
+def use_threads(threads: int | None) -> None:
+    """Cap Lookalike's threads, and OpenCV's with them."""
+    from lookalike.track.opencv import cv2
+
+    set_threads(threads)
+    cv2.setNumThreads(thread_count())
+
+
+def video_among(sources: list[str]) -> Path | None:
+    """The video, if that is what the arguments name."""
+    from lookalike.files.video import VIDEO_SUFFIXES
+
+    videos = [
+        path for path in map(Path, sources) if path.suffix.lower() in VIDEO_SUFFIXES and not path.is_dir()
+    ]
+    if videos and len(sources) > 1:
+        raise InputError(f"{videos[0]} is a video: give one at a time, and without images")
+    return videos[0] if videos else None
+
+
+def _in_video(
+    tracker: "Tracker", source: Path | int, output: Path | None, focal: float | None, force: bool
+) -> _Answers:
+    import numpy as np
+
+    from lookalike.app.report.tracking import draw_sightings
+    from lookalike.files.video import reading_video, writing_video
+
+    if output and isinstance(source, Path) and output.resolve() == source.resolve():
+        raise InputError(f"{output} is the video given: write elsewhere")
+    with ExitStack() as stack:
+        video = stack.enter_context(reading_video(source))
+        append = stack.enter_context(writing_video(output, video.rate, force=force)) if output else None
+        advance = stack.enter_context(task("Tracking", video.count))
+        if isinstance(source, int):  # Ctrl-C is how a recording ends, so it keeps the overlay.
+            stack.enter_context(suppress(KeyboardInterrupt))
+        shown, searched = tee(video.frames)
+        for number, (frame, sightings) in enumerate(zip(shown, tracker.follow(searched, focal), strict=True)):
+            if append:
+                append(np.asarray(draw_sightings(frame, sightings)))
+            advance(1)
+            yield number, {}, sightings
+
+
+def _in_images(
+    tracker: "Tracker", inputs: Inputs, output: Path | None, focal: float | None, force: bool
+) -> _Answers:
+    from lookalike.app.report.tracking import draw_sightings
+    from lookalike.files.images import ImageError, load_image
+    from lookalike.files.outputs import write_image
+    from lookalike.files.video import VIDEO_SUFFIXES
+
+    if output and output.suffix.lower() in VIDEO_SUFFIXES:
+        raise InputError(f"overlays of images go into a folder, not into the video {output}")
+    overlays = inputs.outputs(output, ".jpg", force=force) if output else {}
+
+    def answer(numbered: tuple[int, Input]) -> tuple[int, list["Sighting"]] | ImageError:
+        number, image = numbered
+        try:
+            sightings = tracker.track(image.path, focal)
+            if output:
+                loaded = load_image(image.path, at_least=1024)
+                picture = draw_sightings(loaded.pixels, sightings, loaded.pixels.shape[1] / loaded.size[0])
+                write_image(overlays[image], picture, force=force)
+        except ImageError as error:
+            return error
+        return number, sightings
+
+    for image, (number, sightings) in inputs.each("Tracking", parallel_map(answer, enumerate(inputs.images))):
+        yield number, {"image": image.path}, sightings
+    inputs.finish()
+
+
+def _told(found: "Sighting") -> str:
+    x, y = found.corners.mean(axis=0)
+    return f"{found.label} around ({x:.0f}, {y:.0f}), {found.inliers} of {found.checked} landmarks verified"

@@ -1,0 +1,77 @@
+"""`lookalike train tracker`"""
+
+from collections.abc import Iterable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Argument, Option
+
+from lookalike.app.cli import options
+from lookalike.app.cli.console import counted, say, say_json
+from lookalike.app.cli.inputs import Inputs
+from lookalike.app.cli.track import use_threads, video_among
+
+if TYPE_CHECKING:
+    from lookalike.files.images import ImageSource
+
+
+def tracker(
+    data: Annotated[
+        list[str],
+        Argument(
+            metavar="DATA...",
+            help="Pictures of flat objects or folders of them, each labelled by its name; or one PLY or OBJ mesh.",
+        ),
+    ],
+    output: Annotated[Path, Option("-o", "--output", metavar="MODEL", help="The file to write.")],
+    width: Annotated[
+        list[float] | None,
+        Option(metavar="W", help="A flat target's real width, which poses need. Give one, or one for each."),
+    ] = None,
+    register: Annotated[
+        Path | None, Option(metavar="TABLE", help="Points on pictures of the mesh: image, x, y, X, Y, Z.")
+    ] = None,
+    harvest: Annotated[
+        str | None, Option(metavar="VIDEO|DIR", help="Also learn from these frames of the object.")
+    ] = None,
+    memory: Annotated[float, Option(metavar="MB", help="The most that each target's ferns may take.")] = 13,
+    val: Annotated[
+        str | None, Option(metavar="VIDEO|DIR", help="Count the frames here in which each target is found.")
+    ] = None,
+    features: Annotated[
+        Literal["keypoints"], Option(metavar="NAME", help="keypoints, the only kind that trackers use.")
+    ] = "keypoints",
+    force: options.Force = False,
+    threads: options.Threads = None,
+    as_json: options.Json = False,
+) -> None:
+    """Learn to find and follow objects from a picture of each, or from a mesh with registered pictures."""
+    from lookalike.files.model import check_model_output
+    from lookalike.track.training.train import train_tracker
+
+    use_threads(threads)
+    check_model_output(output, force=force)
+    with ExitStack() as stack:
+        harvested, held_out = (_frames(source, stack) if source else None for source in (harvest, val))
+        model = train_tracker(
+            Inputs(data).paths, width=width or None, register=register, harvest=harvested, memory=memory
+        )
+        model.save(output, force=force)
+        seen = [[each.label for each in sightings] for sightings in model.follow(held_out or [])]
+    found = {label: sum(label in labels for labels in seen) for label in model.labels}
+    if as_json:
+        checked = {"val": {"frames": len(seen), "found": found}} if val else {}
+        say_json({"model": str(output), **model.summary(), **checked})
+        return
+    say(f"Wrote {output}, which finds: {', '.join(model.labels)}")
+    for label in model.labels if val else []:
+        say(f"{label} is found in {found[label]:,} of {counted(len(seen), 'frame')} of {val}")
+
+
+def _frames(source: str, stack: ExitStack) -> Iterable["ImageSource"]:
+    from lookalike.files.video import reading_video
+
+    if video := video_among([source]):
+        return stack.enter_context(reading_video(video)).frames
+    return Inputs([source]).paths
