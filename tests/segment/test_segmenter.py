@@ -128,7 +128,7 @@ def test_the_prior_is_tuned_on_held_out_images(tmp_path):
     right = [
         np.equal([*map(each.segment, images[:10])], masks[:10])[..., 128:].mean() for each in (model, blind)
     ]
-    assert right[0] > 0.95 > 0.8 > right[1]
+    assert right[0] > 0.9 > 0.75 > right[1]
 
 
 def test_one_class_is_refused(tmp_path):

@@ -8,12 +8,14 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Real
+from os import PathLike
 from typing import Any, Self
 
 import numpy as np
 from PIL import Image
 
 from lookalike.base.errors import InputError, whole_number
+from lookalike.base.progress import notice
 from lookalike.base.threads import spans
 from lookalike.base.types import Array, Bytes, Floats
 from lookalike.files.depth import Range, checked_range
@@ -86,7 +88,11 @@ class Segmenter(Model):
         crop) or the same in more detail (a photograph, after training on thumbnails). Whichever scale makes
         it look more familiar is used.
         """
-        picture = Image.fromarray(load_image(image, value_range=self.value_range).pixels)
+        loaded = load_image(image, value_range=self.value_range)
+        if loaded.pages > 1:
+            name = image if isinstance(image, str | PathLike) else "The image"
+            notice(f"{name} has {loaded.pages:,} pages, of which only the first is labelled")
+        picture = Image.fromarray(loaded.pixels)
         if scale is None:
             ratio = self.side / math.sqrt(picture.width * picture.height)
             views = View(picture, self.scale), View(picture, self.scale * ratio)

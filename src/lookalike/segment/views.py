@@ -110,7 +110,7 @@ class View:
 
     @cached_property
     def pixels(self) -> Bytes:
-        return resampled(self.image, self.size, Window(0, 0, *self.size))
+        return np.asarray(self.image.resize(self.size, Image.Resampling.BICUBIC))
 
     def grid(self, cell: int) -> Size:
         """The columns and rows of cells that cover it."""

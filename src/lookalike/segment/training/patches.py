@@ -29,7 +29,7 @@ _MOST_WINDOWS, _MOST_OF_AN_IMAGE = 500, 48
 _GRAINS = 4  # Labels are counted at this many places along each side of a part.
 _UNITS, _BATCH, _MOST_STEPS, _FEWEST_STEPS = 128, 256, 1600, 300
 _RATE, _DECAY, _DROPPED = 3e-3, 3e-4, 0.2
-_BALANCE = 0.75
+_BALANCE, _HEAVIEST = 0.75, 10  # With more weight, a rare class would spill over its edges.
 _EXAMPLES = 1024
 
 
@@ -75,6 +75,7 @@ def fit_head(vectors: Array, counts: Bytes) -> tuple[Head, Array]:
     rng, classes = np.random.default_rng(0), counts.shape[2]
     in_patches = counts.sum(axis=1, dtype=np.uint8)
     weights = np.maximum(in_patches.sum(axis=0), 1).astype(np.float32) ** -_BALANCE
+    weights = np.minimum(weights, _HEAVIEST * weights.min())
     masses = np.concatenate([in_patches[start:stop] @ weights for start, stop in spans(len(counts), 1 << 14)])
     steps = int(np.clip(len(vectors) // 20, _FEWEST_STEPS, _MOST_STEPS))
     batches = rng.choice(len(vectors), (steps, _BATCH), p=masses / masses.sum(dtype=np.float64))

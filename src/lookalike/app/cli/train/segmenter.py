@@ -44,7 +44,7 @@ def segmenter(
         val=val,
         features=features,
         ignore=None if ignore is None else _parse_ignore(ignore),
-        value_range=None if value_range is None else options.parse_range(value_range),
+        value_range=options.parse_range(value_range),
     )
     model.save(output, force=force)
     facts = model.summary()
