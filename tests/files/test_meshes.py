@@ -1,3 +1,5 @@
+import struct
+
 import numpy as np
 import pytest
 import trimesh
@@ -54,6 +56,23 @@ def test_concave_and_mixed_faces_keep_their_area(read, write):
     assert area(read(name, write(vertices, [range(6), [0, 1, 2]]))) == pytest.approx(3.5)
 
 
+@pytest.mark.parametrize("order", ["<", ">", "text"])
+def test_ply_as_blender_and_meshlab_write_it(read, order):
+    """Faces of several sizes, among colours and texture coordinates."""
+    faces, encoding = [[0, 1, 2], [*range(6)]], {"<": "binary_little_endian", ">": "binary_big_endian"}
+    header = f"""ply\r\nformat {encoding.get(order, "ascii")} 1.0\r\ncomment café end_header
+        element vertex 6\nproperty uint8 red\nproperty float x\nproperty float y\nproperty double z
+        element face 2\nproperty list uchar uint vertex_index\nproperty list uchar float texcoord
+        element edge 0\nproperty int vertex1\r\nend_header\r\n"""
+    rows = [("Bffd", 10, x, y, 0) for x, y in ELL]
+    rows += [(f"B{len(face)}IB2f", len(face), *face, 2, 0.5, 0.5) for face in faces]
+    body = (
+        struct.pack(order + codes, *row) if order in encoding else " ".join(map(str, [*row, "\n"])).encode()
+        for codes, *row in rows
+    )
+    assert area(read("a.ply", header.encode() + b"".join(body))) == pytest.approx(3.5)
+
+
 def test_any_simple_polygon_is_covered_once():
     rng = np.random.default_rng(1)
     for corners in rng.integers(4, 30, 40):
@@ -97,6 +116,8 @@ def test_limits(read, monkeypatch, limit):
     monkeypatch.setattr(meshes, limit, 1)
     with pytest.raises(InputError, match="simplify it"):
         read("a.obj", TRIANGLE * 2)
+    with pytest.raises(InputError, match="simplify it"):
+        read("a.ply", ply(np.eye(3), [[0, 1, 2]] * 2))
 
 
 @pytest.mark.parametrize(("suffix", "options"), [("ply", {}), ("ply", {"encoding": "ascii"}), ("obj", {})])

@@ -1,11 +1,10 @@
 """Reading the surface of a 3-D model from a PLY or OBJ file.
 
-trimesh reads PLY. Its OBJ reader is not used: it counts relative indices from the end of the file, and
+trimesh's OBJ reader is not used: it counts relative indices from the end of the file, and
 returns polygons only after fanning them into triangles, which fills in the notch of a concave face.
 """
 
 import codecs
-import io
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,6 +14,7 @@ import numpy as np
 
 from lookalike.base.errors import InputError
 from lookalike.base.types import Array, Doubles, FilePath, Ints
+from lookalike.files.ply import read_ply
 
 MOST_BYTES = 50_000_000
 MOST_TRIANGLES = 250_000
@@ -66,26 +66,8 @@ def mesh_of(vertices: Array, polygons: _Polygons | Array) -> Mesh:
 
 
 def _read_ply(data: bytes) -> tuple[Array, _Polygons]:
-    from trimesh.exchange.ply import load_ply
-
-    try:
-        loaded = load_ply(io.BytesIO(data), fix_texture=False, skip_materials=True)
-        elements = loaded["metadata"]["_ply_raw"]
-        if "faces" not in loaded:
-            return np.empty((0, 3)), []
-        columns = elements["face"]["data"]
-        polygons = columns[
-            next(name for name in elements["face"]["properties"] if name.startswith("vertex_ind"))
-        ]
-    except Exception as error:  # It raises nearly every kind of error on damaged files.
-        raise ValueError(
-            f"it is damaged, or a binary PLY whose faces differ in size ({error}); "
-            "export it again in triangles"
-        ) from error
-    polygons = polygons["f1"] if polygons.dtype.names else polygons
-    if (len(loaded["vertices"]), len(polygons)) != (elements["vertex"]["length"], elements["face"]["length"]):
-        raise ValueError("it is cut short")
-    return loaded["vertices"], polygons
+    vertices, polygons = read_ply(data, MOST_TRIANGLES)
+    return np.array(vertices), polygons
 
 
 def _read_obj(data: bytes) -> tuple[Array, _Polygons]:
