@@ -73,6 +73,14 @@ def test_masks_as_people_save_them(tmp_path):
     assert np.array_equal(cut_out(pixels // 2 + 9, inside | True)[1:-1, 1:-1], pixels // 2 + 9)
 
 
+def test_masks_of_objects_that_run_off_the_image():
+    pixels, labels = pair("apple", 0)[0], np.zeros((48, 64), np.uint8)
+    labels[20:, :25], labels[20:, 25:50] = 1, 7
+    expected, opacity = cut_out(pixels, labels > 0), (labels > 0) * np.uint8(255)
+    for form in labels, np.dstack([0 * pixels, opacity]), np.dstack([pixels, opacity]):
+        assert np.array_equal(cut_out(pixels, form), expected)
+
+
 def test_masks_are_remembered_followed_and_forgotten(run):
     run("index images --features color")
     whole = run("search images new/images --json")

@@ -30,6 +30,10 @@ def two_tone(pale, dark, background):
     return np.where(mask, np.where(np.arange(220) < 110, pale, dark), background).astype(np.uint8)
 
 
+def cut_out(left, right):
+    return np.dstack([two_tone(left, right, 90)] * 3 + [np.array(painted())])
+
+
 def gap(a, b):
     distances = cdist(a.points, b.points)
     return max(distances.min(axis=0).max(), distances.min(axis=1).max())
@@ -63,6 +67,9 @@ FORMS = {
     "colours of one brightness": lambda: painted((200, 60, 60), (60, 130, 60), "RGB"),
     "black in alpha": lambda: painted((0, 0, 0, 255), (0, 0, 0, 0), "RGBA"),
     "white in alpha": lambda: painted((255, 255, 255, 255), (255, 255, 255, 0), "RGBA"),
+    "a cut-out, half white": lambda: cut_out(255, 0),
+    "a translucent cut-out": lambda: cut_out(0, 255) // 3,
+    "a stray clear pixel": lambda: np.dstack([painted(), 255 - 255 * np.eye(220, k=219, dtype=np.uint8)]),
     "a pale half": lambda: two_tone(225, 0, 255),
     "two labels": lambda: two_tone(1, 7, 0),
     "darker and lighter": lambda: two_tone(0, 255, 128),
@@ -122,6 +129,35 @@ def test_a_tightly_cropped_letter_is_not_taken_for_its_background(text):
         assert gap(find_outline(image), expected) < 1
 
 
+def test_the_gaps_of_a_small_letter_are_not_taken_for_a_convex_part():
+    whole = letter("Z", 20)
+    assert len(find_outline(whole.crop(ImageOps.invert(whole).getbbox())).sizes) == 1
+
+
+def test_a_tightly_cropped_convex_part_is_not_taken_for_its_corners():
+    house, plate = Image.new("L", (100, 80)), Image.new("L", (100, 80))
+    ImageDraw.Draw(house).polygon([(0, 79), (99, 79), (99, 30), (50, 0), (0, 30)], 255)
+    ImageDraw.Draw(plate).rounded_rectangle((0, 0, 99, 79), 15, 255)
+    for mask in map(np.array, (house, plate)):
+        assert max(gap(find_outline(each), find_outline(mask > 0)) for each in (mask, 255 - mask)) < 0.5
+
+
+def test_a_cut_out_is_turned_upright_and_may_hold_most_of_the_border():
+    pixels = np.full((40, 60, 4), 255, np.uint8)
+    pixels[:30, 10:, 3] = 0
+    image, file = Image.fromarray(pixels), io.BytesIO()
+    (exif := image.getexif())[274] = 6
+    image.save(file, "PNG", exif=exif)
+    assert gap(find_outline(file.getvalue()), find_outline(np.rot90(pixels[..., 3] > 0, -1))) < 0.1
+
+
+def test_a_small_shape_is_found_in_a_large_noisy_picture():
+    y, x = np.mgrid[:300, :300]
+    scan = np.random.default_rng(0).normal(np.where(np.hypot(x - 90, y - 70) < 6, 110, 200), 7)
+    points = find_outline(scan.astype(np.uint8)).points
+    assert np.hypot(*(points - [90, 70]).T) == pytest.approx(6, abs=1)
+
+
 def test_a_broken_line_drawing_gives_what_it_encloses():
     drawing = Image.new("L", (220, 220), 255)
     for stroke in np.split(blob(0), 8):
@@ -134,7 +170,8 @@ def test_a_broken_line_drawing_gives_what_it_encloses():
 @pytest.mark.parametrize("edges", [False, True])
 def test_a_blank_image_is_refused_by_name(tmp_path, edges):
     noise = np.random.default_rng(0).integers(240, 246, (50, 50), np.uint8)
-    for pixels in (np.zeros((30, 40), np.uint8), np.full((1, 1), 255, np.uint8), noise):
+    grain = np.random.default_rng(0).normal(200, 5, (80, 80)).astype(np.uint8)
+    for pixels in (np.zeros((30, 40), np.uint8), np.full((1, 1), 255, np.uint8), noise, grain):
         Image.fromarray(pixels).save(tmp_path / "empty.png")
         with pytest.raises(ImageError, match=r"empty\.png.*blank"):
             find_outline(tmp_path / "empty.png", edges=edges)

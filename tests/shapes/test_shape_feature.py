@@ -49,6 +49,14 @@ def test_a_blank_image_is_skipped_for_this_feature_alone(folder):
         report = Collection(folder, features=name).sync()
         assert [each.path for each in report.skipped if "blank" in each.reason] == ["blank.png", "void.png"]
     assert len(Collection(folder, features="color").search(drawn(0), 99)) == 17
+    assert len(Collection(folder, features="shape,mask").sync().skipped) == 2
+
+
+def test_a_blank_query_does_not_stop_its_batch(folder, tmp_path):
+    Image.new("L", (20, 20)).save(blank := tmp_path / "blank.png")
+    first, refused, last = Collection(folder, features="shape").search_many([drawn(0), blank, drawn(2)], 1)
+    assert [found.matches[0].labels["folder"] for found in (first, last)] == ["kind0", "kind2"]
+    assert "blank.png: it is blank" in str(refused.error)
 
 
 def test_evaluating_matches_each_pair_once_and_models_keep_the_matcher(folder, tmp_path, monkeypatch):
@@ -61,8 +69,7 @@ def test_evaluating_matches_each_pair_once_and_models_keep_the_matcher(folder, t
     answer = load(tmp_path / "model").predict(drawn(2, 33))
     assert answer.prediction == {"folder": "kind2"}
     assert answer.examples[0].distance == shapes.search(drawn(2, 33), 1)[0].distance
-    assert shapes.learn().before == 1
-    shapes.learn(method="lda")
+    assert shapes.learn(method="lda").before == 1
     assert shapes.search(drawn(2, 33), 1)[0].labels["folder"] == "kind2"
 
 

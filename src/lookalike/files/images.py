@@ -46,6 +46,7 @@ IMAGE_SUFFIXES = frozenset(
 )
 
 _STRIP_PIXELS = 1 << 21
+_SEE_THROUGH = 0.02  # Less than this share is a stray pixel or a rounded corner, and not a cut-out.
 _TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -80,6 +81,13 @@ class LoadedImage:
     """Pages or frames in the file. `pixels` holds the first."""
     deep: bool
     """Whether it has more than 8 bits a sample, so that the value range mattered."""
+    opacity: Bytes | None = None
+    """The alpha of `pixels`, if a fair part of the image is see-through."""
+
+    @property
+    def stencil(self) -> Bytes:
+        """What shows its shape best: `pixels`, or its opacity as white on black, in a frame of one pixel."""
+        return self.pixels if self.opacity is None else np.dstack([np.pad(self.opacity, 1)] * 3)
 
 
 @dataclass(frozen=True)
@@ -119,12 +127,12 @@ def load_image(
             if deep and keep_contrast and value_range and (reason := flattening(content, value_range)):
                 raise Unreadable(reason)
             strips = _array_strips(content, (value_range or fit_range([extremes(content)])) if deep else None)
-        image = _flatten(_assemble(strips, size, max(1, min(size) // at_least) if at_least else 1))
+        image = _assemble(strips, size, max(1, min(size) // at_least) if at_least else 1)
         if stored.orientation in _TURNS:
             image = image.transpose(_TURNS[stored.orientation])
         width, height = stored.size
         upright = (height, width) if stored.orientation in (5, 6, 7, 8) else (width, height)
-        return LoadedImage(np.array(image), upright, stored.pages, deep)
+        return LoadedImage(np.array(_flatten(image)), upright, stored.pages, deep, _opacity(image))
 
 
 def sample_range(source: ImageSource) -> Range | None:
@@ -278,6 +286,13 @@ def _assemble(strips: _Strips, size: tuple[int, int], factor: int) -> Image.Imag
         whole.paste(strip, (0, start // factor))
     assert whole is not None
     return whole
+
+
+def _opacity(image: Image.Image) -> Bytes | None:
+    if image.mode == "RGB":
+        return None
+    alpha = np.array(image.getchannel("A"))
+    return alpha if np.count_nonzero(alpha < alpha.max() // 2) > _SEE_THROUGH * alpha.size else None
 
 
 def _flatten(image: Image.Image) -> Image.Image:

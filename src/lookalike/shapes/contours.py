@@ -13,7 +13,7 @@ from lookalike.base.errors import InputError, whole_number
 from lookalike.base.types import Array, Bools, Doubles, Floats, Ints
 from lookalike.files.images import ImageError, ImageSource, load_image
 from lookalike.shapes.marching import zero_crossings
-from lookalike.shapes.silhouettes import Foreground, filled, silhouette
+from lookalike.shapes.silhouettes import BLANK, Foreground, filled, silhouette
 
 # Users store packed outlines, so these two numbers must never change.
 _POINTS, _MOST_RINGS = 256, 32
@@ -128,19 +128,21 @@ def find_outline(
 ) -> Outline:
     """The outline of the shape in a mask or on a plain background, or else an `ImageError`.
 
-    `foreground` says whether the shape is "light" or "dark", if the border does not. In a boolean array it is
-    what is true. With `edges`, the image is a line drawing and the shape is what that encloses. Without
-    `holes`, they are filled.
+    `foreground` says whether the shape is "light" or "dark", if the border does not. Otherwise it is what is
+    opaque in a cut-out, and what is true in a boolean array. With `edges`, the image is a line drawing and
+    the shape is what that encloses. Without `holes`, they are filled.
     """
     loaded = load_image(image, at_least=_WORKING_SIDE)
     if isinstance(image, np.ndarray) and image.dtype == bool and not foreground:
         values = loaded.pixels[..., 0] - np.float32(127.5)
+    elif loaded.opacity is not None and not foreground:
+        values = silhouette(loaded.stencil)[1:-1, 1:-1]
     else:
         values = silhouette(loaded.pixels, foreground)
     points, starts = zero_crossings(filled(values) if edges else values)
     if not len(points):
         name = os.fspath(image) if isinstance(image, str | os.PathLike) else "the image"
-        raise ImageError(name, "it is blank: there is no shape that stands out from the background")
+        raise ImageError(name, BLANK)
     points = (points + 0.5) * np.divide(loaded.size, values.shape[::-1]) - 0.5
     areas = _areas(points, starts)
     rings = [points[starts[k] : starts[k + 1]] for k in _worth_keeping(areas) if holes or areas[k] > 0]

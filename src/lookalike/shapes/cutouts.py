@@ -19,11 +19,12 @@ from lookalike.features.feature import MASKED, grey_square
 from lookalike.features.texture import Texture
 from lookalike.files.depth import Range
 from lookalike.files.images import ImageError, ImageSource, load_image
-from lookalike.shapes.silhouettes import silhouette
+from lookalike.shapes.silhouettes import border, silhouette
 
 _SIDE = 512
 _BACKGROUND = 1, 0, 2
 _SURROUNDS = 0.98  # A light area that takes this share of the border is the background.
+_MOST_LABELS = 8  # A mask with more colours has soft edges or JPEG's ripples.
 _TEXTURE_SIDE, _SCALES = 96, ((1, 4), (2, 8))
 _SLOPES = -0.04, -0.01, 0.01, 0.04
 
@@ -31,7 +32,7 @@ _SLOPES = -0.04, -0.01, 0.01, 0.04
 def cut_out(image: ImageSource, mask: ImageSource, *, value_range: Range | None = None) -> Bytes:
     """The object that a mask of the same size marks, as a query for examples that have masks.
 
-    The object is the mask's light part, unless that runs all around the border.
+    The object is the mask's light or opaque part, unless that runs all around the border.
     """
     name = os.fspath(image) if isinstance(image, str | os.PathLike) else "the image"
     its_mask = f"its mask {os.fspath(mask)}" if isinstance(mask, str | os.PathLike) else "its mask"
@@ -45,7 +46,8 @@ def cut_out(image: ImageSource, mask: ImageSource, *, value_range: Range | None 
         raise ImageError(name, f"{its_mask} is {next(sizes)} pixels, but the image is {next(sizes)}")
     # Decoders of different formats reduce by different factors.
     height, width = loaded.pixels.shape[:2]
-    inside = np.asarray(Image.fromarray(_object_in(marks.pixels)).resize((width, height)))
+    shades = marks.pixels if marks.opacity is None else marks.stencil[1:-1, 1:-1]
+    inside = np.asarray(Image.fromarray(_object_in(shades)).resize((width, height)))
     if not inside.any():
         raise ImageError(name, f"{its_mask} is empty")
     pixels = np.full((height + 2, width + 2, 3), _BACKGROUND, np.uint8)
@@ -55,13 +57,12 @@ def cut_out(image: ImageSource, mask: ImageSource, *, value_range: Range | None 
 
 
 def _object_in(mask: Bytes) -> Bools:
-    plain = not np.ptp(mask) or ((mask == 0) | (mask == 255)).all()
-    light = (mask[..., 0] | mask[..., 1] | mask[..., 2]) > 0 if plain else silhouette(mask, "light") > 0
-    return ~light if _border(light).mean() >= _SURROUNDS and not light.all() else light
-
-
-def _border(region: Bools) -> Bools:
-    return np.concatenate([region[0], region[-1], region[:, 0], region[:, -1]])
+    colours = [colour for _, colour in Image.fromarray(mask).getcolors(_MOST_LABELS) or []]
+    if len(colours) == 1 or (0, 0, 0) in colours:
+        light = (mask[..., 0] | mask[..., 1] | mask[..., 2]) > 0
+    else:
+        light = silhouette(mask, "light") > 0
+    return ~light if border(light).mean() >= _SURROUNDS and not light.all() else light
 
 
 def _inside(pixels: Bytes) -> Bools:
@@ -86,7 +87,7 @@ class Masked(Feature):
 
     def describe(self, pixels: Bytes) -> Floats:
         inside = _inside(pixels)
-        if _border(inside).any() or not inside.any():
+        if border(inside).any() or not inside.any():
             raise InputError(
                 "the examples have masks, so it needs one too: give --masks DIR, "
                 "or in Python pass lookalike.shapes.cut_out(image, mask)"

@@ -7,7 +7,7 @@ from scipy.ndimage import gaussian_filter
 from lookalike.base.types import Bytes, Floats
 from lookalike.features.feature import Feature
 from lookalike.files.images import ImageError
-from lookalike.shapes.silhouettes import silhouette
+from lookalike.shapes.silhouettes import BLANK, silhouette
 
 _CELLS = 24
 _REACH = 2.2  # From the centre to the picture's edge, in the shape's root-mean-square radii.
@@ -24,7 +24,7 @@ class GlobalShape(Feature):
     def describe(self, pixels: Bytes) -> Floats:
         inside = silhouette(pixels) > 0
         if not inside.any():
-            raise ImageError("the image", "it is blank: no shape stands out from the background")
+            raise ImageError("the image", BLANK)
         places = np.array(np.nonzero(inside))[::-1] + 0.5
         centre, reach = places.mean(axis=1), _REACH * np.sqrt(places.var(axis=1).sum() + 1 / 6)
         corner, side = np.floor(centre - reach), np.ceil(2 * reach) + 1

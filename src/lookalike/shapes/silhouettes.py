@@ -4,15 +4,19 @@ from typing import Literal
 
 import numpy as np
 from scipy import ndimage
+from scipy.spatial import ConvexHull
 
 from lookalike.base.errors import InputError
 from lookalike.base.types import Array, Bools, Bytes, Floats
 
 Foreground = Literal["light", "dark"] | None
+BLANK = "it is blank: no shape stands out from the background"
 
 _FAINTEST = 12  # Less contrast than this is noise, unless the picture is a mask of small numbers.
+_MOST_PIECES, _ABOVE_NOISE = 32, 8  # Noise falls into more pieces, and stays under so many of its medians.
 _CLEAR_BORDER = 0.9  # A colour that takes this share of the border is the background.
 _BOLDEST = 0.45  # No square this wide, as a share of the picture, fits inside a stroke.
+_LEAST_CONVEX = 32  # Pixels a side. In a smaller picture, too much passes for convex.
 _GAP = 0.02  # The widest gap that is closed in a line drawing, as a share of the drawing's size.
 _EIGHT_WAYS = np.ones((3, 3), bool)
 
@@ -24,10 +28,9 @@ def silhouette(pixels: Bytes, foreground: Foreground = None) -> Floats:
     """
     if foreground not in (None, "light", "dark"):
         raise InputError(f"foreground must be 'light', 'dark' or None, not {foreground!r}")
-    border = _border(pixels)
-    background = _median(border)
+    background = _median(border(pixels))
     contrast = _contrast(pixels, background)
-    flat = np.mean(_border(contrast) == 0) >= _CLEAR_BORDER
+    flat = np.mean(border(contrast) == 0) >= _CLEAR_BORDER
     if foreground or not flat:
         background = _background(pixels, foreground)
         contrast = _contrast(pixels, background)
@@ -35,8 +38,11 @@ def silhouette(pixels: Bytes, foreground: Foreground = None) -> Floats:
     level = _split(counts)
     if flat:
         level = _lowered_to_pale_parts(contrast, level)
-    elif not counts[_FAINTEST:].any() and not _is_tidy(contrast > level):
-        level = 255
+    elif not _is_tidy(contrast > level):
+        if not counts[_FAINTEST:].any():
+            level = 255
+        elif ndimage.label(contrast > level)[1] > _MOST_PIECES:  # Otsu's method may have split the noise.
+            level = max(level, _ABOVE_NOISE * float(np.median(contrast)) + 0.5)
     return contrast - np.float32(level)
 
 
@@ -52,7 +58,8 @@ def filled(drawing: Floats) -> Floats:
     return np.where(solid[inner, inner] & ~lines, drawing.max(), drawing)
 
 
-def _border(image: Array) -> Array:
+def border(image: Array) -> Array:
+    """The pixels along the four sides."""
     return np.concatenate([image[0], image[-1], image[:, 0], image[:, -1]])
 
 
@@ -83,7 +90,7 @@ def _background(pixels: Bytes, foreground: Foreground) -> Array:
     channel = pixels[..., pixels.var(axis=(0, 1)).argmax()]
     high = channel > _split(np.bincount(channel.ravel()))
     if not high.any():
-        return _median(_border(pixels))
+        return _median(border(pixels))
     if foreground:
         high_is_shape = (pixels[high].mean() > pixels[~high].mean()) == (foreground == "light")
     else:
@@ -93,7 +100,7 @@ def _background(pixels: Bytes, foreground: Foreground) -> Array:
 
 def _is_shape(region: Bools) -> bool:
     """Whether the shape is this region rather than the rest of the picture."""
-    share = _border(region).mean()
+    share = border(region).mean()
     if 1 - _CLEAR_BORDER < share < _CLEAR_BORDER:
         # A tight crop, such as of a letter H, may leave most of the border to the shape.
         cropped = _looks_cropped(region)
@@ -103,14 +110,18 @@ def _is_shape(region: Bools) -> bool:
 
 
 def _looks_cropped(region: Bools) -> bool:
-    """Whether one piece of it reaches all four sides and cuts the rest apart, as a letter's strokes do."""
+    """Whether one piece of it reaches all four sides and cuts the rest apart, as strokes or a convex part."""
     pieces = ndimage.label(region, _EIGHT_WAYS)[0]
     main = pieces == np.bincount(pieces[region]).argmax()
     # The outermost pixels of a smooth edge may be too faint to count.
     spans = main[:2].any() and main[-2:].any() and main[:, :2].any() and main[:, -2:].any()
     rest = np.bincount(ndimage.label(~main)[0].ravel())[1:]
-    broad = ndimage.minimum_filter(main, 1 + int(_BOLDEST * min(main.shape)), mode="constant").any()
-    return bool(spans and not broad and np.count_nonzero(rest > rest.sum() / 100) > 1)
+    if not spans or np.count_nonzero(rest > rest.sum() / 100) < 2:
+        return False
+    if not ndimage.minimum_filter(main, 1 + int(_BOLDEST * min(main.shape)), mode="constant").any():
+        return True
+    rim = np.argwhere(main & ~ndimage.binary_erosion(main))
+    return bool(min(main.shape) >= _LEAST_CONVEX and ConvexHull(rim).volume - main.sum() < rest.sum() / 10)
 
 
 def _is_tidy(region: Bools) -> bool:
