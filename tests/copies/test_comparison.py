@@ -2,7 +2,7 @@ import io
 
 import numpy as np
 import pytest
-from PIL import Image, ImageDraw, ImageEnhance, ImageFont
+from PIL import Image, ImageDraw, ImageEnhance, ImageFont, ImageOps
 
 from benchmarks import edits
 from lookalike.copies import Sketch, candidate_pairs, compare, sketch_of
@@ -169,3 +169,104 @@ def test_candidates_hold_the_copies_and_stay_few():
     pairs = candidate_pairs(sketches, np.arange(40), np.arange(40)).tolist()
     assert all([row, row + 20] in pairs for row in range(20)) and len(pairs) < 80
     assert len(candidate_pairs(sketches[:1] * 200, np.arange(200), np.arange(200))) <= 200 * 11
+
+
+def photograph(name):
+    return Image.fromarray(getattr(pytest.importorskip("skimage.data"), name)()).convert("RGB")
+
+
+@pytest.mark.parametrize(
+    ("name", "enhancer"),
+    [
+        ("astronaut", ImageEnhance.Brightness),
+        ("moon", ImageEnhance.Brightness),
+        ("camera", ImageEnhance.Contrast),
+    ],
+)
+def test_highlights_that_turn_white_and_rare_colours_are_no_change(name, enhancer):
+    photo = photograph(name)
+    assert compare(photo, enhancer(photo).enhance(1.4)).kind == "edited"
+
+
+def test_a_palette_excuses_bands(tmp_path):
+    photo = photograph("chelsea")
+    photo.quantize(128).save(tmp_path / "copy.gif")
+    assert compare(photo, tmp_path / "copy.gif").kind == "edited"
+
+
+def barred(image, opacity):
+    image = image.copy()
+    draw = ImageDraw.Draw(image, "RGBA")
+    draw.rectangle((0, image.height * 0.87, *image.size), (0, 0, 0, opacity))
+    draw.text((4, image.height - 14), "a small caption", "white")
+    return image
+
+
+def with_words_below(image):
+    image = ImageOps.expand(image, (0, 0, 0, image.height // 5), "white")
+    ImageDraw.Draw(image).text(
+        (10, image.height * 0.88), "Our trip in May", "black", font_size=image.height // 13
+    )
+    return image
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda image: barred(image, 255),
+        lambda image: barred(image, 140),
+        with_words_below,
+        lambda image: ImageOps.expand(image, 30, "white"),
+        lambda image: ImageOps.colorize(image.convert("L"), "#201000", "#fff0d0"),
+    ],
+)
+def test_the_original_is_told_from_its_barred_framed_or_sepia_copy(edit):
+    photo = photograph("astronaut").reduce(2)
+    for found in (compare(photo, edit(photo)), compare(edit(photo), photo).reversed()):
+        assert (found.kind, found.forward.lossy, found.backward.lossy) == ("edited", True, False)
+
+
+def test_a_grey_original_is_not_made_from_its_sepia_copy():
+    grey = PHOTO.convert("L")
+    found = compare(grey, ImageOps.colorize(grey, "#301800", "#fff0c0"))
+    assert found.is_copy and not found.backward.lossy
+
+
+def test_dark_frames_with_a_time_stamp_are_not_copies():
+    frames = [noisy(Image.new("RGB", (320, 240), (6, 6, 6)), seed, 2) for seed in (0, 1)]
+    for frame in frames:
+        ImageDraw.Draw(frame).text((8, 220), "CAM 1  2024-05-01 03:14", "white", font_size=14)
+    assert not compare(*frames).is_copy
+    assert compare(frames[0], frames[0].transpose(Image.Transpose.FLIP_LEFT_RIGHT)).is_copy
+
+
+def test_two_deep_exposures_of_one_field_are_not_copies():
+    field, rng = np.asarray(PHOTO.convert("L")) * 16.0 + 100, np.random.default_rng(0)
+    first, second = (rng.normal(field, 30).clip(0, 4095).astype(np.uint16) for _ in range(2))
+    assert compare(first, second).kind == "similar" and compare(first, first[:, ::-1]).is_copy
+
+
+def test_a_hand_that_shook_is_no_tilt():
+    wide, frame = scene(1, (200, 160)), (20, 20, 180, 140)
+    first, second = (wide.rotate(angle, Image.Resampling.BICUBIC).crop(frame) for angle in (0, 2.5))
+    assert compare(noisy(first, 0), noisy(second, 1)).kind == "similar"
+    assert compare(first, noisy(first.rotate(2.5, Image.Resampling.BICUBIC), 1)).kind == "edited"
+
+
+def test_bites_out_of_a_silhouette_are_no_caption():
+    whole = Image.new("L", (400, 400))
+    ImageDraw.Draw(whole).polygon([(20, 60), (380, 20), (340, 380), (150, 330), (60, 390)], 255)
+    bitten = whole.copy()
+    for left in range(100, 300, 40):
+        ImageDraw.Draw(bitten).rectangle((left, 150, left + 14, 190), 0)
+    assert not compare(whole, bitten).is_copy
+
+
+def test_a_caption_may_hide_a_corner_of_a_subject_on_plain_ground():
+    product = Image.new("RGB", (220, 170))
+    product.paste(PHOTO.point(lambda value: value // 2 + 100), (30, 10))
+    product.paste("white", (100, 130, 112, 152))
+    copy = product.copy()
+    copy.paste("black", (0, 140, 220, 170))
+    ImageDraw.Draw(copy).text((8, 142), "Half price until Monday", "white", font_size=18)
+    assert compare(product, copy).forward.names == ("captioned",)

@@ -15,12 +15,16 @@ from lookalike.geometry.filtering import blurred
 _MOST_BANDS, _MOST_THICKNESS, _LEAST_ELONGATION = 3, 0.36, 2.0
 _GAP = 3  # Pixels
 _INK, _LEAST_STROKES = 10.0, 4
-_LEAST_SHARPENING = 1.1
+_LEAST_SHARPENING, _FAR_MORE = 1.1, 2.4
+_BAR_LENGTH, _LEAST_DULLING, _FAINT = 0.9, 1.3, 0.7
 _MOST_HIDDEN = 0.45  # Of the source's detail. A band that holds more is the subject itself.
 
 
-def caption_area(found: Differences, changed: Bools, tilt: float) -> Bools | None:
-    """The bands that hold all that has changed, if they are captions. `tilt` is that of the copy's axes."""
+def caption_area(found: Differences, changed: Bools, tilt: float) -> tuple[Bools, float] | None:
+    """The bands that hold all that has changed, if they are captions, and the evidence for the weakest.
+
+    `tilt` is that of the copy's axes.
+    """
     ys, xs = np.ix_(*(np.arange(side, dtype=np.float32) for side in changed.shape))
     for degrees in dict.fromkeys((0, 90, -tilt, 90 - tilt)):
         cosine, sine = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
@@ -31,35 +35,43 @@ def caption_area(found: Differences, changed: Bools, tilt: float) -> Bools | Non
             across[found.shared]
         ):
             continue
-        area = np.zeros_like(changed)
+        area, evidence = np.zeros_like(changed), math.inf
         for band in bands:
             strip = (across >= band[0] - _GAP) & (across <= band[-1] + _GAP) & found.shared
             extent = along[strip & changed]
             strip &= (along >= extent.min() - _GAP) & (along <= extent.max() + _GAP)
-            if np.ptp(extent) < _LEAST_ELONGATION * np.ptp(band) or not _is_written(
-                found, strip, abs(sine) > 0.7
-            ):
+            long = np.ptp(extent) >= _LEAST_ELONGATION * np.ptp(band)
+            full = np.ptp(extent) > _BAR_LENGTH * np.ptp(along[found.shared])
+            written = _writing(found, strip, upright=abs(sine) > 0.7, full=bool(full)) if long else 0.0
+            if not (evidence := min(evidence, written)):
                 break
             area |= strip
         else:
             hidden = np.square(found.slope[area]).sum() / np.square(found.slope[found.shared]).sum().clip(1)
-            return area if hidden <= _MOST_HIDDEN else None
+            return (area, evidence) if hidden <= _MOST_HIDDEN else None
     return None
 
 
-def _is_written(found: Differences, strip: Bools, upright: bool) -> bool:
+def _writing(found: Differences, strip: Bools, *, upright: bool, full: bool) -> float:
+    """The evidence that writing was added to a strip, or 0. A `full` one runs from side to side."""
     box = np.ix_(strip.any(axis=1), strip.any(axis=0))
-    inside, fine = strip[box], found.fine[box]
-    now, before = steepness(found.actual[box])[inside], steepness(found.expected[box])[inside]
-    if spread(now) < _LEAST_SHARPENING * spread(before) and spread(now**2) < _LEAST_SHARPENING**2 * spread(
-        before**2
-    ):
-        return False
-    if _replaces_marks(found.expected[box][inside], found.actual[box][inside], before):
-        return False
-    ink = (fine - blurred(fine, 2.0) > _INK) & inside
-    strokes = np.diff(ink, axis=int(not upright)).sum(axis=int(not upright)) // 2
-    return bool(strokes.max() >= _LEAST_STROKES)
+    inside, old, new, fine = strip[box], found.expected[box], found.actual[box], found.fine[box]
+    before, now = steepness(old)[inside], steepness(new)[inside]
+
+    def has_strokes(grey: Floats) -> bool:
+        ink, axis = (grey - blurred(grey, 2.0) > _INK) & inside, int(not upright)
+        return bool(np.diff(ink, axis=axis).sum(axis=axis).max() // 2 >= _LEAST_STROKES)
+
+    overall, peak = ((spread(now**n) / max(spread(before**n), 1e-6)) ** (1 / n) for n in (1, 2))
+    dulling = 1.0
+    if full and np.median(np.abs(fine[inside])) > _INK:  # A bar flattens the ground between the strokes.
+        dulling = float((np.quantile(before, 0.3) + _FAINT) / (np.quantile(now, 0.3) + _FAINT))
+    if max(overall, peak) < _LEAST_SHARPENING and not (dulling > _LEAST_DULLING and has_strokes(new)):
+        return 0.0
+    # Other words have about as many strokes as the old. A caption that hides a bit of the subject has more.
+    if overall < _FAR_MORE and _replaces_marks(old[inside], new[inside], before):
+        return 0.0
+    return float(peak * math.sqrt(dulling)) if has_strokes(fine) else 0.0
 
 
 def _replaces_marks(old: Floats, new: Floats, steep: Floats) -> bool:

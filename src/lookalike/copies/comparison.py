@@ -12,9 +12,18 @@ from lookalike.copies.captions import caption_area
 from lookalike.copies.differences import LUMA, Differences, differences, spread
 from lookalike.copies.guesses import guess_transforms
 from lookalike.copies.naming import Edits, beyond, looks_of, name_edits
-from lookalike.copies.overlay import Overlay, aligned, coarse_factor, finely_aligned, overlay, tilt_of
+from lookalike.copies.overlay import (
+    Overlay,
+    aligned,
+    coarse_factor,
+    corner_fill,
+    finely_aligned,
+    overlay,
+    tilt_of,
+)
 from lookalike.copies.picture import Picture
 from lookalike.copies.sketch import TINY, sketch_of
+from lookalike.copies.stencils import contours_part
 from lookalike.files.images import ImageSource
 from lookalike.geometry.transforms import corners, inverse, resizing, scale_of, transformed, turn_of
 
@@ -22,9 +31,11 @@ SAME_PIXELS, EDITED, SIMILAR, DIFFERENT = "same-pixels", "edited", "similar", "d
 
 _BURST = timedelta(minutes=10)  # Correcting a clock's time zone moves it by more.
 _MOST_WARP = 0.02
+_MOST_SHAKE = 4.0  # Degrees
 # The share of the inner picture that may lie outside the other. A tilted one has filled corners there.
 _MOST_BEYOND, _MOST_IF_TILTED = 0.25, 0.45
 _FEWEST_PIXELS = 30
+_CERTAIN = 3.0
 _SLACK, _SLACK_BESIDE_CAPTION = 1.2, 0.5  # Grey levels. Where a part is excused, the rest must agree closely.
 
 
@@ -71,10 +82,15 @@ def verify(first: Picture, second: Picture, guesses: list[Doubles]) -> Compariso
             continue
         kind = SIMILAR
         for matrix in _edits_near(first, second, guess, rough) if possible else ():
-            if found := _as_edit(first, second, matrix):
-                return found
-            if found := _as_edit(second, first, inverse(matrix)):
-                return found.reversed()
+            if not _tiny(first, second) and contours_part(first, second, matrix):
+                continue
+            forward, evidence = _as_edit(first, second, matrix)
+            if evidence < _CERTAIN:  # Either picture may pass for the captioned one.
+                backward, rival = _as_edit(second, first, inverse(matrix))
+                if backward and rival > evidence:
+                    return backward.reversed()
+            if forward:
+                return forward
     return Comparison(kind)
 
 
@@ -108,7 +124,7 @@ def _edits_near(first: Picture, second: Picture, guess: Doubles, rough: Doubles)
         return
     matrix = finely_aligned(first, second, rough)
     if matrix is not None and _warp(matrix) <= _MOST_WARP:
-        outside = beyond(first, second, matrix)[0], beyond(second, first, inverse(matrix))[0]
+        outside = beyond(first, second, matrix).share, beyond(second, first, inverse(matrix)).share
         if min(outside) <= (_MOST_IF_TILTED if tilt_of(matrix) else _MOST_BEYOND):
             yield matrix
 
@@ -118,29 +134,33 @@ def _warp(matrix: Doubles) -> float:
     return float(longest / shortest - 1)
 
 
-def _as_edit(source: Picture, copy: Picture, matrix: Doubles) -> Comparison | None:
+def _as_edit(source: Picture, copy: Picture, matrix: Doubles) -> tuple[Comparison | None, float]:
+    """The edits, if that is what the copy shows, and the evidence that they went this way round."""
     laid = overlay(source, copy, matrix)
     if laid.shared.sum() < _FEWEST_PIXELS:
-        return None
+        return None, 0.0
     found = differences(laid)
     if _tiny(source, copy):
         if not _tiny_ones_agree(source, copy, laid, found):
-            return None
-    elif _camera_moved(source, copy, matrix) and spread(found.fine[laid.shared]) > 1:
-        return None
-    if captioned := bool((changed := found.changed()).any()):
-        # On a page, added words make another page.
-        if (
-            source.is_page
-            or _tiny(source, copy)
-            or (area := caption_area(found, changed, tilt_of(matrix))) is None
-        ):
-            return None
+            return None, 0.0
+    elif _next_frame(source, copy, matrix) and spread(found.fine[laid.shared]) > 1:
+        return None, 0.0
+    if found.are_dark_frames(laid.source):
+        return None, 0.0
+    changed = found.changed(banded=copy.provenance.palette and not source.provenance.palette)
+    evidence = math.inf
+    if captioned := bool(changed.any()):
+        # Added words make another page, and added strokes another shape.
+        if _tiny(source, copy) or source.is_page or source.is_silhouette:
+            return None, 0.0
+        if (caption := caption_area(found, changed, tilt_of(matrix))) is None:
+            return None, 0.0
+        area, evidence = caption
         laid = replace(laid, shared=laid.shared & ~area)
     if not found.only_noise(laid.shared, _SLACK_BESIDE_CAPTION if captioned else _SLACK):
-        return None
+        return None, 0.0
     old, new = looks_of(source, copy, laid, captioned)
-    return Comparison(EDITED, name_edits(old, new, matrix), name_edits(new, old, inverse(matrix)))
+    return Comparison(EDITED, name_edits(old, new, matrix), name_edits(new, old, inverse(matrix))), evidence
 
 
 def _tiny_ones_agree(source: Picture, copy: Picture, laid: Overlay, found: Differences) -> bool:
@@ -155,15 +175,13 @@ def _tiny_ones_agree(source: Picture, copy: Picture, laid: Overlay, found: Diffe
     return spread(found.fine[laid.shared]) <= allowed and unexplained <= 2 * allowed
 
 
-def _camera_moved(source: Picture, copy: Picture, matrix: Doubles) -> bool:
-    """A frame of the same size that has slid by a pixel or more is the next shot, or the next tile."""
+def _next_frame(source: Picture, copy: Picture, matrix: Doubles) -> bool:
+    """Whether any noise between them shows a second exposure, or the next tile, rather than an edit."""
     mirrored, degrees = turn_of(matrix)
+    if source.size != copy.size or abs(scale_of(matrix) - 1) > 0.01 or mirrored or abs(degrees) > _MOST_SHAKE:
+        return False
+    if abs(degrees) > 1.5:  # An editor would have had to fill the corners.
+        return all(corner_fill(np.asarray(picture.image)) is None for picture in (source, copy))
     centre = np.array([source.size]) / 2
     slid = np.abs(transformed(matrix, centre) - centre).max() > 0.9
-    return (
-        source.size == copy.size
-        and abs(scale_of(matrix) - 1) < 0.01
-        and not mirrored
-        and abs(degrees) < 1.5
-        and slid
-    )
+    return bool(slid) or (source.deep and copy.deep)  # Deep files have no compression noise.

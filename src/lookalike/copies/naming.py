@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import ndimage
 
 from lookalike.base.types import Bytes, Doubles, Floats
 from lookalike.copies.differences import LUMA, spread
@@ -31,7 +32,7 @@ class Edits:
 
     names: tuple[str, ...] = ()
     lossy: bool = False
-    """Whether that shows it to be made from the other: it is cropped, tilted, captioned or grey."""
+    """Whether that shows it to be made from the other: it is cropped, framed, tilted, captioned or grey."""
 
 
 def looks_of(source: Picture, copy: Picture, laid: Overlay, captioned: bool) -> tuple[Look, Look]:
@@ -45,14 +46,30 @@ def looks_of(source: Picture, copy: Picture, laid: Overlay, captioned: bool) -> 
     return Look(source, sample(laid.source), False), Look(copy, sample(laid.copy), captioned)
 
 
-def beyond(picture: Picture, other: Picture, matrix: Doubles) -> tuple[float, bool]:
-    """The share of a picture that lies outside the other's frame, and whether that part is blank."""
+@dataclass(frozen=True)
+class Beyond:
+    """The part of a picture that lies outside the other's frame."""
+
+    share: float
+    blank: bool
+    margin: bool
+    """Whether the picture ends abruptly at that frame, before plain ground that may bear words."""
+
+
+def beyond(picture: Picture, other: Picture, matrix: Doubles) -> Beyond:
     grey = picture.level(_SIDE / math.sqrt(math.prod(picture.size)))
     size = grey.shape[::-1]
     onto = matrix @ resizing(size, picture.size)
-    clear = grey[~covered(size, onto, other.size, -2 * scale_of(onto))]
-    blank = not len(clear) or (np.abs(clear - np.median(clear)) > 12).mean() < 0.05
-    return 1 - float(covered(size, onto, other.size).mean()), bool(blank)
+    inside, clear = covered(size, onto, other.size), ~covered(size, onto, other.size, -2 * scale_of(onto))
+    share = 1 - float(inside.mean())
+    if not clear.any():
+        return Beyond(share, True, False)
+    seam = clear & covered(size, onto, other.size, -3.5 * scale_of(onto))
+    edge = inside & ndimage.binary_dilation(clear, iterations=5)
+    marked = np.abs(grey - np.median(grey[seam if seam.any() else clear])) > 12
+    margin = seam.any() and edge.any() and marked[seam].mean() < 0.1 and marked[edge].mean() > 0.5
+    margin = bool(margin and marked[clear].mean() < 0.5)
+    return Beyond(share, margin or bool(marked[clear].mean() < 0.05), margin)
 
 
 def name_edits(old: Look, new: Look, matrix: Doubles) -> Edits:
@@ -63,13 +80,12 @@ def name_edits(old: Look, new: Look, matrix: Doubles) -> Edits:
         names.append(f"resized to {wide:.0%} by {high:.0%}")
     elif abs(scale_of(matrix) - 1) > 0.006:
         names.append(f"resized to {scale_of(matrix):.0%}")
-    lost, lost_blank = beyond(old.picture, new.picture, matrix)
-    gained, gained_blank = beyond(new.picture, old.picture, inverse(matrix))
+    lost, gained = beyond(old.picture, new.picture, matrix), beyond(new.picture, old.picture, inverse(matrix))
     unnoticed = 0.13 if tilted else 0.0  # Tilting alone cuts corners off.
-    if lost > unnoticed:
-        names.append(f"cropped to {min(1 - lost, 0.99):.0%}")
-    if gained > unnoticed and not (tilted and gained_blank):
-        names.append("padded" if gained_blank else "less cropped")
+    if lost.share > unnoticed:
+        names.append(f"cropped to {min(1 - lost.share, 0.99):.0%}")
+    if gained.share > unnoticed and not (tilted and gained.blank):
+        names.append("padded" if gained.blank else "less cropped")
     mirrored, degrees = turn_of(matrix)
     if mirrored:
         names.append("mirrored")
@@ -82,8 +98,16 @@ def name_edits(old: Look, new: Look, matrix: Doubles) -> Edits:
     rougher = new.picture.provenance.coarseness > 1.5 * max(old.picture.provenance.coarseness, 6)
     if rougher or not names:
         names.append("recompressed")
-    framed = tilted and gained > 0.01 and gained_blank
-    return Edits(tuple(names), new.captioned or tone == "grey" or not lost_blank or framed)
+    framed = gained.margin or (tilted and gained.share > 0.01 and gained.blank)
+    drained = _variety(new.colours) < _GREY and _variety(old.colours) > _COLOURED
+    return Edits(tuple(names), new.captioned or drained or not lost.blank or framed)
+
+
+def _variety(colours: Floats) -> float:
+    """The spread of tints among pixels of one brightness. Sepia has no more of it than grey."""
+    greys = colours @ LUMA
+    tints, powers = colours - greys[:, None], np.vander(greys / 255, 4)
+    return spread((tints - powers @ np.linalg.lstsq(powers, tints, rcond=None)[0]).ravel())
 
 
 def _tone(old: Floats, new: Floats) -> str | None:

@@ -93,7 +93,7 @@ def overlay(source: Picture, copy: Picture, matrix: Doubles) -> Overlay:
     )
     over = np.asarray(small.transform(grid, Image.Transform.AFFINE, laid[:2].ravel().tolist(), method))
     shared = covered(grid, laid, reduced, _MARGIN)
-    if tilt_of(matrix) and (fill := _corner_fill(np.asarray(small))) is not None:
+    if tilt_of(matrix) and (fill := corner_fill(np.asarray(small))) is not None:
         # What was tilted is a rectangle along the source's axes. If it was a crop, fill surrounds it.
         shown = shared & (np.abs(over[..., 1].astype(np.int16) - fill) > 24)
         shared &= _inside(shown.sum(axis=0)) & _inside(shown.sum(axis=1))[:, None]
@@ -105,7 +105,7 @@ def _inside(counts: Doubles) -> Bools:
     return np.asarray((places >= marked.argmax() + 2) & (places < len(marked) - marked[::-1].argmax() - 2))
 
 
-def _corner_fill(pixels: Bytes) -> int | None:
+def corner_fill(pixels: Bytes) -> int | None:
     """The grey level of a corner that is black or white, or that shares its grey with another."""
     colours = pixels[[0, 0, -1, -1], [0, -1, 0, -1]].astype(int)
     greys = colours[np.ptp(colours, axis=1) < 16, 1]

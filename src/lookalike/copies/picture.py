@@ -25,6 +25,7 @@ from lookalike.geometry.transforms import Size
 _SIDE, _PAGE_SIDE = 560, 1600
 _STEP_OF_OTHER_CODECS = 20.0
 _LEAST_WORDS = 8
+_COLOURS_OF_A_DRAWING = 32
 
 
 @dataclass(frozen=True)
@@ -35,22 +36,27 @@ class Provenance:
     """The step to which compression rounded it, in grey levels: 0 if lossless, 1 for the best JPEG."""
     taken: tuple[datetime, str] | None = None
     """When the shutter opened, and the digits of the fraction of that second, if known."""
+    palette: bool = False
+    """Whether many colours have been rounded to a palette, as in a GIF of a photograph."""
 
 
 def provenance_of(path: Path) -> Provenance:
     """Read the header. A file that Pillow cannot open tells nothing."""
-    coarseness, taken = 0.0, None
+    coarseness, taken, palette = 0.0, None, False
     with suppress(Exception), hushed(), path.open("rb") as file:  # Broken metadata raises anything.
         image = open_header(file)
         if tables := getattr(image, "quantization", None):
             coarseness = float(np.reshape(tables[0], (8, 8))[:4, :4].mean())
         elif image.format in ("WEBP", "AVIF", "HEIF"):
             coarseness = _STEP_OF_OTHER_CODECS
+        elif image.mode == "P":
+            colours = np.unique(np.reshape(image.getpalette() or [], (-1, 3)), axis=0)
+            palette = int(np.count_nonzero(np.ptp(colours, axis=1))) > _COLOURS_OF_A_DRAWING
         if "exif" in image.info:
             tags = image.getexif().get_ifd(ExifTags.IFD.Exif)
             second = datetime.strptime(tags[ExifTags.Base.DateTimeOriginal][:19], "%Y:%m:%d %H:%M:%S")
             taken = second, str(tags.get(ExifTags.Base.SubsecTimeOriginal, "")).strip(" \0")
-    return Provenance(coarseness, taken)
+    return Provenance(coarseness, taken, palette)
 
 
 class Picture:
@@ -61,7 +67,7 @@ class Picture:
         self._source = source
         self._image = Image.fromarray(loaded.pixels)
         self._levels: dict[int, Floats] = {}
-        self.size, self.pages = loaded.size, loaded.pages
+        self.size, self.pages, self.deep = loaded.size, loaded.pages, loaded.deep
         self.provenance = (
             provenance_of(Path(source)) if isinstance(source, str | os.PathLike) else Provenance()
         )
@@ -81,6 +87,12 @@ class Picture:
         ]
         areas = np.bincount(marks.ravel(), minlength=count + 1)
         return len(small) >= _LEAST_WORDS and bool(areas[small].sum() > 0.25 * areas[1:].sum())
+
+    @cached_property
+    def is_silhouette(self) -> bool:
+        """Whether it has just two tones, as a mask or a glyph has."""
+        grey = np.asarray(self._image.convert("L")).astype(np.int16)
+        return bool((np.minimum(grey - grey.min(), grey.max() - grey) < 10).mean() > 0.97)
 
     @cached_property
     def image(self) -> Image.Image:
