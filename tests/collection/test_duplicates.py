@@ -307,3 +307,92 @@ def test_the_command_reports_moves_and_remembers(family, run):
     run("dupes photos --withdraw a.png small.png")
     assert "resized to 75%" in run("dupes photos").out
     assert Collection("photos", auto_sync=False).info().features == []  # No image had to be described.
+
+
+def test_one_class_in_two_splits_agrees_and_other_folders_need_a_word(run):
+    put("photos/train/cat/a.png"), put("photos/test/cat/a.png")
+    put("photos/2019/b.png", 1), put("photos/backup/b.png", 1)
+    assert "--agree none" in run("dupes photos --move-to away").err
+    assert [path for path in tree("away") if path.endswith("png")] == ["away/train/cat/a.png"]
+    run("dupes photos --move-to away --agree none")
+    assert Path("away/backup/b.png").exists()
+
+
+def test_a_labelled_file_is_kept_before_an_unlabelled_one():
+    put("photos/a.png"), put("photos/a labelled.png"), put("photos/b.png", 1), put("photos/cat/b.png", 1)
+    Path("labels.csv").write_text("file,species\na labelled.png,cat\n")
+    Collection("photos", features="color").sync(labels="labels.csv")
+    found = Collection("photos").duplicates().groups
+    assert [group.keep for group in found] == ["a labelled.png", "cat/b.png"]
+    assert {group.reason for group in found} == {"has more labels"}
+
+
+def test_a_palette_copy_is_not_the_keeper():
+    put("photos/a.gif"), put("photos/the original.jpg", quality=90)
+    assert look() == {"the original.jpg": {"a.gif": "edited"}}
+
+
+@pytest.mark.parametrize(
+    ("copy", "companion"),
+    [
+        ("masks/{}.png", "images/{}.jpg"),
+        ("{}_mask.png", "{}.jpg"),
+        ("{}.png", "{}_Mask.tif"),
+        ("JPG/{}.png", "RAW/{}.NEF"),
+    ],
+)
+def test_masks_images_and_raw_files_are_not_parted(copy, companion):
+    for seed, stem in enumerate("ab", 1):
+        put("photos/" + copy.format(stem)), put("made.png", seed)
+        os.renames("made.png", "photos/" + companion.format(stem))
+    report = move()
+    assert not report.moved and companion.format("b") in report.left[copy.format("b")]
+
+
+def test_a_move_takes_nothing_that_the_other_folder_links_to():
+    for name in ("train/real.png", "photos/a.png", "photos/shared/b.png", "photos/c.png", "photos/d.png"):
+        put(name)
+    Path("train/a.png").symlink_to("../photos/a.png"), Path("train/shared").symlink_to("../photos/shared")
+    Path("photos/hop.png").symlink_to("c.png"), Path("train/far.png").symlink_to("../photos/hop.png")
+    report = move(against="train")
+    assert list(report.moved) == ["d.png"] and set(report.left.values()) == {"a link leads to it"}
+
+
+def test_hard_links_move_and_return():
+    put("photos/a.png"), os.link("photos/a.png", "photos/b.png"), os.link("photos/a.png", "photos/c.png")
+    assert list(move().moved) == ["b.png", "c.png"]
+    assert not Collection("photos").undo_move().left and Path("photos/c.png").samefile("photos/a.png")
+
+
+def test_a_copy_cannot_land_in_the_other_folder():
+    put("train/a.png"), put("photos/train/b.png")
+    collection = Collection("photos")
+    with pytest.raises(InputError, match="lies inside"):
+        collection.move_duplicates(collection.duplicates(against="train"), ".")
+    assert list(tree("train")) == ["train/a.png"]
+
+
+def test_undo_takes_only_its_own_files_from_a_shared_destination():
+    put("photos/a.png"), put("photos/b.png"), put("drive/a.png", 1), put("drive/b.png", 1)
+    move(), Path("away/b.png").unlink()
+    drive = Collection("drive")
+    drive.move_duplicates(drive.duplicates(), "away"), Path("drive").rename("unmounted")
+    assert "no longer the file" in Collection("photos").undo_move().left["b.png"]
+    assert list(tree("photos")) == ["photos/a.png"] and Path("away/b.png").exists()
+
+
+def test_a_run_that_moved_nothing_is_not_the_one_to_undo(family):
+    move()
+    collection = Collection("photos")
+    found = collection.duplicates()
+    put("photos/a.bmp", 9)
+    assert collection.move_duplicates(found, "away", ["same-pixels"]).record is None
+    assert list(collection.undo_move().moved) == ["a copy.png"]
+
+
+def test_splits_say_when_the_photos_are_not_there_to_compare(run):
+    for seed in range(8):
+        put(f"photos/{'ab'[seed % 2]}/{seed}.png", seed)
+    run("index photos --features color"), shutil.rmtree("photos")
+    for command in ("evaluate", "learn"):
+        assert "Not checked for copies: 8" in run(f"{command} photos --no-sync").err

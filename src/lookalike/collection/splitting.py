@@ -33,7 +33,9 @@ def split_groups(
         values, classes = np.unique(labels.values, axis=0, return_inverse=True)[1], np.zeros_like(groups)
     else:  # Pairs may be meant to teach that copies are the same, which a split must be able to check.
         return groups
-    return _kept_testable(groups, _joined(Shelf(store, database, folder), contents, groups, values), classes)
+    shelf = Shelf(store, database, folder)
+    shelf.mention_skipped(set(contents.tolist()))
+    return _kept_testable(groups, _joined(shelf, contents, groups, values), classes)
 
 
 def _joined(shelf: Shelf, contents: Ints, groups: Ints, labels: Ints) -> Ints:

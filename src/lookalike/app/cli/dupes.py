@@ -151,7 +151,10 @@ def _mention_moves(found: "Duplicates", moves: "MoveReport") -> None:
     record = f"; --undo brings them back, by the record {moves.record}" if moves.moved else ""
     notice(f"Moved {counted(len(moves.moved), 'file')} and left {len(moves.left):,}{record}")
     if any(group.label_conflicts.keys() == {"folder"} for group in found.groups):
-        notice("If the sub-folders are not classes, --agree none lets copies in different ones move")
+        notice(
+            "Copies in sub-folders of different names stay, as those may be classes. If they are not, "
+            "add --agree none, or --agree COLUMN to go by a column of the label table"
+        )
 
 
 def _show_undone(moves: "MoveReport", as_json: bool) -> None:

@@ -1,6 +1,5 @@
 """From links to groups, in which every member has been compared with the keeper itself."""
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -11,11 +10,9 @@ from lookalike.collection.describing import stored_range
 from lookalike.collection.duplicates.keepers import Rank, Ranking, reason_for
 from lookalike.collection.duplicates.links import Links
 from lookalike.collection.duplicates.results import KINDS, Copy, Duplicates, Group
-from lookalike.collection.duplicates.shelf import File, Shelf
-from lookalike.collection.labels import column_named, labels_of
+from lookalike.collection.duplicates.shelf import Shelf
+from lookalike.collection.labels import column_named
 from lookalike.collection.verdicts import Pair, pair_of
-
-_LEVEL = re.compile(r"folder\d+")  # train/cat and test/cat agree.
 
 
 @dataclass(frozen=True)
@@ -34,10 +31,10 @@ def find_duplicates(
 ) -> Duplicates:
     """The groups of a shelf, or those of its images that have a keeper in `other`."""
     columns = None if agree is None else {column_named(shelf.database, name) for name in agree}
-    if skipped := shelf.skipped + (other.skipped if other else []):
-        notice(f"Cannot be compared: {len(skipped):,}, such as {skipped[0].path} ({skipped[0].reason})")
-    home, links, ranking = other or shelf, Links(shelf, other), Ranking(shelf)
-    home_ranking = Ranking(other) if other else ranking
+    for each in filter(None, (shelf, other)):
+        each.mention_skipped()
+    home, links, ranking = other or shelf, Links(shelf, other), Ranking(shelf, columns)
+    home_ranking = Ranking(other, columns) if other else ranking
     found = (
         _across(shelf, home, links, home_ranking, similar)
         if other
@@ -63,8 +60,9 @@ def find_duplicates(
             for member, _, file in files
         ]
         reason = "lies in the other folder" if other else reason_for(rank, min(item[1] for item in files))
-        labelled = [(home, keeper), *((shelf, file) for member, _, file in files if member.kind != "similar")]
-        groups.append(Group(keeper.path, copies, reason, _conflicts(labelled, columns), digest.hex()))
+        labels = [ranking.labels(file) for member, _, file in files if member.kind != "similar"]
+        conflicts = _conflicts([home_ranking.labels(keeper), *labels])
+        groups.append(Group(keeper.path, copies, reason, conflicts, digest.hex()))
     if unkept:
         notice(f"Groups that are left out because only a link could be their keeper: {unkept:,}")
     groups.sort(key=lambda group: group.keep)
@@ -182,10 +180,9 @@ def _neighbours(pairs: Iterable[Pair]) -> dict[bytes, list[bytes]]:
     return near
 
 
-def _conflicts(files: list[tuple[Shelf, File]], columns: set[str] | None) -> dict[str, list[str]]:
+def _conflicts(labels: list[dict[str, str]]) -> dict[str, list[str]]:
     values: dict[str, set[str]] = {}
-    for shelf, file in files:
-        for name, value in labels_of(shelf.database, file.image).items():
-            if not _LEVEL.fullmatch(name) if columns is None else name in columns:
-                values.setdefault(name, set()).add(value)
+    for each in labels:
+        for name, value in each.items():
+            values.setdefault(name, set()).add(value)
     return {name: sorted(found) for name, found in values.items() if len(found) > 1}

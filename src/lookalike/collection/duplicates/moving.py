@@ -8,7 +8,7 @@ import json
 import os
 import secrets
 import shutil
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cache
@@ -18,6 +18,7 @@ from pathlib import Path, PurePosixPath
 from lookalike.base.atomic import replacing
 from lookalike.base.errors import InputError
 from lookalike.base.progress import task
+from lookalike.collection.duplicates.reach import Reach
 from lookalike.collection.duplicates.results import KINDS, Copy, Duplicates, Group, MoveReport
 from lookalike.collection.store import Database
 from lookalike.collection.verdicts import digest_of
@@ -25,46 +26,47 @@ from lookalike.files.folders import stamp_of
 
 RECORD_FORMAT = 1
 _RECORDS = "lookalike-moves-*Z.json"
-_PLACES = "move_destinations"  # The setting that lists them
+_OWN_RECORDS = "move_records"  # The setting that lists their paths
 
 
-def check_move(destination: Path, kinds: Collection[str], folders: Iterable[Path]) -> None:
+def check_move(destination: Path, kinds: Collection[str], folders: Collection[Path]) -> None:
     """Refuse kinds that are not copies, and a destination in which the next sync would find them again."""
     if unknown := sorted(set(kinds) - set(KINDS[:-1])):
         raise InputError(f"the kinds that can be moved are {', '.join(KINDS[:-1])}, not {unknown[0]!r}")
     if destination.exists() and not destination.is_dir():
         raise InputError(f"cannot move copies to {destination}: it is not a folder")
-    for folder in folders:
-        inside = destination.is_relative_to(folder)
-        if inside and not any(part.startswith(".") for part in destination.relative_to(folder).parts):
+    for folder in (destination, *destination.parents):
+        if folder in folders:
             raise InputError(
                 f"{destination} lies inside {folder}, where the copies would become a class of their own; "
                 f"choose a folder outside it, or a hidden one such as {folder / '.copies'}"
             )
+        if folder.name.startswith("."):
+            return
 
 
 def move(database: Database, found: Duplicates, destination: Path, kinds: Collection[str]) -> MoveReport:
     """Move the copies of these kinds. The caller holds the writer's lock."""
     folder = found.folder
-    paths = [folder / path for (path,) in database.execute("SELECT path FROM files").fetchall()]
-    reached = {parent.resolve() for parent in {path.parent for path in paths}}  # Links lead out of a folder.
-    check_move(destination, kinds, {folder, found.keep_folder, *reached})
-    linked = {path.resolve() for path in paths if path.is_symlink()}
+    reach = Reach(folder, found.keep_folder)
+    check_move(destination, kinds, reach.folders)
     left, plan = {}, []
     taken: set[str] = set()
     for group in found.groups:
         for copy in (copy for copy in group.copies if copy.kind in kinds):
-            if reason := _reason_to_stay(found, group, copy, linked):
+            if reason := _reason_to_stay(group, copy, reach):
                 left[copy.path] = reason
             else:
                 taken.add(name := _free_name(destination, copy.path, taken))
                 plan.append((group, copy, name))
     if not plan:
         return MoveReport(left=left)
+    for place in {(destination / name).parent for _, _, name in plan}:  # Sub-folders may lead back in.
+        check_move(place.resolve(), kinds, reach.folders)
 
     destination.mkdir(parents=True, exist_ok=True)
-    database.set(_PLACES, sorted({*(database.setting(_PLACES) or []), str(destination)}))
     record = destination / _RECORDS.replace("*", f"{datetime.now(UTC):%Y%m%dT%H%M%S.%f}")
+    database.set(_OWN_RECORDS, [*(database.setting(_OWN_RECORDS) or []), str(record)])
     entries = [
         {"path": copy.path, "to": name, "sha256": copy.sha256, "keep": group.keep}
         for group, copy, name in plan
@@ -90,18 +92,19 @@ def move(database: Database, found: Duplicates, destination: Path, kinds: Collec
             except OSError as error:
                 left[copy.path] = f"{error.strerror}: {error.filename or source}"
             advance(1)
-    return MoveReport(moved, left, record)
+    if not moved:
+        record.unlink()  # Or the next undo would spend itself on this run.
+    return MoveReport(moved, left, record if moved else None)
 
 
 def undo(database: Database, folder: Path, destination: Path | None) -> MoveReport:
     """Bring back the files of the latest run that has not been undone."""
-    known = [Path(place) for place in database.setting(_PLACES) or []]
-    places = [destination] if destination else known
-    records = sorted((file for place in places for file in place.glob(_RECORDS)), key=lambda file: file.name)
-    for record in reversed(records):
+    own = [Path(path) for path in database.setting(_OWN_RECORDS) or []]
+    records = destination.glob(_RECORDS) if destination else filter(Path.exists, own)
+    for record in sorted(records, key=lambda file: file.name, reverse=True):
         owner, entries = _read(record)
         # A folder that was renamed keeps its store, and so its records.
-        if owner == folder or (record.parent in known and not owner.exists()):
+        if owner == folder or (record in own and not owner.exists()):
             break
     else:
         remedy = (
@@ -118,6 +121,9 @@ def undo(database: Database, folder: Path, destination: Path | None) -> MoveRepo
                 if not os.path.lexists(source):
                     if not os.path.lexists(target):
                         left[path] = f"it is no longer at {source}"
+                elif not source.is_symlink() and digest_of(source).hex() != sha256:
+                    if not os.path.lexists(target):
+                        left[path] = f"{source} is no longer the file that was moved there"
                 elif not os.path.lexists(target):
                     _relocate(source, target)
                     moved[path] = source
@@ -131,18 +137,12 @@ def undo(database: Database, folder: Path, destination: Path | None) -> MoveRepo
     return MoveReport(moved, left, record if waiting else record.rename(record.with_suffix(".undone.json")))
 
 
-def _reason_to_stay(found: Duplicates, group: Group, copy: Copy, linked: set[Path]) -> str | None:
-    path = found.folder / copy.path
+def _reason_to_stay(group: Group, copy: Copy, reach: Reach) -> str | None:
     if group.label_conflicts:
         return f"the group disagrees on {', '.join(map(repr, group.label_conflicts))}"
     if copy.companions:
         return f"{', '.join(copy.companions)} would be left behind"
-    if not path.parent.resolve().is_relative_to(found.folder):
-        return "it lies outside the folder, behind a link"
-    real = path.resolve()
-    if not path.is_symlink() and (real in linked or real == (found.keep_folder / group.keep).resolve()):
-        return "a link leads to it"
-    return None
+    return reach.obstacle(copy.path, group.keep)
 
 
 def _free_name(destination: Path, path: str, taken: set[str]) -> str:

@@ -1,10 +1,10 @@
 """A collection's distinct contents with their files and sketches."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from lookalike.base.progress import task
+from lookalike.base.progress import notice, task
 from lookalike.base.threads import parallel_map
 from lookalike.collection.scanning import commit_in_batches
 from lookalike.collection.store import Database, Store
@@ -46,8 +46,12 @@ class Shelf:
                JOIN contents ON contents.id = content WHERE present ORDER BY path"""
         ).fetchall():
             self.entries.setdefault(digest, Entry(number, [])).files.append(File(*file))
-        self.skipped = self._sketch_new()
-        """The files that could not be read, which are not among the entries."""
+        self._skipped = self._sketch_new()
+
+    def mention_skipped(self, among: Container[int] | None = None) -> None:
+        """Tell of the files that could not be read, or of those with one of these contents."""
+        if files := [file for content, file in self._skipped if among is None or content in among]:
+            notice(f"Not checked for copies: {len(files):,}, such as {files[0].path} ({files[0].reason})")
 
     def read(self, digest: bytes, reader: Callable[[Path], Result]) -> Result | Skipped:
         """What `reader` makes of a content, from a file that has not changed since it was hashed."""
@@ -72,7 +76,7 @@ class Shelf:
             )
             return {digest: Sketch.from_bytes(data) for digest, data in stored if data}
 
-    def _sketch_new(self) -> list[Skipped]:
+    def _sketch_new(self) -> list[tuple[int, Skipped]]:
         done = {number for (number,) in self.database.execute("SELECT content FROM sketches")}
         new = [digest for digest, entry in self.entries.items() if entry.content not in done]
         skipped: dict[bytes, Skipped] = {}
@@ -93,8 +97,5 @@ class Shelf:
                 self.database.executemany(query, batch)
 
         commit_in_batches(rows(), commit, lambda batch: len(batch) >= 2000)
-        return [
-            Skipped(file.path, why.reason)
-            for key, why in skipped.items()
-            for file in self.entries.pop(key).files
-        ]
+        lost = [(self.entries.pop(key), why.reason) for key, why in skipped.items()]
+        return [(entry.content, Skipped(file.path, why)) for entry, why in lost for file in entry.files]
