@@ -102,3 +102,11 @@ def test_the_global_shape_ignores_place_size_and_polarity():
         np.linalg.norm(vector(drawn(0)) - vector(moved))
         < np.linalg.norm(vector(drawn(0)) - vector(drawn(1))) / 4
     )
+
+
+@pytest.mark.parametrize("name", ["shape", "mask"])
+def test_a_cut_out_keeps_its_white_part(folder, name):
+    pixels = np.zeros((110, 110, 4), np.uint8)
+    pixels[:, :50], pixels[..., 3] = 255, drawn(1, 50, 0.1)
+    (found,) = Collection(folder, features=name).search(pixels, 1)
+    assert found.path == "kind1/1.png" and found.distance < 0.01

@@ -35,7 +35,10 @@ def follow_features(database: Database, features: list[int]) -> None:
         aside, name = record["feature"] not in features, record["summary"]["feature"]
         database.set("learned", record | {"aside": aside})
         if aside:
-            notice(f"What was learned on {name} is set aside; it applies again when --features names {name}")
+            notice(
+                f"What was learned on {name} is set aside; it applies again when --features names {name}"
+                " and masks are as they were"
+            )
 
 
 def model_for(database: Database, feature: int | None) -> str | None:

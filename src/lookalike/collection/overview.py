@@ -1,7 +1,6 @@
 """What `info` says of a collection."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from lookalike.collection import learned
 from lookalike.collection.choice import default_search_feature
@@ -11,9 +10,7 @@ from lookalike.collection.labels import columns
 from lookalike.collection.results import FeatureInfo, Info
 from lookalike.collection.store import Database, Store
 from lookalike.collection.sync import SEARCHABLE
-
-if TYPE_CHECKING:
-    pass
+from lookalike.features.feature import MASKED
 
 
 def overview(database: Database, store: Store, folder: Path) -> Info:
@@ -21,10 +18,11 @@ def overview(database: Database, store: Store, folder: Path) -> Info:
     default = default_search_feature(database)
     remembered = [*(database.setting("features") or []), default]
     rows = database.execute(
-        """SELECT id, name, dimensions, metric, (
+        """SELECT id, name || iif(json_type(settings, ?) IS NULL, '', ' under masks'), dimensions, metric, (
                SELECT count(*) FROM images JOIN vectors USING (content)
                WHERE present AND feature = features.id
-           ) FROM features"""
+           ) FROM features""",
+        (f"$.{MASKED}",),
     ).fetchall()
     rows.sort(key=lambda row: [*remembered, row[0]].index(row[0]))
     table = remembered_table(database, folder)

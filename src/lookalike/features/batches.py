@@ -22,7 +22,7 @@ _BATCH = 128
 def vector_of(feature: Feature, image: LoadedImage, name: FilePath) -> Floats:
     """Describe an image, naming it if the feature fails: a user's function may raise anything."""
     try:
-        return feature.describe(image.pixels)
+        return feature.describe(image.stencil if feature.reads_silhouettes else image.pixels)
     except ImageError as error:  # It has no such vector, which does not stop the other images.
         raise ImageError(os.fspath(name), error.reason) from error
     except Exception as error:

@@ -61,7 +61,10 @@ def _summarize(report: "SyncReport") -> None:
         "pruned": report.pruned,
         "skipped": len(report.skipped),
     }
-    changes = ", ".join(f"{count:,} {what}" for what, count in counts.items() if count) or "up to date"
+    changes = ", ".join(f"{count:,} {what}" for what, count in counts.items() if count)
+    changes = changes or (
+        f"{counted(report.described, 'vector')} computed" if report.described else "up to date"
+    )
     say(f"{counted(report.images, 'image')} ({', '.join(report.features)}): {changes}")
     if report.labelled:
         say(f"The table labels {report.labelled:,} of them")
