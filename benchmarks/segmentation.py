@@ -1,6 +1,6 @@
 """Segmentation on MSRC-21 and the Weizmann horses: python -m benchmarks.segmentation [PART...]
 
-The parts are pixels, dinov2, horses and memory. Patch vectors are kept on disk, as the variants share them.
+The parts are pixels, speed, dinov2, horses and memory. Patch vectors are kept on disk for the variants.
 """
 
 import hashlib
@@ -94,8 +94,13 @@ def pixels():
     print_table(["`pixels`", *COLUMNS], [[name, *scores(label, test)] for name, label in stages.items()])
     presence = [model.context.presence(model.view(image.path)) for image in test.images]
     precision = average_precision_score([image.counts > 0 for image in test.images], presence)
-    print(f"Categorisation mAP {100 * precision:.1f}. Training: {seconds:.0f} CPU seconds, {peak:.2f} GB.")
-    peer, photos = scikit_image_pipeline(), [np.asarray(Image.open(each.path)) for each in test.images[::32]]
+    print(f"Categorisation mAP {100 * precision:.1f}. Training: {seconds:.0f} CPU seconds, {peak:.2f} GB.\n")
+
+
+def speed():
+    """After pixels, whose model it uses."""
+    model, peer = load(SCRATCH / "msrc-pixels.model"), scikit_image_pipeline()
+    photos = [np.asarray(Image.open(path)) for path in sorted((MSRC / "test" / "images").iterdir())[::32]]
     times = [[cpu_seconds(partial(each, photo))[1] for each in (model.segment, peer)] for photo in photos]
     ours, theirs = 1000 * np.median(times, axis=0)
     print(f"ms an image: {ours:.0f}, scikit-image {theirs:.0f}, {theirs / ours:.1f}×\n")
@@ -108,7 +113,7 @@ def scikit_image_pipeline():
     from sklearn.ensemble import RandomForestClassifier
 
     features = partial(
-        multiscale_basic_features, edges=False, sigma_min=1, sigma_max=16, channel_axis=-1, num_workers=1
+        multiscale_basic_features, edges=False, sigma_min=1, sigma_max=16, channel_axis=-1, workers=1
     )
     images, rows, labels = read_labelled(MSRC / "train").images, [], []
     for row in in_turn([image.counts for image in images], 21):
@@ -204,7 +209,7 @@ def memory():
 if __name__ == "__main__":
     if sys.argv[1:2] == ["measured"]:
         measured(sys.argv[2:])
-    parts = {part.__name__: part for part in (pixels, dinov2, horses, memory)}
+    parts = {part.__name__: part for part in (pixels, speed, dinov2, horses, memory)}
     with threads(1):
         for name in sys.argv[1:] or parts:
             parts[name]()

@@ -42,7 +42,7 @@ def test_masks_probabilities_pictures_and_scores(cli, data):
     pages = tifffile.imread(first["probabilities"])
     assert (np.take_along_axis(pages, np.asarray(masks[0])[None] - 1, 0) == pages.max(axis=0)).all()
     assert all(
-        Image.open(path).width > 131 for path in (first["overlay"], first["textons"], "why/leaves.png")
+        Image.open(path).width > 131 for path in (first["overlay"], first["textons"], "why/mean-patches.png")
     )
     assert (
         f"global accuracy {scores['global_accuracy']:.1%}"

@@ -6,16 +6,18 @@ from functools import cached_property
 import numpy as np
 
 from lookalike.base.types import Array, Bytes, Floats
+from lookalike.kernels.arrays import I64x2, Out, U8x2
+from lookalike.kernels.compile import kernel
 from lookalike.segment.forest import Forest
 from lookalike.segment.rectangles import FULL
-from lookalike.segment.textons import REACH, leaves_of, pooled
+from lookalike.segment.textons import REACH, I32x3, leaves_of, pooled
 from lookalike.segment.views import cell_means
 
 CELL = 4
 STEP = 2
 """Bags count every second pixel each way."""
 
-_DIRECTIONS = (1, 0), (0, 1), (1, 1), (1, -1)
+_DIRECTIONS = np.array([(1, 0), (0, 1), (1, 1), (1, -1)], np.int64)
 _LAB_SLOPES, _LAB_OFFSETS = np.array([0.25, 0.6, 0.6], np.float32), np.array([0, -44, -48], np.float32)
 APPEARANCE_CHANNELS = 3 + len(_DIRECTIONS)
 
@@ -45,14 +47,30 @@ class Bags:
 
     def cells(self, lab: Bytes, leaves: Array) -> Bytes:
         """Rows × columns × channels, for Lab pixels that cover whole cells and a border of `REACH`."""
-        inner = lab[REACH:-REACH, REACH:-REACH]
-        (height, width), light, contrasts = inner.shape[:2], lab[..., 0].astype(np.int16), []
-        for x, y in _DIRECTIONS:
-            steps = light[REACH + y :, REACH + x :][:height, :width] - light[REACH:-REACH, REACH:-REACH]
-            contrasts.append(cell_means(np.minimum(4 * np.abs(steps), 255).astype(np.uint8), CELL))
+        sums = np.zeros(
+            (leaves.shape[1] * STEP // CELL, leaves.shape[2] * STEP // CELL, len(_DIRECTIONS)), np.int32
+        )
+        _add_contrasts(np.ascontiguousarray(lab[..., 0]), _DIRECTIONS, sums)
         parts = [
             pooled(self._table, leaves, CELL // STEP),
-            cell_means(inner, CELL) * _LAB_SLOPES + _LAB_OFFSETS,
-            np.sqrt(np.dstack(contrasts), dtype=np.float32) * 4,
+            cell_means(lab[REACH:-REACH, REACH:-REACH], CELL) * _LAB_SLOPES + _LAB_OFFSETS,
+            np.sqrt((sums + CELL**2 // 2) // CELL**2, dtype=np.float32) * 4,
         ]
         return np.asarray(np.rint(np.dstack(parts)).clip(0, FULL), np.uint8)
+
+
+@kernel
+def _add_contrasts(light: U8x2, directions: I64x2, sums: Out[I32x3]) -> None:
+    """In each direction, four times the step to the next pixel, up to 255."""
+    for y in range(len(sums) * CELL):
+        for way in range(len(directions)):
+            here, beside = (
+                light[y + REACH, REACH:],
+                light[y + REACH + directions[way, 1], REACH + directions[way, 0] :],
+            )
+            for cell in range(sums.shape[1]):
+                total = 0
+                for within in range(CELL):
+                    x = np.uint64(cell * CELL + within)
+                    total += min(4 * abs(np.int64(here[x]) - np.int64(beside[x])), 255)
+                sums[y // CELL, cell, way] += total

@@ -1,12 +1,12 @@
 """`pixels`: the segmentation forest on bags of semantic textons, times the image-level prior."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Self
 
 import numpy as np
 
-from lookalike.base.types import Floats
+from lookalike.base.types import Array, Floats
 from lookalike.files.saved import Contents, array_in, require
 from lookalike.segment.bags import CELL, Bags
 from lookalike.segment.categories import Categoriser, bag_of
@@ -45,13 +45,22 @@ class Layout(Context):
         return int(np.abs(self.forest.tests[:, 1:]).max())
 
     def read(self, view: View) -> Reading:
-        prior = self.class_weights * (self.presence(view) ** self.exponent if self.exponent else 1)
+        grid = view.grid(CELL)
+
+        @lru_cache(1)  # A small image is counted once, for the prior and for the forest.
+        def counted(cells: Window) -> tuple[Array, Array]:
+            leaves = self.bags.leaves(lab := lab_window(view.pixels, cells.times(CELL).grown(REACH)))
+            return leaves, integral_of(self.bags.cells(lab, leaves))
+
+        prior = self.class_weights
+        if self.exponent:
+            small = max(view.size) <= _SAMPLE_SIDE
+            bag = bag_of(self.bags.forest, counted(Window(0, 0, *grid))[0]) if small else self._bag(view)
+            prior = prior * self.categoriser.presence(bag) ** self.exponent
 
         def posteriors(window: Window) -> Floats:
-            around = window.grown(self._reach).clipped(view.grid(CELL))
-            lab = lab_window(view.pixels, around.times(CELL).grown(REACH))
-            integral = integral_of(self.bags.cells(lab, self.bags.leaves(lab)))
-            leaves = leaves_in(self.forest, integral, *window.within(around))
+            around = window.grown(self._reach).clipped(grid)
+            leaves = leaves_in(self.forest, counted(around)[1], *window.within(around))
             votes = prior * pooled(self._posteriors, leaves)[..., : len(prior)]
             return np.asarray(votes / np.maximum(votes.sum(axis=2, keepdims=True), 1e-30), np.float32)
 

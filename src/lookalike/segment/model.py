@@ -39,6 +39,7 @@ _FORMAT = 1
 _ALIKE = 1.5  # Images within this factor of the training images' size are taken at their scale.
 _TILE, _TILE_FOR_MANY_CLASSES, _MANY_CLASSES = 512, 256, 48
 _TREES_AT_EDGES = 2
+_UNHEARD = 10  # With so much doubt, textons are not worth their time at the edges.
 _STRIP_NUMBERS = 1 << 22
 
 Take = Callable[[Window, Floats], None]
@@ -146,14 +147,24 @@ class Segmenter(Model):
     def _probabilities(self, view: View, pixels: Bytes, reading: Reading, window: Window) -> Floats:
         cell, radius = self.context.cell, self.context.radius
         cells = Window(*(side // cell for side in window)).grown(2 * radius + 2).clipped(view.grid(cell))
-        colours = cell_means(lab_window(pixels, cells.times(cell)), cell)
-        models = edges.linear_models(colours, reading(cells), radius)
-        lab = lab_window(pixels, window.grown(REACH))
-        leaves = leaves_of(self.textons, lab, trees=_TREES_AT_EDGES)
+        around = cells.times(cell).grown(REACH)
+        lab = lab_window(pixels, around)
+        models = edges.linear_models(
+            cell_means(lab[REACH:-REACH, REACH:-REACH], cell), reading(cells), radius
+        )
+        if self.doubt < _UNHEARD:
+            leaves = leaves_of(
+                self.textons, lab[window.grown(REACH).within(around).slices], trees=_TREES_AT_EDGES
+            )
+            weights = self.textons.posteriors + np.float32(self.doubt)
+        else:
+            leaves, weights = (
+                np.zeros((1, *window.size[::-1]), np.int32),
+                np.ones((1, len(self.legend)), np.float32),
+            )
         across = taps(centres(window.left, window.right, 1 / cell), cells.left, cells.right)
         down = taps(centres(window.top, window.bottom, 1 / cell), cells.top, cells.bottom)
-        weights = self.textons.posteriors + np.float32(self.doubt)
-        return edges.combined(models, across, down, lab[REACH:-REACH, REACH:-REACH], leaves, weights)
+        return edges.combined(models, across, down, lab[window.within(around).slices], leaves, weights)
 
     def summary(self) -> dict[str, Any]:
         return {

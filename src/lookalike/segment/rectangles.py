@@ -106,6 +106,8 @@ def _descend(
             for _ in range(depth):
                 for x in range(columns):
                     node = np.uint32(nodes[x])
+                    if children[node] == node:
+                        continue
                     left, right = _span(x0 + x, tests[node, 1], tests[node, 3], width)
                     top, bottom = _span(y0 + y, tests[node, 2], tests[node, 4], height)
                     at = np.uint16(tests[node, 0])
@@ -115,6 +117,5 @@ def _descend(
                         - planes[at, bottom, left]
                         + planes[at, bottom, right]
                     )
-                    # A leaf's empty rectangle gives NaN, which is over no threshold either.
                     mean = np.float32(total) / np.float32((right - left) * (bottom - top))
                     nodes[x] = children[node] + (mean > thresholds[node])

@@ -32,8 +32,9 @@ def test_only_0_and_255_are_figure_and_ground(tmp_path):
     assert (data.legend.values, read(data)) == ((0, 255), [[0, 0, 0, 1], [0, 0, 0, 0]])
 
 
-def test_one_bit_masks_are_figure_and_ground(tmp_path):
-    data = read_labelled(write_set(tmp_path, [bands(0, 0, 1, dtype=bool)], classes="horse"))
+@pytest.mark.parametrize("mask", [bands(0, 0, 1, dtype=bool), paletted(bands(0, 0, 1), [BLACK, RED])])
+def test_one_bit_masks_are_figure_and_ground(tmp_path, mask):
+    data = read_labelled(write_set(tmp_path, [mask], classes="horse"))
     assert (data.legend.names, data.legend.values, read(data)) == (
         ("background", "horse"),
         (0, 1),
@@ -79,6 +80,11 @@ def test_colours_agree_between_colour_grey_and_palette_masks(tmp_path):
 def test_palettes_in_different_orders_are_read_by_colour(tmp_path):
     masks = [paletted(bands(0, 1), [RED, GREEN]), paletted(bands(0, 1), [GREEN, RED])]
     assert read(read_labelled(write_set(tmp_path, masks))) == [[1, 0], [0, 1]]
+
+
+def test_one_palette_may_show_two_values_alike(tmp_path):
+    masks = [paletted(bands(value, 1), [BLACK, RED] + [BLACK] * 254) for value in (0, 255)]
+    assert read(read_labelled(write_set(tmp_path, masks))) == [[0, 1], [UNLABELLED, 1]]
 
 
 @pytest.mark.parametrize("dtype", ["uint16", "int32", "int64", "float32"])

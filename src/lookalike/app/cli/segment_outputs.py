@@ -18,7 +18,7 @@ from lookalike.base.errors import InputError
 from lookalike.base.progress import task
 from lookalike.base.threads import parallel_map
 from lookalike.base.types import Bytes, Floats
-from lookalike.files.decoders import Unreadable, hushed, open_header
+from lookalike.files.decoders import hushed, open_header
 from lookalike.files.images import ImageError
 from lookalike.files.outputs import check_output, write_image, writing
 from lookalike.files.video import VIDEO_SUFFIXES, reading_video, writing_video
@@ -50,7 +50,7 @@ class Job:
         ):
             raise InputError(f"{true[0]} is one of the true masks: give -o another folder")
         if explain := folders["textons"]:
-            write_image(explain / "leaves.png", draw_leaves(model), force=force)
+            write_image(explain / "mean-patches.png", draw_leaves(model), force=force)
 
     def answers(self) -> Iterator[Records | InputError]:
         """Small images take a thread each. A large one has them all, so that only one is in memory."""
@@ -64,7 +64,10 @@ class Job:
     def _answer(self, image: Input) -> Records | InputError:
         places = {name: paths[image] for name, paths in self._places.items()}
         if Path(image.path).suffix.lower() in VIDEO_SUFFIXES:
-            return self._video(image.path, places)
+            try:
+                return self._video(image.path, places)
+            except InputError as error:
+                return error
         try:
             view = self._model.view(image.path, self._scale)
         except ImageError as error:
@@ -125,7 +128,7 @@ class Job:
 
 
 def _is_small(image: Input) -> bool:
-    with suppress(OSError, ValueError, Unreadable), hushed():
+    with suppress(Exception), hushed():  # The loader will say what is wrong with a file.
         if Path(image.path).is_file() and Path(image.path).suffix.lower() not in VIDEO_SUFFIXES:
             with Path(image.path).open("rb") as file:
                 return math.prod(open_header(file).size) <= _SMALL_PIXELS

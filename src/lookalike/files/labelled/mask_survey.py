@@ -39,11 +39,12 @@ class Survey:
 
 def survey(path: Path, frame: Frame) -> Survey:
     """Look at a mask, and refuse one whose values cannot be classes."""
-    values, mode, palette = read_mask(path, frame), "", b""
+    values, mode, palette, one_bit = read_mask(path, frame), "", b"", False
     with suppress(Unreadable), hushed(), path.open("rb") as file:  # Some TIFFs are beyond Pillow.
         header = open_header(file)
         if header.format in _LOSSY:
             raise InputError(f"{path}: {header.format} blurs a mask's values; save masks as PNG or TIFF")
+        one_bit = header.mode == "1" or any(tile.args == "P;1" for tile in header.tile)
         mode, palette = header.mode, bytes(header.getpalette() or []) if header.mode == "P" else b""
     counts: Counter[int] = Counter()
     for start, stop in spans(len(values), STRIP_ROWS):
@@ -60,7 +61,7 @@ def survey(path: Path, frame: Frame) -> Survey:
         )
     colours = {value: int.from_bytes(palette[3 * value : 3 * value + 3]) for value in counts if palette}
     coloured = mode.startswith("RGB") and values.dtype == np.int32
-    return Survey(path, frame, dict(counts), coloured, mode == "1", colours)
+    return Survey(path, frame, dict(counts), coloured, one_bit, colours)
 
 
 def _tally(values: Array) -> tuple[Array, Array]:

@@ -68,9 +68,9 @@ def read_masks(
 
 def _need_colours(surveys: list[Survey]) -> bool:
     """An optimiser gives each PNG a palette of its own, and then only the colours agree between masks."""
-    indexed = [each.palette for each in surveys if len(set(each.palette.values())) == len(each.palette)]
-    pairs = {pair for palette in indexed for pair in palette.items()}
-    return any(each.coloured for each in surveys) or len({colour for _, colour in pairs}) < len(pairs)
+    pairs = {pair for each in surveys for pair in each.palette.items()}
+    reordered = all(len(set(side)) < len(pairs) for side in zip(*pairs, strict=True))
+    return any(each.coloured for each in surveys) or (bool(pairs) and reordered)
 
 
 def _shows_colours(surveys: list[Survey], like: Legend) -> bool:
@@ -88,13 +88,14 @@ def _legend(
 ) -> tuple[Legend, dict[int, int]]:
     """The classes, and the number of each key that is one."""
     folder, top = surveys[0].path.parent, WHITE if by_colour else 255
-    if not ignore and set(totals) <= {0, top}:
+    one_bit = all(each.one_bit for each in surveys)
+    if not ignore and set(totals) <= ({0, 1, top} if one_bit else {0, top}):
         listed = _lines(listing) if listing else []
         ground, figure = (
             ["background", *listed][-2:] if len(listed) in (1, 2) else ("background", "foreground")
         )
-        values = (0, 1) if all(each.one_bit for each in surveys) else (0, 255)
-        return Legend((ground, figure), values, (0, WHITE), "figure and ground", ()), {0: 0, top: 1}
+        values = (0, 1) if one_bit else (0, 255)
+        return Legend((ground, figure), values, (0, WHITE), "figure and ground", ()), {0: 0, 1: 1, top: 1}
     if ignore is None and top not in totals and not listing and 2 * totals[0] > totals.total():
         raise InputError(
             f"{'black' if by_colour else 0} covers {totals[0] / totals.total():.0%} of the masks in "
