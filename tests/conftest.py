@@ -25,11 +25,8 @@ def private_stores(tmp_path_factory, monkeypatch):
 
 
 @pytest.fixture
-def cli(capsys, tmp_path, monkeypatch):
-    """Runs a command line in an empty folder, checks its status, and returns what it printed.
-
-    With `--json` in the line, it returns the records.
-    """
+def command(capsys, tmp_path, monkeypatch):
+    """Runs a command line in an empty folder, checks its status, and returns what it printed."""
     monkeypatch.chdir(tmp_path)
 
     def run(line, status=0):
@@ -37,7 +34,18 @@ def cli(capsys, tmp_path, monkeypatch):
             main(line.split())
         printed = capsys.readouterr()
         assert stop.value.code == status, printed.err
-        return list(map(json.loads, printed.out.splitlines())) if "--json" in line and not status else printed
+        return printed
 
     yield run
     set_threads(None)
+
+
+@pytest.fixture
+def cli(command):
+    """Like `command`, but with `--json` in the line it returns the records."""
+
+    def run(line, status=0):
+        printed = command(line, status)
+        return list(map(json.loads, printed.out.splitlines())) if "--json" in line and not status else printed
+
+    return run

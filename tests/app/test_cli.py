@@ -7,29 +7,18 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from lookalike.app.cli import console, main
-from lookalike.base.threads import set_threads
+from lookalike.app.cli import console
 from lookalike.features import FEATURE_NAMES
 
 ODD_NAME = "red/<b>é & 🙂.png"
 
 
 @pytest.fixture
-def run(capsys, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def run(command):
     for name, colour in {"red/a.png": "red", ODD_NAME: "#e01010", "blue/b.png": "blue"}.items():
         Path("photos", name).parent.mkdir(parents=True, exist_ok=True)
         Image.new("RGB", (40, 30), colour).save(Path("photos", name))
-
-    def run(line, status=0):
-        with pytest.raises(SystemExit) as stop:
-            main(line.split())
-        printed = capsys.readouterr()
-        assert stop.value.code == status, printed.err
-        return printed
-
-    yield run
-    set_threads(None)
+    return command
 
 
 def test_index_search_and_info_as_json(run):

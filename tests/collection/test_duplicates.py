@@ -11,7 +11,6 @@ import pytest
 from PIL import Image
 
 from lookalike import Collection
-from lookalike.app.cli import main
 from lookalike.base.errors import InputError
 from lookalike.collection.duplicates import links, shelf
 from lookalike.collection.splitting import leaked_images, split_groups
@@ -51,18 +50,6 @@ def move(*kinds, **options):
 @pytest.fixture(autouse=True)
 def in_scratch(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-
-
-@pytest.fixture
-def run(capsys):
-    def run(line, status=0):
-        with pytest.raises(SystemExit) as stop:
-            main(line.split())
-        printed = capsys.readouterr()
-        assert stop.value.code == status, printed.err
-        return printed
-
-    return run
 
 
 @pytest.fixture
@@ -287,11 +274,11 @@ def test_a_record_cannot_lead_out_of_the_folder(family):
         Collection("photos").undo_move()
 
 
-def test_the_command_reports_moves_and_remembers(family, run):
+def test_the_command_reports_moves_and_remembers(family, command):
     Path("photos/a copy.png").rename("photos/=<b>é.png")
-    assert "a hidden one" in run("dupes photos --move-to photos/copies", 1).err
-    assert "not 'similar'" in run("dupes photos --move-to away --kinds similar", 1).err
-    printed = run("dupes photos --move-to photos/.copies --json --html r.html --csv r.csv")
+    assert "a hidden one" in command("dupes photos --move-to photos/copies", 1).err
+    assert "not 'similar'" in command("dupes photos --move-to away --kinds similar", 1).err
+    printed = command("dupes photos --move-to photos/.copies --json --html r.html --csv r.csv")
     (group,) = map(json.loads, printed.out.splitlines())
     assert (group["keep"], [copy["kind"] for copy in group["copies"]]) == (
         "a.png",
@@ -301,20 +288,20 @@ def test_the_command_reports_moves_and_remembers(family, run):
     assert "=&lt;b&gt;é.png" in page and page.count("<img") == 4
     rows = list(csv.DictReader(Path("r.csv").read_text("utf-8-sig").splitlines()))
     assert (rows[0]["path"], rows[2]["edits"]) == ("'=<b>é.png", "resized to 75%")
-    assert "identical" not in run("dupes photos").out and "1 file" in run("dupes photos --undo").out
-    run("dupes photos --not-same a.png small.png")
-    assert "small" not in run("dupes photos").out and "not same" in run("dupes photos --verdicts").out
-    run("dupes photos --withdraw a.png small.png")
-    assert "resized to 75%" in run("dupes photos").out
+    assert "identical" not in command("dupes photos").out and "1 file" in command("dupes photos --undo").out
+    command("dupes photos --not-same a.png small.png")
+    assert "small" not in command("dupes photos").out and "not same" in command("dupes photos --verdicts").out
+    command("dupes photos --withdraw a.png small.png")
+    assert "resized to 75%" in command("dupes photos").out
     assert Collection("photos", auto_sync=False).info().features == []  # No image had to be described.
 
 
-def test_one_class_in_two_splits_agrees_and_other_folders_need_a_word(run):
+def test_one_class_in_two_splits_agrees_and_other_folders_need_a_word(command):
     put("photos/train/cat/a.png"), put("photos/test/cat/a.png")
     put("photos/2019/b.png", 1), put("photos/backup/b.png", 1)
-    assert "--agree none" in run("dupes photos --move-to away").err
+    assert "--agree none" in command("dupes photos --move-to away").err
     assert [path for path in tree("away") if path.endswith("png")] == ["away/train/cat/a.png"]
-    run("dupes photos --move-to away --agree none")
+    command("dupes photos --move-to away --agree none")
     assert Path("away/backup/b.png").exists()
 
 
@@ -390,9 +377,9 @@ def test_a_run_that_moved_nothing_is_not_the_one_to_undo(family):
     assert list(collection.undo_move().moved) == ["a copy.png"]
 
 
-def test_splits_say_when_the_photos_are_not_there_to_compare(run):
+def test_splits_say_when_the_photos_are_not_there_to_compare(command):
     for seed in range(8):
         put(f"photos/{'ab'[seed % 2]}/{seed}.png", seed)
-    run("index photos --features color"), shutil.rmtree("photos")
+    command("index photos --features color"), shutil.rmtree("photos")
     for command in ("evaluate", "learn"):
-        assert "Not checked for copies: 8" in run(f"{command} photos --no-sync").err
+        assert "Not checked for copies: 8" in command(f"{command} photos --no-sync").err

@@ -1,4 +1,3 @@
-import json
 import shutil
 from pathlib import Path
 
@@ -7,7 +6,6 @@ import pytest
 from PIL import Image, ImageDraw
 
 from lookalike import Collection, load
-from lookalike.app.cli import main
 from lookalike.base.errors import InputError
 from lookalike.features import get_feature
 from lookalike.shapes import cut_out
@@ -35,17 +33,13 @@ def put(root, count, seed):
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
+def run(cli):
     put(".", 4, 0)
     put("new", 1, 50)
 
     def run(line, status=0):
-        with pytest.raises(SystemExit) as stop:
-            main(line.split())
-        out, err = capsys.readouterr()
-        assert stop.value.code == status, err
-        return [json.loads(row) for row in out.splitlines()] if "--json" in line else out + err
+        printed = cli(line, status)
+        return printed if isinstance(printed, list) else printed.out + printed.err
 
     return run
 

@@ -8,7 +8,6 @@ import pytest
 from PIL import Image
 
 from lookalike import load
-from lookalike.app.cli import main
 from lookalike.base.errors import InputError
 from lookalike.files import saved
 from lookalike.pose import Clips, build_model, folder, synthesize
@@ -28,18 +27,9 @@ def built(tmp_path_factory):
 
 
 @pytest.fixture
-def run(built, capsys, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def run(built, command):
     shutil.copy(built / "clip.bvh", "clip.bvh")
-
-    def run(line, status=0):
-        with pytest.raises(SystemExit) as stop:
-            main(line.replace("MODEL", str(built / "body.model")).split())
-        printed = capsys.readouterr()
-        assert stop.value.code == status, printed.err
-        return printed
-
-    return run
+    return lambda line, status=0: command(line.replace("MODEL", str(built / "body.model")), status)
 
 
 def rows_of(path):

@@ -12,7 +12,6 @@ from skimage import data
 
 from benchmarks.polyhedra import pose_errors, scene, symmetries, tuning_models
 from lookalike import load
-from lookalike.app.cli import main
 from lookalike.base.errors import InputError
 from lookalike.files import saved
 from lookalike.files.meshes import mesh_of
@@ -124,30 +123,22 @@ def test_a_real_box(shared_data):
     np.testing.assert_allclose(found.box, (295, 15, 598, 240), atol=12)
 
 
-def test_commands(scenes, tmp_path, monkeypatch, capsys):
-    def run(line, status=0):
-        with pytest.raises(SystemExit) as stop:
-            main(line.split())
-        printed = capsys.readouterr()
-        assert stop.value.code == status, printed.err
-        return printed
-
-    monkeypatch.chdir(tmp_path)
+def test_commands(scenes, command):
     trimesh.Trimesh(*MESHES["tee"]).export("tee.obj")
     Path("photos/day").mkdir(parents=True)
     Image.fromarray(scenes["tee"].pixels).save("photos/day/a.png")
     Image.new("RGB", (50, 40)).save("photos/none.png")
     Path("photos/empty.jpg").touch()
-    assert "did not write" in run("train detector tee.obj -o tee.obj", status=1).err
-    assert json.loads(run("train detector tee.obj -o tee.model --json").out)["labels"] == ["tee"]
+    assert "did not write" in command("train detector tee.obj -o tee.obj", status=1).err
+    assert json.loads(command("train detector tee.obj -o tee.model --json").out)["labels"] == ["tee"]
 
-    printed = run("detect tee.model photos --json -o drawn --focal 900")
+    printed = command("detect tee.model photos --json -o drawn --focal 900")
     first, second = map(json.loads, printed.out.splitlines())
     assert second == {"image": "photos/none.png", "objects": []} and "empty.jpg" in printed.err
     (found,) = first["objects"]
     assert (found["label"], len(found["box"]), found["pose"]["focal"]) == ("tee", 4, 900)
     assert np.abs(np.asarray(Image.open("drawn/day/a.jpg"), int) - scenes["tee"].pixels).max() > 80
-    assert "from 0 to 1" in run("detect tee.model photos --min-score 2", status=1).err
+    assert "from 0 to 1" in command("detect tee.model photos --min-score 2", status=1).err
 
     script = (
         "import sys, lookalike; lookalike.load('tee.model').detect('photos/day/a.png'); print(*sys.modules)"
