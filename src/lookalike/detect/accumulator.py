@@ -47,7 +47,7 @@ class Accumulator:
             raise InputError(f"low, high and bins must each have a number for each of 1 to {_MOST_AXES} axes")
         self._widths = (high - self._low) / self._bins
         if not all(0 < width < math.inf for width in self._widths):
-            raise InputError(f"low must lie below high, and both be finite, not {low} and {high}")
+            raise InputError(f"low must lie below high, and both be finite, not {self._low} and {high}")
         if math.prod(counts) > _MOST_BINS:
             raise InputError(f"an accumulator holds at most {_MOST_BINS:,} bins, not {math.prod(counts):,}")
         self._sums = np.zeros((math.prod(counts), 1 + len(counts)))

@@ -30,7 +30,7 @@ def bounds(points: Array) -> Doubles:
     return np.concatenate([points.min(axis=0), points.max(axis=0)])
 
 
-def moved(frame: Doubles, boxes: Array) -> Doubles:
+def moved(frame: Array, boxes: Array) -> Doubles:
     """Where a transform that keeps the axes takes n boxes."""
     return np.sort(transformed(frame, boxes.reshape(-1, 2)).reshape(-1, 2, 2), axis=1).reshape(-1, 4)
 

@@ -50,7 +50,7 @@ class Votes(NamedTuple):
 
 @dataclass(frozen=True)
 class Occurrences:
-    """Where the words were seen on one kind of object. Word w owns the rows from starts[w] to starts[w + 1]."""
+    """Where the words were seen on one kind of object. Word w owns rows starts[w] to starts[w + 1]."""
 
     starts: Ints
     places: Floats

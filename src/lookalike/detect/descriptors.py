@@ -119,7 +119,8 @@ class KeypointPatches(GradientPatches):
         found = find_keypoints(space, contrast=1.0, upright=True)
         found = found[found.scales < self.cell]  # Larger ones span more than an object.
         vectors = describe_keypoints(space, found).astype(np.float32)
-        return Patches(found.points / self.cell, found.scales * (4 / self.reach / self.cell), vectors)
+        in_cells = np.float32(1 / self.cell)
+        return Patches(found.points * in_cells, found.scales * in_cells * np.float32(4 / self.reach), vectors)
 
 
 class NetworkPatches(Descriptor):

@@ -67,7 +67,7 @@ def in_box(side: int) -> Bools:
 
 
 def back_projection(here: Doubles, there: Doubles, owners: Ints, support: Floats, figures: Bytes) -> Floats:
-    """The log-odds of figure that votes give a sheet: the mean of their examples' figures, by their weight."""
+    """The log-odds of figure that votes give a sheet: the weighted mean of their examples' figures."""
     sums = np.zeros((2, _COARSE, _COARSE), np.float32)
     back_project(here, there, owners, support, figures, sums)
     figure, weight = sums
@@ -103,7 +103,7 @@ def map_sheets(figure: Floats, found: Doubles, side: int) -> Floats:
 
 def log_odds(chances: Floats) -> Floats:
     chances = chances.clip(_SUREST, 1 - _SUREST)
-    return np.log(chances / (1 - chances))
+    return np.asarray(np.log(chances / (1 - chances)))
 
 
 def resized(values: Array, side: int) -> Floats:

@@ -74,6 +74,8 @@ class Shape:
     descriptor: Descriptor
     aspect: float
     """The logarithm of the usual width over height."""
+    seen: float
+    """The share of a sheet's sides that its templates read."""
 
     @property
     def grid(self) -> tuple[int, int]:
@@ -90,10 +92,10 @@ class Shape:
         return Sight(cells, figures.figure_map(cells, outliner, self.descriptor.template[1]))
 
     def read(self, sight: Sight, found: Doubles) -> Floats:
-        """The `width` numbers of each box that templates weigh: its cells, its figure, and how far that reaches."""
-        grid = self.grid
+        """The `width` numbers that templates weigh: each box's cells, its figure, and that figure's reach."""
+        grid, found = self.grid, boxes.around(boxes.centres(found), self.seen * boxes.sides(found))
         cells = np.zeros((len(found), math.prod(grid) * self.descriptor.template[1]), np.float32)
-        read_boxes(sight.cells, np.ascontiguousarray(found), *grid, cells)
+        read_boxes(sight.cells, found, *grid, cells)
         figure = figures.map_sheets(sight.figure, found, _PROFILE)
         return np.hstack(
             [cells, figure.reshape(-1, _PROFILE**2) / 2, 2 * figure.max(axis=1), 2 * figure.max(axis=2)]
@@ -140,12 +142,16 @@ class Kind:
 
     def contents(self) -> Contents:
         plain = {name: value for name, value in vars(self).items() if name != "shape"}
-        return plain | {"aspect": self.shape.aspect, "occurrences": self.occurrences.contents()}
+        return plain | {
+            "aspect": self.shape.aspect,
+            "seen": self.shape.seen,
+            "occurrences": self.occurrences.contents(),
+        }
 
     @classmethod
     def restore(cls, contents: Contents, descriptor: Descriptor, words: int, examples: int) -> Self:
         require(abs(contents["aspect"]) < _WIDEST_ASPECT, "its boxes have no shape")
-        shape = Shape(descriptor, float(contents["aspect"]))
+        shape = Shape(descriptor, float(contents["aspect"]), float(contents["seen"]))
         around = 8 * descriptor.template[1] + descriptor.cell_widths[1]
         return cls(
             str(contents["label"]),

@@ -23,7 +23,7 @@ _OUTSIDE = 20 * np.maximum(_BEYOND, _BEYOND[:, None])  # What lies well outside 
 
 
 def outline(hypothesis: Hypothesis, photo: Photo, describer: Describer, look_closer: bool) -> Floats:
-    """The log-odds of figure on its sheet. Votes know which object a pixel is part of, and the map where edges run."""
+    """Log-odds of figure on its sheet. Votes know whose a pixel is, and the map knows where edges run."""
     mapped = figures.resized(hypothesis.mapped, _SIDE)
     if look_closer and describer.descriptor.closer_look:
         mapped = mapped + _CLOSER_SHARE * (_closer_map(hypothesis, photo, describer) - mapped)

@@ -1,9 +1,9 @@
 """Choosing among hypotheses by minimum description length (Leibe, Leonardis and Schiele).
 
 A hypothesis saves the description of each pixel of its figure, less an error where that pixel may be ground,
-and costs a constant to state: S = K0 × area − K1 − K2 × error, with areas as shares of its own figure. A pixel
-is saved only once. So a ghost made of the parts of two accepted objects saves nothing, while an object that
-stands behind another keeps what shows of it, however much their boxes overlap.
+and costs a constant to state: S = K0 × area − K1 − K2 × error, with areas as shares of its own figure. A
+pixel is saved only once. So a ghost made of the parts of two accepted objects saves nothing, while an object
+that stands behind another keeps what shows of it.
 """
 
 from collections.abc import Sequence

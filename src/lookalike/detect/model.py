@@ -127,8 +127,8 @@ class ShapeModel(Detector):
         smallest = max(min(max(self.smallest.pixels, affordable), self.smallest.share * side), TINIEST)
         if smallest > 1.5 * self.smallest.pixels:
             notice(
-                f"In an image of {size[0]} × {size[1]}, objects under about {smallest:.0f} pixels are not sought; "
-                "set the minimum size to find smaller ones"
+                f"In an image of {size[0]} × {size[1]}, objects under about {smallest:.0f} pixels are not "
+                "sought; --min-size finds smaller ones"
             )
         return smallest
 

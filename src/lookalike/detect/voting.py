@@ -1,4 +1,4 @@
-"""The loops over votes and boxes. Places are in cells, and cell (i, j) has its centre at (j + 0.5, i + 0.5)."""
+"""The loops over votes and boxes. Places are in cells, and the first cell has its centre at (0.5, 0.5)."""
 
 import math
 

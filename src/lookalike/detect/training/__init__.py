@@ -7,6 +7,6 @@
 5. `templates`: the linear maps that fit, verify and outline a box.
 6. `threshold`: the default minimum score.
 
-`train` runs them. Each fold is searched by a model that has not seen it, so that the verifier and the threshold
-meet the mistakes that new images will bring.
+`train` runs them. Each fold is searched by a model that has not seen it, so that the verifier and the
+threshold meet the mistakes that new images will bring.
 """

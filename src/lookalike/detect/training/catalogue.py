@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from lookalike.base.errors import InputError
-from lookalike.base.types import Bytes, Doubles
+from lookalike.base.types import Bytes, Doubles, Ints
 from lookalike.detect import boxes
 from lookalike.detect.figures import SHEET, Examples, in_box, sheet_frame
 from lookalike.detect.views import Photo, cut
@@ -50,11 +50,13 @@ def sort_into_kinds(images: Sequence[AnnotatedImage]) -> tuple[list[KindName], d
     return names, kinds
 
 
-def _of_one_shape(aspects: Doubles, rows: np.ndarray) -> list[np.ndarray]:
+def _of_one_shape(aspects: Doubles, rows: Ints) -> list[Ints]:
     low, high = np.quantile(aspects[rows], [0.05, 0.95], method="nearest")
     if high - low <= _WIDEST_SPREAD:
         return [rows]
-    narrow = aspects[rows] < (low + high) / 2
+    # Cut at the widest gap, counting only what lies in the middle half of the range.
+    middle = aspects[rows].clip(0.75 * low + 0.25 * high, 0.25 * low + 0.75 * high)
+    narrow = np.arange(len(rows)) <= np.diff(middle).argmax()
     return _of_one_shape(aspects, rows[narrow]) + _of_one_shape(aspects, rows[~narrow])
 
 

@@ -1,7 +1,7 @@
 """Scenes pasted together from crops that their objects fill.
 
-A crop alone teaches neither where an object ends nor what is none, and a network describes it differently from
-the same object in a scene. Crops and pieces of background get the same soft edges, so edges give nothing away.
+A crop alone teaches neither where an object ends nor what is none, and a network describes it differently
+from the same object in a scene. Crops and backdrops get the same soft edges, so an edge marks no object.
 """
 
 import math
@@ -81,7 +81,7 @@ def invented_backdrop(crop: Image.Image, rng: np.random.Generator) -> Image.Imag
         part = min(part, *crop.size)
         x, y = rng.uniform(0, np.subtract(crop.size, part)).tolist()
         piece = crop.resize((side, side), Image.Resampling.BICUBIC, (x, y, x + part, y + part))
-        return piece.transpose(Image.Transpose(rng.integers(7)))
+        return piece.transpose(Image.Transpose(int(rng.integers(7))))
     colours = np.asarray(crop).reshape(-1, 3)
     blotches = Image.fromarray(
         colours[rng.integers(len(colours), size=np.rint(20 ** rng.random(2)).astype(int))]

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
+from lookalike.base.errors import InputError
 from lookalike.base.progress import task
 from lookalike.base.threads import parallel_map
 from lookalike.base.types import Array, Doubles, Floats, Ints
@@ -75,7 +76,7 @@ def _windows(
     scene: Scene, number: int, descriptor: Descriptor, aspects: Array, rng: np.random.Generator
 ) -> Iterator[tuple[Image.Image, Truth]]:
     own = min(boxes.sizes(scene.boxes), default=math.sqrt(math.prod(scene.photo.size)) / 8)
-    # Levels start at a random phase, so that objects fall anywhere between the sizes that a level answers for.
+    # Levels start at a random phase, so that objects fall anywhere among the sizes that one answers for.
     smallest = np.clip(scene.smallest, own / 3, own / 1.05) * descriptor.step ** rng.uniform(-0.5, 0.5)
     for level in pyramid(scene.photo, max(min(smallest, own), 2.0), descriptor, aspects):
         to_cells = np.linalg.inv(level.frame)
@@ -137,12 +138,16 @@ def _fit_describer(
 ) -> Describer:
     """The axes are those of the objects and their near surroundings."""
     useful = [each for each in taken if (each[1].examples >= 0).any()]
+    if not useful:
+        raise InputError("every box lies outside its image, or is too small or too thin to learn from")
     useful = [useful[at] for at in rng.permutation(len(useful))[:150]]
 
     def near_objects(truth: Truth, points: Array, rows: Floats) -> Floats:
         near = boxes.contain(truth.boxes[truth.examples >= 0], points).any(axis=0)
         return rows[
-            rng.permutation(np.flatnonzero(near | (rng.random(len(near)) < 0.1)))[: _AXIS_ROWS // len(useful)]
+            rng.permutation(np.flatnonzero(near | (rng.random(len(points)) < 0.1)))[
+                : _AXIS_ROWS // len(useful)
+            ]
         ]
 
     def centres(cells: Floats) -> Array:
@@ -166,4 +171,4 @@ def _axes(rows: Floats, count: int, whitening: float = _WHITENING) -> Floats:
     variances = ((rows - mean) @ axes).var(axis=0)
     variances += 1e-3 * variances.max() + 1e-12
     axes = axes * variances**-whitening / math.sqrt((variances ** (1 - 2 * whitening)).sum())
-    return np.vstack([axes, -mean @ axes]).astype(np.float32)
+    return np.ascontiguousarray(np.vstack([axes, -mean @ axes]), np.float32)

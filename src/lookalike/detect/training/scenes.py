@@ -51,6 +51,8 @@ class Scenes:
         self.gallery = Gallery()
         self.shares: list[float] = []
         """The size of each object met, beside that of its image."""
+        self.pasted: set[Instance] = set()
+        """The objects that came as crops."""
         self._images, self._kinds, self._smallest, self._mirror = images, kinds, smallest, mirror
         self._range, self._rng = value_range, rng
         self._piece = lru_cache(1024)(self._read_piece)
@@ -149,10 +151,12 @@ class Scenes:
 
         canvas, placed = collages.collage(crops, backdrop, self._rng)
         sources = [sources[number] for number in placed]
+        self.pasted.update(instance for instance, _, _ in sources)
         kinds = np.array([self._kinds[instance] for instance, _, _ in sources], np.int64)
+        photo, found = Photo(canvas, np.eye(3), canvas.size), np.array(list(placed.values()))
         return Scene(
-            Photo(canvas, np.eye(3), canvas.size), np.array(list(placed.values())), kinds, np.empty((0, 4)), fold,
-            0.75 * collages.SIZE, lambda at: self.gallery.number(*sources[at]),
+            photo, found, kinds, np.empty((0, 4)), fold, 0.75 * collages.SIZE,
+            lambda at: self.gallery.number(*sources[at]),
         )  # fmt: skip
 
 

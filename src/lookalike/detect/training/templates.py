@@ -24,8 +24,9 @@ _FITTED_BOXES, _NUDGED_BOXES, _MOST_FALSE, _OUTLINED_CELLS = 3000, 1200, 5000, 3
 _MOVE, _GROWTH, _STRETCH = 0.1, 0.14, 0.08  # How far a peak's box is expected to be from the object's
 _FITTER_RIDGE, _OUTLINER_RIDGE, _VERIFIER_COST = 4.0, 0.005, 10.0
 _SPANNING = 0.25  # Unless it also overlaps a second object so much
-_FROM_PEAKS, _JITTER = 0.5, 0.9
-_RIGHT, _WRONG = 0.62, 0.42  # Overlaps with an object. A box between them teaches nothing.
+_NEAR = 0.4  # The overlap from which a peak is on its way to an object
+_FROM_PEAKS, _JITTER = 0.5, 0.9  # The share of a fitter's boxes that start at a peak, and the most they move
+_RIGHT, _WRONG = 0.68, 0.5  # Overlaps with an object. A box between them teaches nothing.
 
 
 class Trials(NamedTuple):
@@ -70,9 +71,9 @@ def fit_fitters(
     rows, targets, folds = [], [], []
     for at, truth in _repeated(samples, kind, _FITTED_BOXES).items():
         overlap = boxes.overlaps(truth, np.vstack([peaks[at], [[0, 0, 0, 0]]]))
-        voted = (overlap.max(axis=1) > _WRONG) & (rng.random(len(truth)) < _FROM_PEAKS)
+        voted = (overlap.max(axis=1) > _NEAR) & (rng.random(len(truth)) < _FROM_PEAKS)
         found = truth.copy()
-        found[voted] = peaks[at][(overlap[voted] > _WRONG).argmax(axis=1)]
+        found[voted] = peaks[at][(overlap[voted] > _NEAR).argmax(axis=1)]
         found = boxes.shifted(found, _misses(len(truth), rng) * rng.uniform(0.1, _JITTER, (len(truth), 1)))
         rows.append(shape.read(sights[at], found))
         targets.append(boxes.shifts(found, truth))
@@ -99,7 +100,7 @@ def in_crowds(found: Doubles, crowds: Doubles) -> Array:
 
 
 def nudged(samples: Sequence[Sample], kind: int, rng: np.random.Generator) -> dict[int, Doubles]:
-    """For each sample, boxes that nearly fit its examples, that miss them by a lot, and that span two of them."""
+    """For each sample, boxes that nearly fit its examples, miss them by a lot, or span two of them."""
     trials = {}
     for at, truth in _repeated(samples, kind, _NUDGED_BOXES).items():
         objects = samples[at].truth.boxes[samples[at].truth.kinds == kind]
@@ -144,7 +145,7 @@ def fit_verifiers(
 
 
 def blend(odds: Doubles, surplus: Doubles, right: Array) -> tuple[float, float, float]:
-    """The weights of the verifier's log-odds and of a peak's log strength, and the constant, that predict `right`."""
+    """Weights for the verifier's log-odds and a peak's log strength, and a constant, to predict `right`."""
     if min(right.sum(), (~right).sum()) < 5:
         return 1.0, 0.0, 0.0
     fitted = LogisticRegression().fit(np.column_stack([odds, surplus]), right)
@@ -179,11 +180,11 @@ def _ridge(rows: Floats, targets: Array, penalty: float) -> Floats:
     gram[np.diag_indices_from(gram)] += penalty * np.trace(gram) / len(gram) + 1e-6
     factor = linalg.cho_factor(gram.T, overwrite_a=True, check_finite=False)
     weights = linalg.cho_solve(factor, rows.T @ (targets - usual).astype(np.float32), check_finite=False)
-    return np.vstack([weights, usual - mean @ weights]).astype(np.float32)
+    return np.ascontiguousarray(np.vstack([weights, usual - mean @ weights]), np.float32)
 
 
 def _logistic(rows: Floats, right: Array) -> Floats:
-    """Empty rows count as wrong, so that there are always both answers."""
+    """An empty row is added with the answer that may be missing, since a fit needs both."""
     rows, right = np.vstack([rows, np.zeros_like(rows[:1])]), np.append(right, not right.any())
     scale = np.float32(1 / math.sqrt(np.einsum("ij,ij", rows, rows) / len(rows) + 1e-12))
     rows *= scale

@@ -11,7 +11,7 @@ from lookalike.base.threads import parallel_map
 from lookalike.base.types import Array, Doubles
 from lookalike.detect import boxes
 from lookalike.detect.codebook import Matches, Occurrences
-from lookalike.detect.descriptors import Descriptor, get_descriptor
+from lookalike.detect.descriptors import get_descriptor
 from lookalike.detect.figures import Examples
 from lookalike.detect.finder import Finder, Kind, Shape, Sight
 from lookalike.detect.model import ShapeModel, Smallest
@@ -25,6 +25,8 @@ from lookalike.files.annotations import AnnotatedImage
 from lookalike.files.depth import Range, checked_range, fit_range
 from lookalike.files.images import sample_range
 
+# The surroundings of a pasted crop are invented. Templates that read them learn to look for its seam.
+_SEEN_OF_CROPS = 0.7
 _WEAKEST = 0.2  # Of a usual object's peak
 
 
@@ -60,22 +62,26 @@ def train_detector(
     descriptor.prepare()
 
     mirror = len(set(labels)) == 1 if mirror is None else bool(mirror)
-    smallest = min(
-        _smallest(boxes.sizes(boxes_of([each for each in kinds if labels[kinds[each]] == label])))
-        for label in set(labels)
-    )
+    sizes, classes = boxes.sizes(boxes_of(list(kinds))), labels[list(kinds.values())]
+    smallest = min(_smallest(sizes[classes == label]) for label in labels)
     scenes = Scenes(images, kinds, smallest, mirror, value_range, rng)
     describer, samples = take_samples(scenes, descriptor, np.array([name.aspect for name in names]), rng)
     examples = scenes.gallery.examples()
+    used = {instance for instance, _ in scenes.gallery.numbers}
+    shapes = []
+    for number, name in enumerate(names):
+        pasted = [each in scenes.pasted for each in used if kinds[each] == number]
+        shapes.append(
+            Shape(descriptor, name.aspect, _SEEN_OF_CROPS if 2 * sum(pasted) > len(pasted) else 1.0)
+        )
     with task("Learning", FOLDS + 2 + len(names)) as advance:
         if not all(scenes.gallery.masked):
             unmasked = ~np.array(scenes.gallery.masked)
             Vocabulary(samples, descriptor, examples.figures).estimate_figures(
                 examples.figures, unmasked, rng
             )
-        finders = _fit_finders(samples, descriptor, names, examples, rng, advance)
+        finders = _fit_finders(samples, shapes, names, examples, rng, advance)
 
-    used = {instance for instance, _ in scenes.gallery.numbers}
     training = {"images": len(images), "objects": len(kinds), "objects_used": len(used), "mirror": mirror}
     limits = Smallest(smallest, _smallest(np.array(scenes.shares)))
     model = ShapeModel(describer, finders[ALL_FOLDS], limits, bool(rotations), value_range, training, 0.5)
@@ -96,11 +102,11 @@ def _smallest(sizes: Array) -> float:
 
 
 def _fit_finders(
-    samples: Sequence[Sample], descriptor: Descriptor, names: Sequence[KindName], examples: Examples,
+    samples: Sequence[Sample], shapes: Sequence[Shape], names: Sequence[KindName], examples: Examples,
     rng: np.random.Generator, advance: Advance,
 ) -> list[Finder]:  # fmt: skip
     """A finder without each fold, and then the one from all."""
-    vocabulary = Vocabulary(samples, descriptor, examples.figures)
+    vocabulary = Vocabulary(samples, shapes[0].descriptor, examples.figures)
     codebooks, occurrences = zip(
         *(vocabulary.learn(len(names), rng, fold) for fold in range(FOLDS + 1)), strict=True
     )
@@ -112,15 +118,9 @@ def _fit_finders(
     for number, name in enumerate(names):
         if any(len(sample.examples(number)) for sample in samples):
             seen = [each[number] for each in occurrences]
-            kinds.append(
-                _fit_kind(
-                    samples, matches, Shape(descriptor, name.aspect), names, number, seen, examples, rng
-                )
-            )
+            kinds.append(_fit_kind(samples, matches, shapes[number], names, number, seen, examples, rng))
         elif name.label not in (other.label for other in names if other is not name):
-            notice(
-                f"No {name.label!r} could be learned from: their boxes lie outside their images, or are tiny"
-            )
+            notice(f"The class {name.label!r} is left out: its boxes are tiny or outside their images")
         advance(1)
     return [
         Finder(codebook, [each[fold] for each in kinds], examples) for fold, codebook in enumerate(codebooks)

@@ -22,6 +22,8 @@ _GROUND_ODDS = 3.0  # How much commoner background is taken to be than objects
 _RAREST = 0.08  # A word that is less often on the object does not vote.
 _MOST_OCCURRENCES = 24
 _TOUCHING = 0.15  # The share of a patch that must be figure
+_EVEN, _STEEPNESS = 0.7, 16.0  # The share in boxes at which a word is as likely figure as ground
+_MIDDLE, _CORNERS = 2.0, 2.5  # Log-odds of figure at a box's centre, and their fall towards its sides
 _AROUND = np.array([[x, y] for x in (-0.5, 0, 0.5) for y in (-0.5, 0, 0.5)])
 
 
@@ -47,7 +49,9 @@ class Vocabulary:
             truth, (points, _, vectors) = sample.truth, sample.view.patches
             inside = boxes.contain(truth.boxes, points)
             ground.append(vectors[~inside.any(axis=0) & ~boxes.contain(truth.crowds, points).any(axis=0)])
-            seen += [self._sightings(sample, row, figures) for row in np.flatnonzero(truth.examples >= 0)]
+            seen += [
+                self._sightings(sample, row, figures) for row in np.flatnonzero(truth.examples >= 0).tolist()
+            ]
         self._seen = Sightings(*map(np.concatenate, zip(*seen, strict=True)))
         self._ground = np.concatenate(ground)
         self._ground_folds = np.repeat([sample.truth.fold for sample in samples], list(map(len, ground)))
@@ -112,9 +116,6 @@ class Vocabulary:
             )
             share = (total + 1e-4 * _EVEN) / (weight + 1e-4)
             figures[example] = 255 * expit(_STEEPNESS * (share - _EVEN) + lean) * in_box(SHEET)
-
-
-_EVEN, _STEEPNESS, _MIDDLE, _CORNERS = 0.7, 16.0, 2.0, 2.5
 
 
 def _occurrences(
