@@ -26,6 +26,7 @@ _GROWING_PROBES, _FINAL_PROBES = 50, 110
 _SMALL, _LARGE, _FINE = 120.0, 240.0, 480.0  # The object's size when it is verified, and when it is polished
 _FEWEST = 6
 _CHANCE, _ENOUGH = 0.2, 8.0
+_POORER = 0.7
 
 
 class Find(NamedTuple):
@@ -40,10 +41,19 @@ class Find(NamedTuple):
         """Verified landmarks beyond the share that a merely similar pattern might pass."""
         return len(self.rows) - _CHANCE * self.tried
 
+    def explains(self, other: "Find") -> bool:
+        """Whether the other is a much poorer find on the same pixels, as a cover from the same series is."""
+        if len(other.rows) / other.tried > _POORER * len(self.rows) / self.tried:
+            return False
+        hull = cv2.convexHull(self.pixels.astype(np.float32))
+        return bool(
+            np.mean([cv2.pointPolygonTest(hull, at, False) >= 0 for at in other.pixels.tolist()]) > 0.6
+        )
+
     @property
     def sure(self) -> bool:
         """So much is verified that no other place could be better."""
-        return 2 * len(self.rows) >= self.tried and self.evidence >= 2 * _ENOUGH
+        return len(self.rows) >= 2 * _CHANCE * self.tried and self.evidence >= 2 * _ENOUGH
 
 
 @dataclass(frozen=True)

@@ -11,10 +11,10 @@ from lookalike.kernels.arrays import Anyx3, F32x2, F64x2, I64x1, Out, U8x2, U8x3
 from lookalike.kernels.compile import inline, kernel, subroutine
 from lookalike.track.landmarks import SIDE, Landmarks
 
-SEARCH = 4  # Pixels each way
+_SEARCH = 4  # Pixels each way
 _WIDTH = 16  # Of the template, whose last row and column stay empty so that it has a centre
-_HALF, _SHIFTS = 7, 2 * SEARCH + 1
-_BORDER = _HALF + SEARCH + 1
+_HALF, _SHIFTS = 7, 2 * _SEARCH + 1
+_BORDER = _HALF + _SEARCH + 1
 _WINDOW = 2 * _BORDER
 _LEAST_PIXELS = 110
 _ALIKE = 0.8
@@ -139,7 +139,7 @@ def _correlate(
         x, y = int(maps[at, 0]), int(maps[at, 1])
         grey = simd.splat(np.float32(smooth[y, x]), _WINDOW)  # Small values keep the sums exact.
         for line in range(_WINDOW):
-            start = (y - _HALF - SEARCH + line) * smooth.shape[1] + x - _HALF - SEARCH
+            start = (y - _HALF - _SEARCH + line) * smooth.shape[1] + x - _HALF - _SEARCH
             values = simd.convert(simd.load(smooth, start, _WINDOW), np.float32)
             simd.store(window, line * _WINDOW, values - grey)
         best, i, j = -1.0, 0, 0
@@ -164,7 +164,7 @@ def _correlate(
         xy = (scores[i + 1, j - 1] + scores[i - 1, j + 1] - scores[i + 1, j + 1] - scores[i - 1, j - 1]) / 4
         if (xx + yy) / 2 - math.sqrt((xx - yy) ** 2 / 4 + xy * xy) > _SHARPEST_RIDGE:
             dx, dy = (scores[i, j + 1] - scores[i, j - 1]) / 2, (scores[i + 1, j] - scores[i - 1, j]) / 2
-            maps[at, 0] += j - SEARCH + (yy * dx - xy * dy) / (xx * yy - xy * xy)
-            maps[at, 1] += i - SEARCH + (xx * dy - xy * dx) / (xx * yy - xy * xy)
+            maps[at, 0] += j - _SEARCH + (yy * dx - xy * dy) / (xx * yy - xy * xy)
+            maps[at, 1] += i - _SEARCH + (xx * dy - xy * dx) / (xx * yy - xy * xy)
             rows[at] = row
     return tried

@@ -16,7 +16,7 @@ class Landmarks(NamedTuple):
     frames: Doubles
     """n × 3 × 3: its place on the object, and the steps along the surface of a pixel across and down."""
     pixels: Bytes
-    """n × SIDE × SIDE, from the level at which it was found. 0 marks what lies off its part of the surface."""
+    """n × SIDE × SIDE, from the level at which it was found. 0 marks what lies off its face of the object."""
     views: Ints
     """The picture that it comes from."""
     points: Doubles

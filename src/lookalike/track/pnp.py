@@ -58,7 +58,7 @@ def find_pose(
     usual, trust, twice = camera.focal, FIXED if focal else _TRUST, np.repeat(unit, 2, axis=0)[None]
     for _ in range(2):
         weighted = (lines * agree[:, None, None]).reshape(1, -1, 3)
-        poses = fit_poses(poses, twice, weighted, usual, trust, 3 if tolerance else 10)
+        poses = fit_poses(poses, twice, weighted, usual, trust, 2 if tolerance else 5)
         rotation, camera = poses.rotations[0], Camera(size, focal or float(poses.focals[0]))
         pose = Pose(rotation, poses.translations[0] * radius - rotation @ middle)
         if tolerance:

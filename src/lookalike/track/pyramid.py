@@ -23,13 +23,16 @@ _ENOUGH_PIXELS = 2000  # On the shorter side. An image of twice that or more is 
 
 def read_grey(image: ImageSource) -> tuple[Bytes, Size]:
     """The grey levels, perhaps reduced, and the size of the upright, full-size image."""
-    plain = isinstance(image, np.ndarray) and image.dtype == np.uint8 and image.size > 0
-    if plain and isinstance(image, np.ndarray) and image.ndim > 1 and image.shape[2:] in ((), (3,)):
+    if isinstance(image, np.ndarray) and _is_plain(image):  # The loader would take as long as the search.
         pixels, size = np.ascontiguousarray(image), (image.shape[1], image.shape[0])
     else:
         loaded = load_image(image, at_least=_ENOUGH_PIXELS)
         pixels, size = loaded.pixels, loaded.size
     return pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), size
+
+
+def _is_plain(array: Array) -> bool:
+    return array.dtype == np.uint8 and array.size > 0 and array.ndim > 1 and array.shape[2:] in ((), (3,))
 
 
 def level_of(scale: Array | float) -> Doubles:

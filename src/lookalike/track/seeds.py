@@ -28,7 +28,7 @@ class Seed(NamedTuple):
 def find_seeds(matches: Doubles, leaders: Ints) -> Iterator[Seed]:
     """Groups around the `leaders`, the largest first, leaving out those that mostly repeat an earlier one.
 
-    Matches come surest first. Each has x, y and scale in a view, the same in the frame, and the view's number.
+    Matches come surest first. Each has x, y and scale in a view, the same in the frame, and the view.
     """
     groups = np.full((len(leaders), _NEIGHBOURS + 1), -1)
     places = np.full((4, round_up(len(matches), 16)), 1e9, np.float32)

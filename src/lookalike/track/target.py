@@ -92,7 +92,9 @@ def locate(targets: Sequence[Target], frame: Pyramid, before: Sequence[Find | No
         for at in sought:
             matches[at] = np.concatenate([matches[at], targets[at].match(spots, patches)])
             finds[at] = _better(finds[at], targets[at].find(frame, matches[at], stage))
-    return finds
+    return [
+        find if find and not any(each and each.explains(find) for each in finds) else None for find in finds
+    ]
 
 
 def _stages(frame: Pyramid) -> Iterator[range]:

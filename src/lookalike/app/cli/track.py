@@ -61,9 +61,8 @@ def track(
         if as_json:
             say_json({"frame": frame, **origin, "objects": [each.as_json() for each in sightings]})
         else:
-            say(
-                f"{origin.get('image', f'Frame {frame}')}: {'; '.join(map(_told, sightings)) or 'nothing found'}"
-            )
+            told = "; ".join(map(_told, sightings)) or "nothing found"
+            say(f"{origin.get('image', f'Frame {frame}')}: {told}")
 
 
 def use_threads(threads: int | None) -> None:

@@ -32,13 +32,17 @@ _MOST_EXAMPLES = 300  # Frames that a keypoint learns from, so that a long video
 
 def harvest(learner: Learner, frames: Iterable[ImageSource], memory: float) -> None:
     """Add to the learner what the frames show."""
-    target, registered = learner.target(memory), len(learner.views)
+    target = learner.target(memory)
+    registered = fitted = len(learner.views)
     sides: list[Doubles] = []
     find, expected, seen = None, np.zeros(0), np.zeros(0)
     for image in frames:
         grey = read_grey(image)[0]
         frame = Pyramid(grey)
         (find,) = locate([target], frame, [find])
+        if not (find and find.sure) and fitted < len(learner.views):  # The ferns lag behind the landmarks.
+            target, fitted = learner.target(memory), len(learner.views)
+            (find,) = locate([target], frame, [find])
         if not (find and find.sure):
             continue
         landmarks, spots = learner.landmarks, frame.spots()

@@ -29,7 +29,7 @@ class Examples(NamedTuple):
 
 
 def redetected(spots: Spots, points: Doubles, levels: Doubles, dark: Bools) -> tuple[Ints, Ints]:
-    """Pairs of a keypoint and a landmark that was expected at its place and scale, in the keypoints' order."""
+    """Pairs of a keypoint and a landmark that was expected at its place and scale, level by level."""
     pairs = [np.empty((2, 0), np.int64)]
     for level in np.unique(spots.levels):
         own, near = np.flatnonzero(spots.levels == level), np.flatnonzero(abs(levels - level) <= _SAME_SCALE)

@@ -21,7 +21,7 @@ def tracker(
         list[str],
         Argument(
             metavar="DATA...",
-            help="Pictures of flat objects or folders of them, each labelled by its name; or one PLY or OBJ mesh.",
+            help="Pictures of flat objects or folders of them, labelled by name; or one PLY or OBJ mesh.",
         ),
     ],
     output: Annotated[Path, Option("-o", "--output", metavar="MODEL", help="The file to write.")],
