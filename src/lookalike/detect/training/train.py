@@ -128,8 +128,8 @@ def _fit_finders(
 
 
 def _fit_kind(
-    samples: Sequence[Sample], matches: Sequence[Matches], shape: Shape, names: Sequence[KindName], number: int,
-    occurrences: Sequence[Occurrences], examples: Examples, rng: np.random.Generator,
+    samples: Sequence[Sample], matches: Sequence[Matches], shape: Shape, names: Sequence[KindName],
+    number: int, occurrences: Sequence[Occurrences], examples: Examples, rng: np.random.Generator,
 ) -> list[Kind]:  # fmt: skip
     label = names[number].label
     same_class = np.array([name.label == label for name in names])
