@@ -40,8 +40,10 @@ def found_again(landmarks, views, oriented):
     return np.hstack(patches), np.concatenate(labels)
 
 
-def rate(classifier, patches, labels):
-    return 100 * np.mean(classifier.classify(patches)[0] == labels)
+def rate(classifier, landmarks, patches, labels):
+    """As for SIFT, an answer is right if it names the right place, at whatever scale."""
+    errors = landmarks.points[classifier.classify(patches)[0]] - landmarks.points[labels]
+    return 100 * np.mean(np.linalg.norm(errors, axis=1) < 2.5)
 
 
 def sift_rate(target, views):
@@ -97,15 +99,15 @@ def recognition():
     upright, *turned = learned(target, False, 600)
     taught = Ferns.fit(*turned, 50, 11)
     by_tilt = {
-        f"{FERNS} ferns": [rate(ferns, *test) for test in tests],
+        f"{FERNS} ferns": [rate(ferns, landmarks, *test) for test in tests],
         "50 ferns, patches not turned": [
-            rate(taught, *found_again(upright, views[at], False)) for at in TILTS
+            rate(taught, upright, *found_again(upright, views[at], False)) for at in TILTS
         ],
         "SIFT": [sift_rate(target, views[tilt]) for tilt in TILTS],
     }
     pooled = [np.concatenate(part, axis=-1) for part in zip(*tests, strict=True)]
     by_count = {
-        name: [rate(kind.fit(*examples, count, TESTS), *pooled) for count in COUNTS]
+        name: [rate(kind.fit(*examples, count, TESTS), landmarks, *pooled) for count in COUNTS]
         for name, kind in (("Ferns", Ferns), ("Randomised trees", RandomisedTrees))
     }
     figure = Figure((9, 3.4), layout="constrained")

@@ -1,3 +1,5 @@
+import shutil
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -5,7 +7,7 @@ import pytest
 from PIL import Image
 
 from lookalike.base.errors import InputError
-from lookalike.files.video import reading_video, writing_video
+from lookalike.files.video import Video, reading_video, writing_video
 
 pytest.importorskip("cv2")
 
@@ -57,6 +59,20 @@ def test_a_poster_in_a_video_and_in_images(cli):
         "train tracker poster.png -o b.model --harvest shots/z.png": "not clearly seen",
     }.items():
         assert message in cli(line, 1).err
+
+
+def test_ctrl_c_ends_a_recording_and_keeps_its_overlay(cli, monkeypatch):
+    def frames():
+        yield from (frame(None), frame(None))
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(
+        "lookalike.files.video.reading_video", lambda _: nullcontext(Video(frames(), 30, None))
+    )
+    shutil.copy(Path(__file__).parents[1] / "fixtures" / "tracker-1.model", "a.model")
+    assert cli("track a.model --camera 0 -o a.avi --json") == [{"frame": n, "objects": []} for n in (0, 1)]
+    with reading_video("a.avi") as video:
+        assert len(list(video.frames)) == 2
 
 
 def test_a_mesh_with_a_table(cli):

@@ -73,7 +73,7 @@ class Aligner:
             outline, size = self._outline(projection)
             if not size:
                 return None
-            level = self._usable(find, min(max(first, level_of(size / _LARGE)), level_of(size / _SMALL)))
+            level = self._usable(find, np.clip(first, level_of(size / _LARGE), level_of(size / _SMALL)))
             if reach >= np.linalg.norm(outline - centre, axis=1).max():
                 return self._verify(projection, level)
             level = min(level, find.level + 2)
@@ -92,7 +92,7 @@ class Aligner:
             find = self._step(find.projection, level)
         if not find or find.evidence < _ENOUGH or not (size := self._outline(find.projection)[1]):
             return None
-        level = self._usable(find, max(level - 2, level_of(size / _FINE)))
+        level = self._usable(find, np.maximum(level - 2, level_of(size / _FINE)))
         finer = self._step(find.projection, min(level, find.level))
         if finer and finer.evidence >= max(_ENOUGH, 0.6 * find.evidence):  # In a blurred frame it is not.
             find = finer
@@ -108,7 +108,7 @@ class Aligner:
         probes = _FINAL_PROBES if self.centre is None else _GROWING_PROBES
         spacing = spacing or max(_CLOSEST, size / scale / math.sqrt(probes))
         centre = np.zeros(2) if self.centre is None else self.centre / scale
-        scaled = np.divide(projection, [[scale], [scale], [1]], order="C")
+        scaled = np.diag([1 / scale, 1 / scale, 1]) @ projection
         rows, pixels, tried = probe(
             self.frame[level], self.landmarks, scaled, centre, self.reach / scale, spacing
         )

@@ -34,8 +34,8 @@ def probe(
     """Try a landmark of this level's scale in each square of side `spacing` within `reach` of `centre`."""
     taken = np.zeros([int(side / spacing) + 1 for side in smooth.shape], np.uint8)
     rows, maps = np.empty(taken.size, np.int64), np.empty((taken.size, 6))
-    x, y = map(float, centre)
-    count = _choose(landmarks.frames, projection, *smooth.shape, x, y, reach, spacing, taken, rows, maps)
+    (height, width), (x, y) = smooth.shape, centre.tolist()
+    count = _choose(landmarks.frames, projection, height, width, x, y, reach, spacing, taken, rows, maps)
     template, scores = np.zeros((2 * _WIDTH, _WIDTH), np.float32), np.empty((_SHIFTS, _SHIFTS))
     window = np.empty((_WINDOW, _WINDOW), np.float32)
     tried = _correlate(smooth, landmarks.pixels, rows[:count], maps, template, window, scores)

@@ -25,10 +25,10 @@ class Landmarks(NamedTuple):
     dark: Bools
 
     def take(self, rows: Array) -> Self:
-        return type(self)(*(column[rows] for column in self))
+        return self._make(column[rows] for column in self)
 
     def joined(self, other: Self) -> Self:
-        return type(self)(*map(np.concatenate, zip(self, other, strict=True)))
+        return self._make(map(np.concatenate, zip(self, other, strict=True)))
 
     @classmethod
     def restore(cls, contents: Contents, views: int) -> Self:

@@ -1,6 +1,6 @@
 """`lookalike track`"""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from itertools import tee
 from pathlib import Path
@@ -18,7 +18,7 @@ from lookalike.base.threads import parallel_map, set_threads, thread_count
 if TYPE_CHECKING:
     from lookalike.track.model import Sighting, Tracker
 
-_Answers = Iterator[tuple[int, dict[str, str], list["Sighting"]]]
+_Report = Callable[[int, str | None, list["Sighting"]], None]
 
 
 def track(
@@ -52,17 +52,18 @@ def track(
         raise InputError(f"{model} holds a {tracker.kind}, not a tracker: make one with `train tracker`")
     if bool(sources) == (camera is not None):
         raise InputError("give a video, or images, or --camera N")
-    source = video_among(sources) if sources else camera
-    if source is None:
-        answers = _in_images(tracker, Inputs(sources or []), output, focal, force)
-    else:
-        answers = _in_video(tracker, source, output, focal, force)
-    for frame, origin, sightings in answers:
+
+    def report(frame: int, image: str | None, sightings: list["Sighting"]) -> None:
         if as_json:
+            origin = {"image": image} if image else {}
             say_json({"frame": frame, **origin, "objects": [each.as_json() for each in sightings]})
         else:
-            told = "; ".join(map(_told, sightings)) or "nothing found"
-            say(f"{origin.get('image', f'Frame {frame}')}: {told}")
+            say(f"{image or f'Frame {frame}'}: {'; '.join(map(_told, sightings)) or 'nothing found'}")
+
+    if (source := video_among(sources) if sources else camera) is None:
+        _in_images(tracker, Inputs(sources or []), report, output, focal, force)
+    else:
+        _in_video(tracker, source, report, output, focal, force)
 
 
 def use_threads(threads: int | None) -> None:
@@ -86,8 +87,13 @@ def video_among(sources: list[str]) -> Path | None:
 
 
 def _in_video(
-    tracker: "Tracker", source: Path | int, output: Path | None, focal: float | None, force: bool
-) -> _Answers:
+    tracker: "Tracker",
+    source: Path | int,
+    report: _Report,
+    output: Path | None,
+    focal: float | None,
+    force: bool,
+) -> None:
     import numpy as np
 
     from lookalike.app.report.tracking import draw_sightings
@@ -106,12 +112,12 @@ def _in_video(
             if append:
                 append(np.asarray(draw_sightings(frame, sightings)))
             advance(1)
-            yield number, {}, sightings
+            report(number, None, sightings)
 
 
 def _in_images(
-    tracker: "Tracker", inputs: Inputs, output: Path | None, focal: float | None, force: bool
-) -> _Answers:
+    tracker: "Tracker", inputs: Inputs, report: _Report, output: Path | None, focal: float | None, force: bool
+) -> None:
     from lookalike.app.report.tracking import draw_sightings
     from lookalike.files.images import ImageError, load_image
     from lookalike.files.outputs import write_image
@@ -134,7 +140,7 @@ def _in_images(
         return number, sightings
 
     for image, (number, sightings) in inputs.each("Tracking", parallel_map(answer, enumerate(inputs.images))):
-        yield number, {"image": image.path}, sightings
+        report(number, image.path, sightings)
     inputs.finish()
 
 
