@@ -113,7 +113,12 @@ def test_tables_as_people_save_them(tmp_path, text):
 
 
 @pytest.mark.parametrize(
-    ("row", "message"), [("1,2,3,4,", "line 2 has no Z"), ("1,2,nan,4,5", "X must be a number")]
+    ("row", "message"),
+    [
+        ("1,2,3,4,", "line 2 has no Z"),
+        ("1,2,3,4,5\nTotal,1,2,3,4,5", "line 3 names no image"),
+        ("1,2,nan,4,5", "X must be a number"),
+    ],
 )
 def test_bad_cells_are_named(tmp_path, row, message):
     (tmp_path / "marks.csv").write_text(f"image,x,y,X,Y,Z\na.png,{row}\n")

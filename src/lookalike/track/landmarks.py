@@ -25,10 +25,10 @@ class Landmarks(NamedTuple):
     dark: Bools
 
     def take(self, rows: Array) -> Self:
-        return self._make(column[rows] for column in self)
+        return type(self)._make(column[rows] for column in self)
 
     def joined(self, other: Self) -> Self:
-        return self._make(map(np.concatenate, zip(self, other, strict=True)))
+        return type(self)._make(np.concatenate([self[at], other[at]]) for at in range(len(self)))
 
     @classmethod
     def restore(cls, contents: Contents, views: int) -> Self:

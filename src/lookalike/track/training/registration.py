@@ -19,7 +19,7 @@ from lookalike.geometry.transforms import Size
 from lookalike.track.pnp import find_pose, projection_of
 from lookalike.track.surfaces import Surface, project
 
-_COLUMNS = {"x": "U", "y": "V", "X": "X", "Y": "Y", "Z": "Z"}
+_COLUMNS = {"x": "u", "y": "v", "X": "X", "Y": "Y", "Z": "Z"}
 _PIXEL_HEADING = re.compile(rb'(?<![^,;\t|\n" \xbf])[xy](?=[" ]*[,;\t|\r\n])')
 _WORST_ERROR = 0.03  # Of the marked points' extent
 
@@ -35,12 +35,16 @@ def read_registration(path: FilePath) -> list[Registered]:
     path = Path(path).expanduser()
     marks = defaultdict(list)
     for row in _rows(path):
-        if not row.key:
+        if not _is_image(row.key):
             raise InputError(f"{path}, {row.place} names no image")
         marks[path.parent / row.key.replace("\\", "/")].append(
             [_number(path, row, name) for name in _COLUMNS]
         )
     return [Registered(image, np.array(rows)[:, :2], np.array(rows)[:, 2:]) for image, rows in marks.items()]
+
+
+def _is_image(cell: str) -> bool:
+    return Path(cell).suffix.lower() in IMAGE_SUFFIXES
 
 
 def _rows(path: Path) -> list[Row]:
@@ -55,14 +59,13 @@ def _rows(path: Path) -> list[Row]:
             data = _PIXEL_HEADING.sub(lambda heading: {b"x": b"u", b"y": b"v"}[heading[0]], data)
         copy.write_bytes(data)
         try:
-            return read_table(copy, lambda cell: WHOLE * (Path(cell).suffix.lower() in IMAGE_SUFFIXES))
+            return read_table(copy, lambda cell: WHOLE * _is_image(cell))
         except InputError as error:
             raise InputError(str(error).replace(str(copy), str(path))) from error
 
 
 def _number(path: Path, row: Row, column: str) -> float:
-    cells = {heading.upper(): cell for heading, cell in row.values.items()}
-    if (cell := cells.get(_COLUMNS[column])) is None:
+    if (cell := row.values.get(_COLUMNS[column])) is None:
         raise InputError(
             f"{path}, {row.place} has no {column}: the columns must be image, x and y (or u and v) for the "
             "pixel, and X, Y and Z in capitals for the point of the mesh"
