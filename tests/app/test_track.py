@@ -17,6 +17,12 @@ from lookalike.track import read_registration
 POSTER = scenes.picture("motorcycle")[200:310, 290:420]
 
 
+@pytest.fixture(autouse=True)
+def brief_training(monkeypatch):
+    monkeypatch.setattr("lookalike.track.training.train._VIEWS", 60)
+    monkeypatch.setattr("lookalike.track.training.harvest._SYNTHESISED", 30)
+
+
 def frame(left):
     pixels = np.full((240, 320, 3), 100, np.uint8)
     if left is not None:

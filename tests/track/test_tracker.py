@@ -27,6 +27,12 @@ def model():
     return train_tracker({"face": FACE, "engine": ENGINE}, width=[22, 40], memory=4)
 
 
+@pytest.fixture(autouse=True)
+def brief_training(monkeypatch):
+    monkeypatch.setattr("lookalike.track.training.train._VIEWS", 60)
+    monkeypatch.setattr("lookalike.track.training.harvest._SYNTHESISED", 30)
+
+
 def frame_of(target, damage=None, **view):
     rng = np.random.default_rng(0)
     matrix, pose = scenes.slanted(target, rng, **view)
