@@ -142,13 +142,10 @@ def _fit_describer(
         raise InputError("every box lies outside its image, or is too small or too thin to learn from")
     useful = [useful[at] for at in rng.permutation(len(useful))[:150]]
 
-    def near_objects(truth: Truth, points: Array, rows: Floats) -> Floats:
+    def near_objects(truth: Truth, points: Array, rows: Floats) -> Array:
         near = boxes.contain(truth.boxes[truth.examples >= 0], points).any(axis=0)
-        return rows[
-            rng.permutation(np.flatnonzero(near | (rng.random(len(points)) < 0.1)))[
-                : _AXIS_ROWS // len(useful)
-            ]
-        ]
+        kept: Ints = rng.permutation(np.flatnonzero(near | (rng.random(len(points)) < 0.1)))
+        return rows[kept[: _AXIS_ROWS // len(useful)]]
 
     def centres(cells: Floats) -> Array:
         return np.indices(cells.shape[:2])[::-1].reshape(2, -1).T + 0.5
