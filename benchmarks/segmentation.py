@@ -4,12 +4,13 @@ The parts are pixels, speed, dinov2, horses and memory. Patch vectors are kept o
 """
 
 import hashlib
-import resource
+import re
 import subprocess
 import sys
 import time
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
@@ -69,7 +70,9 @@ def measured(arguments):
     try:
         main(arguments)
     finally:
-        print(time.process_time(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9)
+        # Not getrusage, whose peak is inherited from the parent process.
+        peak = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]
+        print(time.process_time(), int(peak) * 1024 / 1e9)
 
 
 def local_classification(model, path):
