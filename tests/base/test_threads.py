@@ -1,8 +1,10 @@
 import itertools
 
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from lookalike import LookalikeError
+from lookalike.base.blas import capped_blas
 from lookalike.base.progress import Reporter, notice, reporting_to
 from lookalike.base.threads import map_spans, parallel_map, thread_count
 
@@ -34,3 +36,13 @@ def test_a_bad_thread_count_is_explained(monkeypatch):
     monkeypatch.setenv("LOOKALIKE_THREADS", "many")
     with pytest.raises(LookalikeError, match="LOOKALIKE_THREADS"):
         thread_count()
+
+
+def test_blas_is_capped_but_never_raised(monkeypatch):
+    def counts():
+        return {library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"}
+
+    for allowed, given in ((1, 2), (2, 1)):
+        monkeypatch.setenv("LOOKALIKE_THREADS", str(allowed))
+        with threadpool_limits(given), capped_blas():
+            assert counts() == {1}

@@ -381,5 +381,5 @@ def test_splits_say_when_the_photos_are_not_there_to_compare(command):
     for seed in range(8):
         put(f"photos/{'ab'[seed % 2]}/{seed}.png", seed)
     command("index photos --features color"), shutil.rmtree("photos")
-    for command in ("evaluate", "learn"):
-        assert "Not checked for copies: 8" in command(f"{command} photos --no-sync").err
+    for name in ("evaluate", "learn"):
+        assert "Not checked for copies: 8" in command(f"{name} photos --no-sync").err

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
+from lookalike.base.blas import capped_blas
 from lookalike.base.errors import InputError
 from lookalike.base.progress import notice
-from lookalike.base.threads import thread_count
 from lookalike.collection import learned
 from lookalike.collection.choice import default_search_feature
 from lookalike.collection.examples import Source, described_contents
@@ -58,7 +57,7 @@ def learn(source: Source, lesson: Lesson) -> LearnReport:
     similarity = examples.similarity.subset(rows)
     offered, groups = source.examples(examples.contents[rows], lesson.group, similarity)
     unlabelled = len(described) - int(similarity.known.sum())
-    with threadpool_limits(thread_count(), "blas"):
+    with capped_blas():
         choice = select(
             offered,
             similarity,

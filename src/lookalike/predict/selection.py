@@ -6,11 +6,10 @@ from functools import cached_property
 from itertools import chain
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
+from lookalike.base.blas import capped_blas
 from lookalike.base.errors import InputError
 from lookalike.base.progress import task
-from lookalike.base.threads import thread_count
 from lookalike.base.types import Array, Bools, Doubles, Ints
 from lookalike.learn.methods import PLAIN, suitable
 from lookalike.learn.space import MATCHED, Described
@@ -55,7 +54,7 @@ def fit_head(
 
     `method` and `bits` force a metric, as for `learn`.
     """
-    with threadpool_limits(thread_count(), "blas"):
+    with capped_blas():
         return _fit_head(features, targets, groups, method, bits)
 
 

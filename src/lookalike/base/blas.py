@@ -1,0 +1,16 @@
+"""Holding linear algebra to the threads that Lookalike may use."""
+
+from contextlib import AbstractContextManager
+from typing import Any
+
+from threadpoolctl import ThreadpoolController
+
+from lookalike.base.threads import thread_count
+
+
+def capped_blas() -> AbstractContextManager[Any]:
+    """Within the block BLAS uses at most `thread_count()` threads, and never more than it was given."""
+    blas = ThreadpoolController().select(user_api="blas")
+    limit = min([thread_count(), *(library["num_threads"] for library in blas.info())])
+    capped: AbstractContextManager[Any] = blas.limit(limits=limit)
+    return capped
