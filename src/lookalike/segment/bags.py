@@ -72,5 +72,5 @@ def _add_contrasts(light: U8x2, directions: I64x2, sums: Out[I32x3]) -> None:
                 total = 0
                 for within in range(CELL):
                     x = np.uint64(cell * CELL + within)
-                    total += min(4 * abs(np.int64(here[x]) - np.int64(beside[x])), 255)
+                    total += min(4 * abs(np.int64(here[x]) - np.int64(beside[x])), 255)  # type: ignore[operator]
                 sums[y // CELL, cell, way] += total

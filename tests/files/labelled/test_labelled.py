@@ -70,6 +70,12 @@ def test_class_names(tmp_path, values, names):
             read_labelled(folder)
 
 
+def test_a_list_above_the_set_counts_only_if_the_set_is_a_part(tmp_path):
+    (tmp_path / "classes.txt").write_text("a\nb")
+    sets = [read_labelled(write_set(tmp_path / name, [bands(0, 1)])) for name in ("train", "cells")]
+    assert [each.legend.names for each in sets] == [("a", "b"), ("0", "1")]
+
+
 def test_colours_agree_between_colour_grey_and_palette_masks(tmp_path):
     masks = [bands(RED, BLUE, WHITE), bands(BLACK, WHITE, BLACK), paletted(bands(0, 1, 1), [BLUE, RED])]
     data = read_labelled(write_set(tmp_path, masks, classes="#0000FF water\nroof, #ff0000"))

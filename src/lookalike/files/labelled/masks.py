@@ -12,8 +12,9 @@ from lookalike.base.errors import InputError
 from lookalike.base.progress import notice, task
 from lookalike.base.threads import parallel_map, spans
 from lookalike.base.types import Bytes
-from lookalike.files.annotations.locating import Locator, folders_up
+from lookalike.files.annotations.locating import IMAGE_FOLDERS, Locator, folders_up
 from lookalike.files.annotations.mask_files import pair_masks, read_mask
+from lookalike.files.annotations.parts import part_named
 from lookalike.files.annotations.reading import class_name, naming, read_lines, some_of
 from lookalike.files.labelled.legend import (
     LARGEST_VALUE,
@@ -47,9 +48,7 @@ def read_masks(
     for each in surveys:
         for value, key in keys[each.path].items():
             totals[key] += each.counts[value]
-    listing = next(
-        filter(None, (locator.child(up, "classes.txt") for up in folders_up(masks[0].parent))), None
-    )
+    listing = _listing(masks[0].parent, locator)
     if like is None:
         legend, numbers = _legend(surveys, totals, by_colour, listing, ignore)
     else:
@@ -64,6 +63,17 @@ def read_masks(
             LabelledImage(each.frame.path, each.frame.size, counts[: len(legend)], labels, each.path)
         )
     return LabelledSet(legend, images)
+
+
+def _listing(folder: Path, locator: Locator) -> Path | None:
+    """The set's classes.txt. One that merely lies above the set may belong to another."""
+    for place in folders_up(folder):
+        if found := locator.child(place, "classes.txt"):
+            return found
+        is_root = place != folder and any(locator.child(place, name) for name in IMAGE_FOLDERS)
+        if is_root and not part_named([place.absolute().name]):
+            break
+    return None
 
 
 def _need_colours(surveys: list[Survey]) -> bool:
