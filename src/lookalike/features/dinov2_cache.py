@@ -13,7 +13,10 @@ from lookalike.features.runtime import file_digest, open_session
 MODEL = "facebook/dinov2-small"
 WEIGHTS_SHA256 = "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1"
 _FILE = "model.safetensors"
-_REMEDY = f"set LOOKALIKE_WEIGHTS to a folder with {_FILE} of {MODEL}, or use --features gist"
+_REMEDY = (
+    f"set LOOKALIKE_WEIGHTS to a folder with {_FILE} of {MODEL}, or use --features gist "
+    "(patches for a detector, pixels for a segmenter)"
+)
 
 
 def load_session(path: Path) -> Any:
