@@ -47,11 +47,12 @@ class _Grid:
     fault: str | None = None
 
 
-def read_table(path: Path, recognize: Recognizer, *, pairs: bool = False) -> list[Row]:
+def read_table(path: Path, recognize: Recognizer, *, pairs: bool = False, cased: bool = False) -> list[Row]:
     """Read the rows of a table whose key column names images. Cells stay text.
 
     `recognize(cell)` is 0 for a cell that is no key, and otherwise a sureness from `key_columns`. Every
-    visible sheet that has keys is read. With `pairs`, two columns are keys.
+    visible sheet that has keys is read. With `pairs`, two columns are keys. With `cased`, headings that
+    differ only in case, such as x and X, are different columns; otherwise they are refused.
     """
     try:
         if path.stat().st_size > MAX_TABLE_BYTES:
@@ -70,7 +71,7 @@ def read_table(path: Path, recognize: Recognizer, *, pairs: bool = False) -> lis
     for grid, _ in scored:
         if grid.fault:
             raise InputError(f"{path}, {grid.fault}")
-    rows = [row for grid, keys in scored if keys for row in _rows(path, grid, keys, recognize, pairs)]
+    rows = [row for grid, keys in scored if keys for row in _rows(path, grid, keys, recognize, pairs, cased)]
     if not rows:
         raise InputError(
             f"{path} needs a header row, a column of image paths or names, and at least one more column, "
@@ -133,7 +134,9 @@ def _evenness(grid: _Grid) -> int:
     return sum(len(cells) > 1 for _, cells in grid.lines)
 
 
-def _rows(path: Path, grid: _Grid, candidates: list[Column], recognize: Recognizer, pairs: bool) -> list[Row]:
+def _rows(
+    path: Path, grid: _Grid, candidates: list[Column], recognize: Recognizer, pairs: bool, cased: bool
+) -> list[Row]:
     width = max(len(cells) for _, cells in grid.lines)
     lines = [(number, cells + [""] * (width - len(cells))) for number, cells in grid.lines if any(cells)]
     top = _header_position(path, grid, lines, [column.position for column in candidates], recognize)
@@ -157,7 +160,7 @@ def _rows(path: Path, grid: _Grid, candidates: list[Column], recognize: Recogniz
                 f"{path}, {grid.unit} {filled} has more cells than the header; "
                 f"put quotation marks around values that hold {grid.separator!r}"
             )
-        if name.casefold() in map(str.casefold, columns):
+        if name in columns or (not cased and name.casefold() in map(str.casefold, columns)):
             raise InputError(
                 f"{path}, {grid.unit} {header_line}: two columns are called {name!r}; rename one"
             )

@@ -1,10 +1,9 @@
 """Pictures of a solid object, tied to its mesh by a few points that the user has marked."""
 
 import math
-import re
 from collections import defaultdict
+from contextlib import suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import numpy as np
@@ -14,13 +13,11 @@ from lookalike.base.errors import InputError
 from lookalike.base.types import Doubles, FilePath
 from lookalike.files.images import IMAGE_SUFFIXES, ImageSource
 from lookalike.files.key_columns import WHOLE
-from lookalike.files.tables import MAX_TABLE_BYTES, Row, read_table
+from lookalike.files.tables import Row, read_table
 from lookalike.geometry.transforms import Size
 from lookalike.track.pnp import find_pose, projection_of
 from lookalike.track.surfaces import Surface, project
 
-_COLUMNS = {"x": "u", "y": "v", "X": "X", "Y": "Y", "Z": "Z"}
-_PIXEL_HEADING = re.compile(rb'(?<![^,;\t|\n" \xbf])[xy](?=[" ]*[,;\t|\r\n])')
 _WORST_ERROR = 0.03  # Of the marked points' extent
 
 
@@ -34,12 +31,12 @@ def read_registration(path: FilePath) -> list[Registered]:
     """The pictures in a table with the columns image, x, y, X, Y and Z. Paths are relative to the table."""
     path = Path(path).expanduser()
     marks = defaultdict(list)
-    for row in _rows(path):
+    rows = read_table(path, lambda cell: WHOLE * _is_image(cell), cased=True)
+    columns = _columns(path, {heading for row in rows for heading in row.values})
+    for row in rows:
         if not _is_image(row.key):
             raise InputError(f"{path}, {row.place} names no image")
-        marks[path.parent / row.key.replace("\\", "/")].append(
-            [_number(path, row, name) for name in _COLUMNS]
-        )
+        marks[path.parent / row.key.replace("\\", "/")].append([_number(path, row, name) for name in columns])
     return [Registered(image, np.array(rows)[:, :2], np.array(rows)[:, 2:]) for image, rows in marks.items()]
 
 
@@ -47,34 +44,25 @@ def _is_image(cell: str) -> bool:
     return Path(cell).suffix.lower() in IMAGE_SUFFIXES
 
 
-def _rows(path: Path) -> list[Row]:
-    """`read_table` takes x and X for one heading, so it reads a copy in which the pixel's are u and v."""
-    if not path.is_file():
-        raise InputError(f"cannot read the table {path}: there is no such file")
-    with TemporaryDirectory() as folder:
-        copy = Path(folder, path.name)
-        with path.open("rb") as file:
-            data = file.read(MAX_TABLE_BYTES + 1)
-        if not path.suffix.lower().startswith(".xls"):
-            data = _PIXEL_HEADING.sub(lambda heading: {b"x": b"u", b"y": b"v"}[heading[0]], data)
-        copy.write_bytes(data)
-        try:
-            return read_table(copy, lambda cell: WHOLE * _is_image(cell))
-        except InputError as error:
-            raise InputError(str(error).replace(str(copy), str(path))) from error
+def _columns(path: Path, headings: set[str]) -> list[str]:
+    """The headings of the pixel and of the point. Case matters only where it tells the two apart."""
+    if headings >= {"x", "y", "X", "Y"}:
+        return ["x", "y", "X", "Y", "z" if "z" in headings and "Z" not in headings else "Z"]
+    spellings = [headings & {letter, letter.upper()} for letter in "uvxyz"]
+    if any(len(each) != 1 for each in spellings):
+        raise InputError(
+            f"{path} needs filled columns x and y (or u and v) for the pixel, and X, Y and Z for the point "
+            f"of the mesh; it has {', '.join(sorted(headings)) or 'none'}"
+        )
+    return [each.pop() for each in spellings]
 
 
 def _number(path: Path, row: Row, column: str) -> float:
-    if (cell := row.values.get(_COLUMNS[column])) is None:
-        raise InputError(
-            f"{path}, {row.place} has no {column}: the columns must be image, x and y (or u and v) for the "
-            "pixel, and X, Y and Z in capitals for the point of the mesh"
-        )
-    try:
+    if (cell := row.values.get(column)) is None:
+        raise InputError(f"{path}, {row.place} has no {column}")
+    with suppress(ValueError):
         if math.isfinite(number := float(cell)):
             return number
-    except ValueError:
-        pass
     raise InputError(f"{path}, {row.place}: {column} must be a number such as 12.5, not {cell!r}")
 
 
