@@ -1,11 +1,16 @@
 import shutil
+import subprocess
+import sys
+import weakref
 from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
+import openpyxl
 import pytest
 from PIL import Image
 
+from lookalike import load
 from lookalike.base.errors import InputError
 from lookalike.files.video import Video, reading_video, writing_video
 
@@ -15,6 +20,7 @@ from benchmarks import tracking_scenes as scenes
 from lookalike.track import read_registration
 
 POSTER = scenes.picture("motorcycle")[200:310, 290:420]
+FIXTURE = Path(__file__).parents[1] / "fixtures" / "tracker-1.model"
 
 
 @pytest.fixture(autouse=True)
@@ -42,6 +48,7 @@ def test_a_poster_in_a_video_and_in_images(cli):
     (found,) = records[3]["objects"]
     assert np.allclose(found["corners"], [(150, 60), (280, 60), (280, 170), (150, 170)], atol=1.5)
     assert found["pose"]["translation"] == pytest.approx([-1, -6, 40], abs=0.6)
+    assert list(map(len, load("a.model").follow("clip.avi"))) == [1, 1, 0, 1]
     with reading_video("overlay.mp4") as video:
         assert [np.ptp(each, axis=2).max() > 40 for each in video.frames] == [True, True, False, True]
 
@@ -54,7 +61,11 @@ def test_a_poster_in_a_video_and_in_images(cli):
     assert "z.png: nothing found" in printed.out
     assert "empty.jpg" in printed.err
     assert Path("drawn/day/a.jpg").exists()
+    Path("link.avi").hardlink_to("clip.avi")
     for line, message in {
+        "track a.model clip.avi -o link.avi --force": "write elsewhere",
+        "train tracker poster.png -o poster.png --force": "write elsewhere",
+        "train tracker poster.png -o clip.avi --val clip.avi": "write elsewhere",
         "track a.model": "give a video",
         "track a.model clip.avi shots": "one at a time",
         "track a.model clip.avi -o clip.avi --force": "write elsewhere",
@@ -75,10 +86,66 @@ def test_ctrl_c_ends_a_recording_and_keeps_its_overlay(cli, monkeypatch):
     monkeypatch.setattr(
         "lookalike.files.video.reading_video", lambda _: nullcontext(Video(frames(), 30, None))
     )
-    shutil.copy(Path(__file__).parents[1] / "fixtures" / "tracker-1.model", "a.model")
+    shutil.copy(FIXTURE, "a.model")
     assert cli("track a.model --camera 0 -o a.avi --json") == [{"frame": n, "objects": []} for n in (0, 1)]
     with reading_video("a.avi") as video:
         assert len(list(video.frames)) == 2
+
+
+def test_frames_are_let_go_as_they_are_tracked(cli, monkeypatch):
+    def frames():
+        earlier = []
+        for _ in range(8):
+            assert sum(each() is not None for each in earlier) <= 2
+            earlier.append(weakref.ref(pixels := frame(None)))
+            yield pixels
+
+    monkeypatch.setattr("lookalike.files.video.reading_video", lambda _: nullcontext(Video(frames(), 30, 8)))
+    shutil.copy(FIXTURE, "a.model")
+    assert len(cli("track a.model clip.m2ts --json")) == 8
+
+
+def test_deep_images_share_the_range_of_the_model(cli):
+    Image.fromarray(POSTER * np.uint16(16)).save("poster.png")
+    scene = frame(40)[..., 0] * np.uint16(16)
+    scene[5, 5] = 65535  # Scaled by itself, this frame would be nearly black.
+    Image.fromarray(scene).save("scene.tif", save_all=True, append_images=[Image.fromarray(scene)])
+    assert cli("train tracker poster.png -o a.model --memory 1 --json")[0]["range"] == [0, 4095]
+    printed = cli("track a.model scene.tif -o drawn")
+    assert "poster around (105, 115)" in printed.out
+    assert "scene.tif has 2 pages" in printed.err
+    assert Image.open("drawn/scene.jpg").getpixel((300, 220)) == pytest.approx((100, 100, 100), abs=3)
+    assert cli("train tracker poster.png -o a.model --memory 1 --range 0,5000 --json")[0]["range"] == [
+        0,
+        5000,
+    ]
+    assert "--range" in cli("train tracker poster.png -o a.model --range 0,10", 1).err
+
+
+def test_a_folder_of_frames_is_harvested_in_order_and_past_bad_files(cli, monkeypatch):
+    def harvest(_learner, frames, _memory):
+        greys.extend(each[0, 0] for each in frames)
+
+    greys = []
+    monkeypatch.setattr("lookalike.track.training.train.harvest_frames", harvest)
+    Image.fromarray(POSTER).save("poster.png")
+    Path("frames").mkdir()
+    for number in (2, 9, 10, 100):
+        Image.new("L", (40, 40), number).save(f"frames/f{number}.png")
+    Path("frames/f5.png").write_text("no image")
+    printed = cli("train tracker poster.png -o a.model --memory 1 --harvest frames --val frames")
+    assert greys == [2, 9, 10, 100]
+    assert "Skipped frames/f5.png" in printed.err
+    assert "0 of 4 frames" in printed.out
+
+
+def test_the_missing_extra_is_named():
+    code = "import sys; sys.modules['cv2'] = None; from lookalike.app.cli import main; main(sys.argv[1:])"
+    run = subprocess.run(
+        [sys.executable, "-c", code, "track", FIXTURE, "a.mp4"], capture_output=True, check=False
+    )
+    assert (run.returncode, len(run.stderr.splitlines())) == (1, 1)
+    assert b"lookalike[opencv]" in run.stderr
 
 
 def test_a_mesh_with_a_table(cli):
@@ -106,6 +173,7 @@ def test_a_mesh_with_a_table(cli):
         "image,x,y,X,Y,Z\nx y.png,1.5,2,3,4,5\n",
         '\ufeffx;y;"Image";X;Y;Z\r\n\r\n1,5;2;x y.png;3;4;5\r\n',
         "Corners\nZ\tY\tX\tv\tu\tfile\n5\t4\t3\t2\t1.5\tx y.png",
+        "image,U,V,x,y,z\nx y.png,1.5,2,3,4,5\n",
     ],
 )
 def test_tables_as_people_save_them(tmp_path, text):
@@ -116,6 +184,25 @@ def test_tables_as_people_save_them(tmp_path, text):
         [[1.5, 2]],
         [[3, 4, 5]],
     )
+
+
+def test_a_workbook_tells_x_from_capital_x(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["image", "X", "Y", "Z", "x", "y"])
+    book.active.append(["a.png", 3, 4, 5, 1.5, 2])
+    book.save(tmp_path / "marks.xlsx")
+    (view,) = read_registration(tmp_path / "marks.xlsx")
+    assert (view.pixels.tolist(), view.points.tolist()) == ([[1.5, 2]], [[3, 4, 5]])
+
+
+@pytest.mark.parametrize(
+    ("header", "message"),
+    [("X,Y,X,Y,Z", "two columns are called 'X'"), ("x,y,a,b,Z", "it has Z, a, b, x, y")],
+)
+def test_headings_that_do_not_tell_pixels_from_points_are_refused(tmp_path, header, message):
+    (tmp_path / "marks.csv").write_text(f"image,{header}\na.png,1,2,3,4,5\n")
+    with pytest.raises(InputError, match=message):
+        read_registration(tmp_path / "marks.csv")
 
 
 @pytest.mark.parametrize(

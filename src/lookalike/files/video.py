@@ -3,7 +3,7 @@
 import math
 import os
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,9 +15,16 @@ import numpy as np
 from lookalike.base.errors import InputError, LookalikeError
 from lookalike.base.progress import notice
 from lookalike.base.types import Bytes, FilePath
+from lookalike.files.images import ImageSource
 from lookalike.files.outputs import check_output, writing
 
-VIDEO_SUFFIXES = frozenset({".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".mts", ".wmv"})
+Frames = FilePath | Iterable[ImageSource]
+"""A video file, or any images in order."""
+
+VIDEO_SUFFIXES = frozenset(
+    {".mp4", ".m4v", ".mov", ".3gp", ".avi", ".mkv", ".webm", ".wmv", ".flv", ".ogv", ".mxf"}
+    | {".mpg", ".mpeg", ".mts", ".m2ts", ".ts", ".h264", ".mjpeg", ".mjpg"}
+)
 _CODECS = {".mp4": "mp4v", ".mov": "mp4v", ".mkv": "mp4v", ".avi": "MJPG"}  # Those that every wheel has.
 _USUAL_RATE = 30.0
 
@@ -63,6 +70,14 @@ def reading_video(source: FilePath | int) -> Iterator[Video]:
         yield Video(frames(first), rate if 0 < rate < math.inf else _USUAL_RATE, count or None)
     finally:
         capture.release()
+
+
+def each_frame(frames: Frames) -> Iterator[ImageSource]:
+    if isinstance(frames, str | os.PathLike):
+        with reading_video(frames) as video:
+            yield from video.frames
+    else:
+        yield from frames
 
 
 @contextmanager

@@ -1,14 +1,16 @@
 """The saved tracker, and what it reports."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
 from lookalike.base.errors import LookalikeError
 from lookalike.base.types import Doubles
+from lookalike.files.depth import Range, checked_range
 from lookalike.files.images import ImageSource
 from lookalike.files.model import Model
 from lookalike.files.saved import Contents, require
+from lookalike.files.video import Frames, each_frame
 from lookalike.geometry.cameras import Camera
 from lookalike.geometry.poses import Pose
 from lookalike.geometry.transforms import Size, resizing, transformed
@@ -56,6 +58,8 @@ class Tracker(Model):
 
     kind = "tracker"
     targets: tuple[Target, ...]
+    value_range: Range | None
+    """The black and white of images deeper than 8 bits. None if it was trained without any."""
 
     @property
     def labels(self) -> list[str]:
@@ -65,11 +69,11 @@ class Tracker(Model):
         """The targets in one image. Without `focal`, in pixels, it is estimated with each pose."""
         return next(self.follow([image], focal))
 
-    def follow(self, frames: Iterable[ImageSource], focal: float | None = None) -> Iterator[list[Sighting]]:
+    def follow(self, frames: Frames, focal: float | None = None) -> Iterator[list[Sighting]]:
         """The targets in each frame of a video, sought first where they last were, and verified as ever."""
         finds: list[Find | None] = [None] * len(self.targets)
-        for image in frames:
-            grey, size = read_grey(image)
+        for image in each_frame(frames):
+            grey, size = read_grey(image, self.value_range)
             Camera.of(size, focal)  # A bad focal length is refused even if nothing is found.
             frame = Pyramid(grey)
             finds = locate(self.targets, frame, finds)
@@ -83,10 +87,12 @@ class Tracker(Model):
             "keypoints": [target.ferns.classes for target in self.targets],
             "ferns": [target.ferns.tests.shape[0] for target in self.targets],
             "tests": [target.ferns.tests.shape[1] for target in self.targets],
+            "range": self.value_range,
         }
 
     def contents(self) -> Contents:
-        return {"version": _VERSION, "targets": [target.contents() for target in self.targets]}
+        targets = [target.contents() for target in self.targets]
+        return {"version": _VERSION, "targets": targets, "range": self.value_range}
 
     @classmethod
     def restore(cls, contents: Contents) -> Self:
@@ -95,7 +101,8 @@ class Tracker(Model):
                 f"this tracker has version {contents['version']}: upgrade Lookalike to use it"
             )
         require(contents["targets"], "it has no targets")
-        return cls(tuple(map(Target.restore, contents["targets"])))
+        value_range = None if contents["range"] is None else checked_range(contents["range"])
+        return cls(tuple(map(Target.restore, contents["targets"])), value_range)
 
 
 def _sighting(target: Target, find: Find, searched: Size, size: Size, focal: float | None) -> Sighting:

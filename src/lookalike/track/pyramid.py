@@ -2,13 +2,16 @@
 
 import math
 from collections.abc import Iterable
+from os import PathLike
 from typing import NamedTuple
 
 import numpy as np
 
+from lookalike.base.progress import notice
 from lookalike.base.types import Array, Bools, Bytes, Doubles, Ints
 from lookalike.features.blobs import MARGIN, find_blobs
 from lookalike.features.keypoints import Keypoints
+from lookalike.files.depth import Range
 from lookalike.files.images import ImageSource, load_image
 from lookalike.geometry.transforms import Size
 from lookalike.track.opencv import cv2
@@ -21,12 +24,15 @@ _BLUR = 1.3
 _ENOUGH_PIXELS = 2000  # On the shorter side. An image of twice that or more is reduced.
 
 
-def read_grey(image: ImageSource) -> tuple[Bytes, Size]:
+def read_grey(image: ImageSource, value_range: Range | None) -> tuple[Bytes, Size]:
     """The grey levels, perhaps reduced, and the size of the upright, full-size image."""
     if isinstance(image, np.ndarray) and _is_plain(image):  # The loader would take as long as the search.
         pixels, size = np.ascontiguousarray(image), (image.shape[1], image.shape[0])
     else:
-        loaded = load_image(image, at_least=_ENOUGH_PIXELS)
+        loaded = load_image(image, at_least=_ENOUGH_PIXELS, value_range=value_range, keep_contrast=True)
+        if loaded.pages > 1:
+            name = image if isinstance(image, str | PathLike) else "The image"
+            notice(f"{name} has {loaded.pages:,} pages, of which only the first is used")
         pixels, size = loaded.pixels, loaded.size
     return pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), size
 

@@ -1,8 +1,8 @@
 """`lookalike track`"""
 
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, suppress
-from itertools import tee
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -16,6 +16,7 @@ from lookalike.base.progress import task
 from lookalike.base.threads import parallel_map, set_threads, thread_count
 
 if TYPE_CHECKING:
+    from lookalike.base.types import Bytes
     from lookalike.track.model import Sighting, Tracker
 
 _Report = Callable[[int, str | None, list["Sighting"]], None]
@@ -86,6 +87,12 @@ def video_among(sources: list[str]) -> Path | None:
     return videos[0] if videos else None
 
 
+def spare_inputs(output: Path, inputs: Iterable[Path | str]) -> None:
+    """Refuse to write over a file that is read, under whatever name, and even with --force."""
+    if output.exists() and any(Path(path).exists() and output.samefile(path) for path in inputs):
+        raise InputError(f"{output} is one of the files given: write elsewhere")
+
+
 def _in_video(
     tracker: "Tracker",
     source: Path | int,
@@ -99,18 +106,24 @@ def _in_video(
     from lookalike.app.report.tracking import draw_sightings
     from lookalike.files.video import reading_video, writing_video
 
-    if output and isinstance(source, Path) and output.resolve() == source.resolve():
-        raise InputError(f"{output} is the video given: write elsewhere")
+    if output and isinstance(source, Path):
+        spare_inputs(output, [source])
+    latest: deque[Bytes] = deque(maxlen=1)  # itertools.tee would hold on to dozens of frames.
+
+    def remembered(frames: Iterable["Bytes"]) -> Iterator["Bytes"]:
+        for frame in frames:
+            latest.append(frame)
+            yield frame
+
     with ExitStack() as stack:
         video = stack.enter_context(reading_video(source))
         append = stack.enter_context(writing_video(output, video.rate, force=force)) if output else None
         advance = stack.enter_context(task("Tracking", video.count))
         if isinstance(source, int):  # Ctrl-C is how a recording ends, so it keeps the overlay.
             stack.enter_context(suppress(KeyboardInterrupt))
-        shown, searched = tee(video.frames)
-        for number, (frame, sightings) in enumerate(zip(shown, tracker.follow(searched, focal), strict=True)):
+        for number, sightings in enumerate(tracker.follow(remembered(video.frames), focal)):
             if append:
-                append(np.asarray(draw_sightings(frame, sightings)))
+                append(np.asarray(draw_sightings(latest[0], sightings)))
             advance(1)
             report(number, None, sightings)
 
@@ -132,7 +145,7 @@ def _in_images(
         try:
             sightings = tracker.track(image.path, focal)
             if output:
-                loaded = load_image(image.path, at_least=1024)
+                loaded = load_image(image.path, at_least=1024, value_range=tracker.value_range)
                 picture = draw_sightings(loaded.pixels, sightings, loaded.pixels.shape[1] / loaded.size[0])
                 write_image(overlays[image], picture, force=force)
         except ImageError as error:

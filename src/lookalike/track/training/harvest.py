@@ -13,13 +13,12 @@ from dataclasses import replace
 import numpy as np
 
 from lookalike.base.errors import InputError
-from lookalike.base.types import Bools, Doubles
-from lookalike.files.images import ImageSource
+from lookalike.base.types import Bools, Bytes, Doubles
 from lookalike.geometry.transforms import Size
 from lookalike.track.alignment import Find
 from lookalike.track.landmarks import Landmarks
 from lookalike.track.pnp import find_pose
-from lookalike.track.pyramid import Pyramid, level_of, read_grey
+from lookalike.track.pyramid import Pyramid, level_of
 from lookalike.track.surfaces import project
 from lookalike.track.target import Target, locate
 from lookalike.track.training.learner import Examples, Learner, examples_of, redetected
@@ -30,14 +29,13 @@ _CONFIRMATIONS, _LEAST_SHARE = 2, 0.25
 _MOST_EXAMPLES = 300  # Frames that a keypoint learns from, so that a long video needs no more memory
 
 
-def harvest(learner: Learner, frames: Iterable[ImageSource], memory: float) -> None:
-    """Add to the learner what the frames show."""
+def harvest(learner: Learner, frames: Iterable[Bytes], memory: float) -> None:
+    """Add to the learner what the grey frames show."""
     target = learner.target(memory)
     registered = fitted = len(learner.views)
     sides: list[Doubles] = []
     find, expected, seen = None, np.zeros(0), np.zeros(0)
-    for image in frames:
-        grey = read_grey(image)[0]
+    for grey in frames:
         frame = Pyramid(grey)
         (find,) = locate([target], frame, [find])
         if not (find and find.sure) and fitted < len(learner.views):  # The ferns lag behind the landmarks.

@@ -9,8 +9,10 @@ import numpy as np
 
 from lookalike.base.errors import InputError
 from lookalike.base.types import Bytes, Doubles, FilePath
-from lookalike.files.images import ImageSource
+from lookalike.files.depth import Range, checked_range, fit_range
+from lookalike.files.images import ImageSource, sample_range
 from lookalike.files.meshes import Mesh, read_mesh
+from lookalike.files.video import Frames, each_frame
 from lookalike.geometry.transforms import resizing
 from lookalike.track.model import Tracker
 from lookalike.track.pyramid import Pyramid, read_grey
@@ -24,6 +26,7 @@ _CLASSES, _FEWEST_CLASSES = 1536, 12
 _VIEWS = 240
 
 Source = ImageSource | Mesh
+_Pictured = tuple[Surface, list[tuple[Bytes, Doubles]]]  # With each grey picture and its projection
 
 
 def train_tracker(
@@ -31,15 +34,17 @@ def train_tracker(
     *,
     width: float | Sequence[float] | None = None,
     register: FilePath | Sequence[Registered] | None = None,
-    harvest: Iterable[ImageSource] | None = None,
+    harvest: Frames | None = None,
     memory: float = 13,
+    value_range: Range | None = None,
     seed: int = 0,
 ) -> Tracker:
     """Learn pictures of flat objects, labelled by their files' names or by the keys of a dict.
 
     `width` is their real width, one for all or one each, which poses need. With `register`, a table or a list
-    of `Registered` pictures, the one target is a mesh. `harvest` gives the frames of a video of the one
-    target. `memory` is the megabytes that each target's ferns may take.
+    of `Registered` pictures, the one target is a mesh. `harvest` is a video of the one target, or its
+    frames. `memory` is the megabytes that each target's ferns may take. `value_range` is the black and white
+    of images deeper than 8 bits; by default it is fitted to the pictures.
     """
     named = _named(targets)
     widths = [None] if width is None else np.ravel(width).tolist()
@@ -52,12 +57,18 @@ def train_tracker(
         raise InputError(f"registering and harvesting are for one target, not {len(named)}")
     if register is not None and width is not None:
         raise InputError("a width is for flat targets: a mesh has its own size")
+    views = read_registration(register) if isinstance(register, str | PathLike) else register
+    images = list(map(_picture, named.values())) if views is None else [view.image for view in views]
+    if value_range is not None:
+        value_range = checked_range(value_range)
+    elif deep := list(filter(None, map(sample_range, images))):
+        value_range = fit_range(deep)
 
     def learn(label: str, real_width: float | None) -> Target:
-        if register is None:
-            surface, pictures = _flat(named[label], real_width)
+        if views is None:
+            surface, pictures = _flat(_picture(named[label]), real_width, value_range)
         else:
-            surface, pictures = _solid(named[label], register)
+            surface, pictures = _solid(named[label], views, value_range)
         learner = Learner(label, surface, seed)
         for grey, projection in pictures:
             learner.add(grey, projection, max(_CLASSES // len(pictures), 200), _VIEWS)
@@ -69,10 +80,11 @@ def train_tracker(
             )
         if harvest is None:
             return target
-        harvest_frames(learner, harvest, memory * 1e6)
+        frames = (read_grey(image, value_range)[0] for image in each_frame(harvest))
+        harvest_frames(learner, frames, memory * 1e6)
         return learner.target(memory * 1e6)
 
-    return Tracker(tuple(map(learn, named, widths * len(named))))
+    return Tracker(tuple(map(learn, named, widths * len(named))), value_range)
 
 
 def _named(targets: FilePath | Iterable[FilePath] | Mapping[str, Source]) -> Mapping[str, Source]:
@@ -90,22 +102,25 @@ def _named(targets: FilePath | Iterable[FilePath] | Mapping[str, Source]) -> Map
     return named
 
 
-def _flat(source: Source, width: float | None) -> tuple[Surface, list[tuple[Bytes, Doubles]]]:
-    if isinstance(source, Mesh) or (isinstance(source, Path) and source.suffix.lower() in (".ply", ".obj")):
+def _picture(source: Source) -> ImageSource:
+    suffix = Path(source).suffix.lower() if isinstance(source, str | PathLike) else None
+    if isinstance(source, Mesh) or suffix in (".ply", ".obj"):
         raise InputError("a mesh needs pictures of the object with points marked: give --register TABLE")
-    grey, size = read_grey(source)
+    return source
+
+
+def _flat(image: ImageSource, width: float | None, value_range: Range | None) -> _Pictured:
+    grey, size = read_grey(image, value_range)
     surface = Surface.of_picture(size, width)
     across, down = grey.shape[::-1] / surface.bounds[2, :2]
     return surface, [(grey, np.array([[across, 0, 0, 0], [0, down, 0, 0], [0, 0, 0, 1]]))]
 
 
-def _solid(
-    source: Source, register: FilePath | Sequence[Registered]
-) -> tuple[Surface, list[tuple[Bytes, Doubles]]]:
+def _solid(source: Source, views: Sequence[Registered], value_range: Range | None) -> _Pictured:
     if not isinstance(source, Mesh | str | PathLike):
         raise InputError("registered pictures need a mesh as the target")
     surface, pictures = Surface(source if isinstance(source, Mesh) else read_mesh(source), False, True), []
-    for view in read_registration(register) if isinstance(register, str | PathLike) else register:
-        grey, size = read_grey(view.image)
+    for view in views:
+        grey, size = read_grey(view.image, value_range)
         pictures.append((grey, resizing(size, grey.shape[::-1]) @ registered_projection(view, surface, size)))
     return surface, pictures

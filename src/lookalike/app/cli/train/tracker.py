@@ -1,5 +1,6 @@
 """`lookalike train tracker`"""
 
+import re
 from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
@@ -10,10 +11,10 @@ from typer import Argument, Option
 from lookalike.app.cli import options
 from lookalike.app.cli.console import counted, say, say_json
 from lookalike.app.cli.inputs import Inputs
-from lookalike.app.cli.track import use_threads, video_among
+from lookalike.app.cli.track import spare_inputs, use_threads, video_among
 
 if TYPE_CHECKING:
-    from lookalike.files.images import ImageSource
+    from lookalike.files.images import ImageError, ImageSource
 
 
 def tracker(
@@ -42,6 +43,7 @@ def tracker(
     features: Annotated[
         Literal["keypoints"], Option(metavar="NAME", help="keypoints, the only kind that trackers use.")
     ] = "keypoints",
+    value_range: options.ValueRange = None,
     force: options.Force = False,
     threads: options.Threads = None,
     as_json: options.Json = False,
@@ -52,10 +54,17 @@ def tracker(
 
     use_threads(threads)
     check_model_output(output, force=force)
+    targets, limits = Inputs(data).paths, options.parse_range(value_range)
+    spare_inputs(output, filter(None, [*targets, register, harvest, val]))
     with ExitStack() as stack:
         harvested, held_out = (_frames(source, stack) if source else None for source in (harvest, val))
         model = train_tracker(
-            Inputs(data).paths, width=width or None, register=register, harvest=harvested, memory=memory
+            targets,
+            width=width or None,
+            register=register,
+            harvest=harvested,
+            memory=memory,
+            value_range=limits,
         )
         model.save(output, force=force)
         seen = [[each.label for each in sightings] for sightings in model.follow(held_out or [])]
@@ -74,4 +83,18 @@ def _frames(source: str, stack: ExitStack) -> Iterable["ImageSource"]:
 
     if video := video_among([source]):
         return stack.enter_context(reading_video(video)).frames
-    return Inputs([source]).paths
+    inputs = Inputs([source])
+    paths = [image.path for image, _ in inputs.each("Reading frames", map(_fault, inputs.paths))]
+    inputs.finish()
+    # Harvesting needs the frames in order, in which 9.png comes before 10.png.
+    return sorted(paths, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(20), path))
+
+
+def _fault(path: str) -> "ImageError | None":
+    from lookalike.files.images import ImageError, load_image
+
+    try:
+        load_image(path, at_least=1)
+    except ImageError as error:
+        return error
+    return None
