@@ -59,6 +59,20 @@ def test_a_file_cut_short_gives_its_frames_and_a_notice(tmp_path, caplog):
     assert "of 90 frames" in caplog.text
 
 
+def test_frames_after_a_damaged_stretch_keep_their_numbers(tmp_path, caplog):
+    write(path := tmp_path / "a.mp4", COLOURS * 30)
+    data = bytearray(path.read_bytes())
+    middle = (data.index(b"mdat") + data.index(b"moov")) // 2
+    data[middle : middle + 500] = bytes(500)
+    path.write_bytes(data)
+    with reading_video(path) as video:
+        colours = np.array([frame.mean(axis=(0, 1)) for frame in video.frames])
+    assert len(colours) == 90
+    assert not colours.any(axis=1).all()
+    np.testing.assert_allclose(colours[-6:], COLOURS * 2, atol=8)
+    assert "are damaged" in caplog.text
+
+
 def test_a_camera_is_opened_by_its_number(tmp_path, monkeypatch):
     import cv2
 

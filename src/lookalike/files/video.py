@@ -27,6 +27,7 @@ VIDEO_SUFFIXES = frozenset(
 )
 _CODECS = {".mp4": "mp4v", ".mov": "mp4v", ".mkv": "mp4v", ".avi": "MJPG"}  # Those that every wheel has.
 _USUAL_RATE = 30.0
+_LONGEST_GAP = 1000  # Frames
 
 
 @dataclass(frozen=True)
@@ -58,18 +59,27 @@ def reading_video(source: FilePath | int) -> Iterator[Video]:
         if (first := capture.read()[1]) is None:
             reason = "absent or in use" if isinstance(source, int) else "damaged, or in an unknown format"
             raise InputError(f"cannot read {name}: it is {reason}")
-
-        def frames(frame: Any) -> Iterator[Bytes]:
-            read = 0
-            while frame is not None:
-                yield cv2.cvtColor(frame, cv2.COLOR_BGR2RGB)
-                read, frame = read + 1, capture.read()[1]
-            if read < 0.9 * count - 1:  # Headers are often a little off.
-                notice(f"Only {read:,} of {count:,} frames of {name} could be read: it may be cut short")
-
-        yield Video(frames(first), rate if 0 < rate < math.inf else _USUAL_RATE, count or None)
+        frames = (cv2.cvtColor(frame, cv2.COLOR_BGR2RGB) for frame in _decoded(capture, first, count, name))
+        yield Video(frames, rate if 0 < rate < math.inf else _USUAL_RATE, count or None)
     finally:
         capture.release()
+
+
+def _decoded(capture: Any, first: Bytes, count: int, name: str) -> Iterator[Bytes]:
+    """A read fails at a damaged frame as it does at the end, so it is tried again while more are promised."""
+    yield first
+    read, gap = 1, 0
+    while True:
+        if (frame := capture.read()[1]) is not None:
+            if gap:
+                notice(f"Frames {read:,} to {read + gap - 1:,} of {name} are damaged, and are taken as black")
+            yield from (np.zeros_like(frame) for _ in range(gap))  # Later frames keep their numbers.
+            yield frame
+            read, gap = read + gap + 1, 0
+        elif (gap := gap + 1) >= min(count - read, _LONGEST_GAP):
+            break
+    if read < 0.9 * count - 1:  # Headers are often a little off.
+        notice(f"Only {read:,} of {count:,} frames of {name} could be read: it may be cut short")
 
 
 def each_frame(frames: Frames) -> Iterator[ImageSource]:
