@@ -197,7 +197,7 @@ def test_a_workbook_tells_x_from_capital_x(tmp_path):
 
 @pytest.mark.parametrize(
     ("header", "message"),
-    [("X,Y,X,Y,Z", "two columns are called 'X'"), ("x,y,a,b,Z", "it has Z, a, b, x, y")],
+    [("X,Y,X,Y,Z", "two columns are called 'X'"), ("X,Y,x,y,z", "it has X, Y, x, y, z")],
 )
 def test_headings_that_do_not_tell_pixels_from_points_are_refused(tmp_path, header, message):
     (tmp_path / "marks.csv").write_text(f"image,{header}\na.png,1,2,3,4,5\n")
@@ -208,7 +208,7 @@ def test_headings_that_do_not_tell_pixels_from_points_are_refused(tmp_path, head
 @pytest.mark.parametrize(
     ("row", "message"),
     [
-        ("1,2,3,4,", "line 2 has no Z"),
+        ("1,2,3,4,\na.png,1,2,3,4,5", "line 2 has no Z"),
         ("1,2,3,4,5\nTotal,1,2,3,4,5", "line 3 names no image"),
         ("1,2,nan,4,5", "X must be a number"),
     ],

@@ -46,8 +46,8 @@ def _is_image(cell: str) -> bool:
 
 def _columns(path: Path, headings: set[str]) -> list[str]:
     """The headings of the pixel and of the point. Case matters only where it tells the two apart."""
-    if headings >= {"x", "y", "X", "Y"}:
-        return ["x", "y", "X", "Y", "z" if "z" in headings and "Z" not in headings else "Z"]
+    if headings >= set("xyXYZ"):
+        return list("xyXYZ")
     spellings = [headings & {letter, letter.upper()} for letter in "uvxyz"]
     if any(len(each) != 1 for each in spellings):
         raise InputError(
