@@ -50,6 +50,15 @@ def test_tables_fit_the_budget(memory):
     assert min(memory, 50e6) / 2 < ferns * 2**tests * 1536 <= memory
 
 
+def test_what_the_kernels_cannot_hold_is_refused():
+    patches, labels = examples(3, 5, 1)
+    for shape in ((0, 5), (300, 5), (4, 17)):
+        with pytest.raises(InputError, match="1 to 256 ferns"):
+            Ferns.fit(patches, labels, *shape)
+    with pytest.raises(InputError, match="15 × 2"):
+        Ferns.fit(patches, labels, 4, 5).classify(patches, np.array([[0, 3]]))
+
+
 def test_too_little_memory_is_refused():
     with pytest.raises(InputError, match=r"at least 0\.4 MB"):
         shape_for(1500, 1e5)

@@ -28,6 +28,7 @@ _PRIOR = 0.25  # Examples that every class is granted in every leaf, so that no 
 _STEPS = 20  # Of a byte, for a factor of e
 _FEWEST_FERNS, _USUAL_FERNS, _MOST_FERNS = 8, 16, 32
 _FEWEST_TESTS, _MOST_TESTS = 5, 10
+_FERN_LIMIT, _TEST_LIMIT = 256, 16  # Sums and outcomes have 16 bits.
 _SHORTEST_TEST = 3.5  # Pixels. Closer points differ mostly by noise.
 
 
@@ -68,6 +69,10 @@ class Ferns:
     @classmethod
     def fit(cls, patches: Bytes, labels: Ints, ferns: int, tests: int, seed: int = 0) -> Self:
         """Count the outcomes of patches (`POINTS` × n) whose classes are numbered from 0."""
+        if not (0 < ferns <= _FERN_LIMIT and 0 < tests <= _TEST_LIMIT):
+            raise InputError(
+                f"give 1 to {_FERN_LIMIT} ferns of 1 to {_TEST_LIMIT} tests, not {ferns} of {tests}"
+            )
         pairs, classes = random_tests((ferns, tests), seed), int(labels.max()) + 1
         tables = aligned_zeros((ferns, 1 << tests, round_up(classes, _BLOCK)), np.uint8)
         for table, leaves in zip(tables, _outcomes(pairs, patches), strict=True):
@@ -82,8 +87,10 @@ class Ferns:
         """
         count = patches.shape[1]
         among = np.tile([0, self.classes], (count, 1)) if among is None else among.clip(0, self.classes)
+        if among.shape != (count, 2):
+            raise InputError(f"among must be {count} × 2, not {among.shape}")
         best, leads = np.empty(count, np.int64), np.empty(count, np.int64)
-        rows, sums = np.empty(len(self.tests), np.int64), np.empty(self.tables.shape[2], np.uint16)
+        rows, sums = np.empty(len(self.tests), np.int64), np.zeros(self.tables.shape[2], np.uint16)
         _vote(self.tables, _outcomes(self.tests, patches), among, rows, sums, best, leads)
         return np.minimum(best, self.classes - 1), leads
 
@@ -94,7 +101,8 @@ class Ferns:
     def restore(cls, contents: Contents) -> Self:
         tests, classes = array_in(contents, "tests", "uint8", None, None, 2), int(contents["classes"])
         ferns, depth = tests.shape[:2]
-        require(0 < ferns <= 256 and 0 < depth <= 16 and tests.max() < POINTS and classes > 0, "bad ferns")
+        shaped = 0 < ferns <= _FERN_LIMIT and 0 < depth <= _TEST_LIMIT
+        require(shaped and tests.max() < POINTS and classes > 0, "bad ferns")
         tables = array_in(contents, "tables", "uint8", ferns, 1 << depth, round_up(classes, _BLOCK))
         return cls(tests, tables, classes)
 
