@@ -80,7 +80,7 @@ def _expand(argument: str) -> list[Input]:
 
     if not Path(argument).is_dir():
         if not Path(argument).exists():
-            raise InputError(f"the query {argument} does not exist")
+            raise InputError(f"{argument} does not exist")
         return [Input(argument, Path(argument).name, named=True)]
     images = []
     for entry in sorted(find_images(Path(argument)), key=lambda entry: entry.path):
@@ -90,5 +90,5 @@ def _expand(argument: str) -> list[Input]:
         else:
             notice(f"Skipped {path}: {entry.reason}")
     if not images:
-        raise InputError(f"the query folder {argument} holds no images")
+        raise InputError(f"the folder {argument} holds no images")
     return images
