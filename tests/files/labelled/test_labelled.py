@@ -88,6 +88,24 @@ def test_palettes_in_different_orders_are_read_by_colour(tmp_path):
     assert read(read_labelled(write_set(tmp_path, masks))) == [[1, 0], [0, 1]]
 
 
+def test_palettes_cut_down_to_their_colours_keep_their_classes_apart(tmp_path):
+    masks = [paletted(bands(0, 1), [BLACK, colour]) for colour in (GREEN, RED)]
+    assert read(read_labelled(write_set(tmp_path, masks))) == [[0, 1], [0, 2]]
+
+
+@pytest.mark.parametrize("mask", [bands(GREEN, BLUE, RED), paletted(bands(0, 1, 2), [GREEN, BLUE, RED])])
+def test_ignoring_a_colour(tmp_path, mask):
+    folder = write_set(tmp_path, [mask])
+    assert read(read_labelled(folder, ignore=["#0000FF"])) == [[0, UNLABELLED, 1]]
+    with pytest.raises(LookalikeError, match="written as"):
+        read_labelled(folder, ignore=["#00f"])
+
+
+def test_one_bit_truth_for_a_model_of_two_values(tmp_path):
+    legend = read_labelled(write_set(tmp_path / "a", [bands(0, 1)])).legend
+    assert read(read_labelled(write_set(tmp_path / "b", [bands(0, 1, dtype=bool)]), like=legend)) == [[0, 1]]
+
+
 def test_one_palette_may_show_two_values_alike(tmp_path):
     masks = [paletted(bands(value, 1), [BLACK, RED] + [BLACK] * 254) for value in (0, 255)]
     assert read(read_labelled(write_set(tmp_path, masks))) == [[0, 1], [UNLABELLED, 1]]

@@ -31,6 +31,8 @@ class Survey:
     one_bit: bool
     palette: dict[int, int]
     """The colour of each index in use."""
+    trimmed: bool
+    """The palette has no other entries."""
 
     def colour_of(self, value: int) -> int:
         """How a stored value looks."""
@@ -61,7 +63,7 @@ def survey(path: Path, frame: Frame) -> Survey:
         )
     colours = {value: int.from_bytes(palette[3 * value : 3 * value + 3]) for value in counts if palette}
     coloured = mode.startswith("RGB") and values.dtype == np.int32
-    return Survey(path, frame, dict(counts), coloured, one_bit, colours)
+    return Survey(path, frame, dict(counts), coloured, one_bit, colours, len(palette) == 3 * len(colours))
 
 
 def _tally(values: Array) -> tuple[Array, Array]:

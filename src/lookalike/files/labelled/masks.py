@@ -31,7 +31,7 @@ _NAMED_COLOUR = re.compile(r"#([0-9a-f]{6})\b", re.IGNORECASE)
 
 
 def read_masks(
-    masks: Sequence[Path], locator: Locator, ignore: Sequence[int] | None, like: Legend | None
+    masks: Sequence[Path], locator: Locator, ignore: Sequence[int | str] | None, like: Legend | None
 ) -> LabelledSet:
     """The image of each mask. A key, here, is a mask's value, or its colour if colours tell classes apart."""
     frames, surveys = pair_masks(masks, locator), []
@@ -48,11 +48,12 @@ def read_masks(
     for each in surveys:
         for value, key in keys[each.path].items():
             totals[key] += each.counts[value]
-    listing = _listing(masks[0].parent, locator)
+    listing, one_bit = _listing(masks[0].parent, locator), all(each.one_bit for each in surveys)
+    one_bit &= totals.keys() <= {0, 1, WHITE if by_colour else 255}  # Two colours a file may be many in all.
     if like is None:
-        legend, numbers = _legend(surveys, totals, by_colour, listing, ignore)
+        legend, numbers = _legend(surveys, totals, by_colour, listing, ignore, one_bit)
     else:
-        legend, numbers = _matched(like, sorted(totals), by_colour, listing, surveys[0].one_bit)
+        legend, numbers = _matched(like, sorted(totals), by_colour, listing, one_bit)
     images = []
     for each in surveys:
         table = {value: numbers.get(key, UNLABELLED) for value, key in keys[each.path].items()}
@@ -79,8 +80,10 @@ def _listing(folder: Path, locator: Locator) -> Path | None:
 def _need_colours(surveys: list[Survey]) -> bool:
     """An optimiser gives each PNG a palette of its own, and then only the colours agree between masks."""
     pairs = {pair for each in surveys for pair in each.palette.items()}
-    reordered = all(len(set(side)) < len(pairs) for side in zip(*pairs, strict=True))
-    return any(each.coloured for each in surveys) or (bool(pairs) and reordered)
+    reused = len({value for value, _ in pairs}) < len(pairs)
+    moved = len({colour for _, colour in pairs}) < len(pairs)
+    trimmed = all(each.trimmed for each in surveys if each.palette)
+    return any(each.coloured for each in surveys) or (reused and (moved or trimmed))
 
 
 def _shows_colours(surveys: list[Survey], like: Legend) -> bool:
@@ -94,12 +97,12 @@ def _legend(
     totals: Counter[int],
     by_colour: bool,
     listing: Path | None,
-    ignore: Sequence[int] | None,
+    ignore: Sequence[int | str] | None,
+    one_bit: bool,
 ) -> tuple[Legend, dict[int, int]]:
     """The classes, and the number of each key that is one."""
     folder, top = surveys[0].path.parent, WHITE if by_colour else 255
-    one_bit = all(each.one_bit for each in surveys)
-    if not ignore and set(totals) <= ({0, 1, top} if one_bit else {0, top}):
+    if not ignore and (one_bit or set(totals) <= {0, top}):
         listed = _lines(listing) if listing else []
         ground, figure = (
             ["background", *listed][-2:] if len(listed) in (1, 2) else ("background", "foreground")
@@ -112,7 +115,7 @@ def _legend(
             f"{folder}. Give --ignore 0 if it means unlabelled, as in ilastik and napari, "
             "or --ignore none if it is a class"
         )
-    ignored = tuple(top if key == 255 else key for key in ([255] if ignore is None else ignore))
+    ignored = (top,) if ignore is None else tuple(_ignored_key(each, surveys, by_colour) for each in ignore)
     if ignore is None and by_colour and top in totals:
         notice(f"White is taken as unlabelled in {folder}; --ignore none makes it a class")
     keys = sorted(totals.keys() - set(ignored))
@@ -133,6 +136,24 @@ def _legend(
             colours = list(map(distinct_colour, range(len(keys))))
         legend = Legend(names, tuple(keys), tuple(colours), "values", ignored)
     return legend, {key: number for number, key in enumerate(keys)}
+
+
+def _ignored_key(given: int | str, surveys: list[Survey], by_colour: bool) -> int:
+    """The key that a value or a "#rrggbb" colour stands for. As a number, pure blue would be 255."""
+    if not isinstance(given, str):
+        return given * 0x010101 if by_colour and 0 <= given <= 255 else int(given)
+    if not (found := _NAMED_COLOUR.fullmatch(given)):
+        raise InputError(f"a colour to ignore is written as #ff00ff, not {given!r}")
+    colour = int(found[1], 16)
+    if by_colour:
+        return colour
+    values = {value for each in surveys for value in each.counts if each.colour_of(value) == colour}
+    if len(values) != 1:
+        raise InputError(
+            f"{len(values)} of the values in the masks in {surveys[0].path.parent} are shown as {given}: "
+            "give --ignore the value itself"
+        )
+    return values.pop()
 
 
 def _lines(listing: Path) -> list[str]:
@@ -171,9 +192,11 @@ def _matched(
     """Read true masks as the model's training masks were read."""
     top = WHITE if by_colour else 255
     known = {key: number for number, key in enumerate(like.colours if by_colour else like.values)}
-    if like.source == "figure and ground" or (one_bit and len(like) == 2):
-        known = {0: 0, 1 if 1 in keys else top: 1}
     ignored = like.ignored if by_colour == (like.source == "colours") else ()
+    if one_bit and len(like) == 2:
+        known, ignored = {0: 0, 1: 1, top: 1}, ()
+    elif like.source == "figure and ground":
+        known = {0: 0, 1 if 1 in keys else top: 1}
     keys = [key for key in keys if key not in ignored and (key != top or key in known)]
     if like.source == "polygons" and listing and keys:  # Its own values are arbitrary, so names decide.
         names = dict(zip(keys, _names(keys, by_colour, listing), strict=True))

@@ -16,7 +16,9 @@ from lookalike.files.labelled.legend import UNLABELLED, LabelledImage, LabelledS
 _BACKGROUND = "background"
 
 
-def from_outlines(annotations: Annotations, ignore: Sequence[int] | None, like: Legend | None) -> LabelledSet:
+def from_outlines(
+    annotations: Annotations, ignore: Sequence[int | str] | None, like: Legend | None
+) -> LabelledSet:
     """With 0 among the values to `ignore`, what lies outside the outlines is unlabelled."""
     objects = [each for image in annotations for each in image.instances if each.label != ANY_CLASS]
     names = sorted({each.label for each in objects if each.draw_mask})
@@ -48,7 +50,7 @@ def _is_background(name: str) -> bool:
     return name.strip("_").casefold() == _BACKGROUND
 
 
-def _legend(names: list[str], ids: dict[str, int | str], ignored: tuple[int, ...]) -> Legend:
+def _legend(names: list[str], ids: dict[str, int | str], ignored: tuple[int | str, ...]) -> Legend:
     """COCO's category ids are the values, if a byte holds them beside 0 and 255."""
     if 0 not in ignored:
         names = [name for name in names if not _is_background(name)]

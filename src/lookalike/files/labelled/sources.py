@@ -23,14 +23,14 @@ def read_labelled(
     data: FilePath,
     part: Part | None = None,
     *,
-    ignore: Sequence[int] | None = None,
+    ignore: Sequence[int | str] | None = None,
     like: Legend | None = None,
     images: Sequence[Path] = (),
 ) -> LabelledSet:
     """The images in `images/` beside `masks/`, or those of COCO or LabelMe outlines.
 
-    `ignore` lists the values that mean unlabelled, in place of 255. With `like`, the values mean what they
-    did in a model's training set. Given `images`, `data` may be the folder of their masks itself.
+    `ignore` lists the values or "#rrggbb" colours that mean unlabelled, in place of 255. With `like`, the
+    values mean what they did in a model's training set. Given `images`, `data` may be their masks' folder.
     """
     data = Path(os.path.normpath(Path(data).expanduser()))
     locator = Locator(data if data.is_dir() else data.parent, images)

@@ -43,7 +43,7 @@ def train_segmenter(
     *,
     val: FilePath | None = None,
     features: str = Patches.name,
-    ignore: Sequence[int] | None = None,
+    ignore: Sequence[int | str] | None = None,
     value_range: Range | None = None,
 ) -> Segmenter:
     """Learn from masks, scribbles or polygons. `ignore` lists what means unlabelled, in place of 255.

@@ -59,11 +59,11 @@ def segmenter(
         )
 
 
-def _parse_ignore(text: str) -> list[int]:
+def _parse_ignore(text: str) -> list[int | str]:
     if text.strip().casefold() == "none":
         return []
     try:
-        return [int(each.strip().replace("#", "0x"), 0) for each in text.split(",")]
+        return [each if each.startswith("#") else int(each) for each in map(str.strip, text.split(","))]
     except ValueError:
         raise InputError(
             f"--ignore takes values such as 0, colours such as #ff00ff, or none, not {text!r}"
