@@ -6,7 +6,9 @@ import pytest
 import tifffile
 from PIL import Image
 
-from lookalike.files.video import reading_video, writing_video
+from lookalike import load
+from lookalike.files.video import each_frame, reading_video, writing_video
+from lookalike.segment.layout import Layout
 from tests.slides import scribbles, slide, small_models, write_set
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "segmenter-pixels-1.model"
@@ -78,3 +80,14 @@ def test_video(cli, data):
     assert (np.asarray(Image.open(records[2]["mask"])) == slide(1, (130, 96))[1] + 1).mean() > 0.85
     with reading_video(records[0]["overlay"]) as video:
         assert len(list(video.frames)) == 3
+
+
+def test_a_black_opening_does_not_set_a_videos_scale(cli, data, monkeypatch):
+    monkeypatch.setattr(Layout, "familiarity", lambda _, view: float(view.pixels.max()) / view.scale)
+    frame = np.asarray(Image.fromarray(slide(1)[0]).resize((524, 388)))
+    with writing_video(Path("clip.avi"), 10) as append:
+        append(np.zeros_like(frame))
+        append(frame)
+    cli("segment a.model clip.avi -o out")
+    expected = load("a.model").segment(list(each_frame("clip.avi"))[1], scale=0.25)
+    assert (np.asarray(Image.open("out/clip/000001.png")) == expected).mean() > 0.999

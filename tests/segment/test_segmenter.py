@@ -88,6 +88,18 @@ def test_a_larger_image_is_more_of_the_same_or_the_same_in_more_detail(model):
     assert model.view(enlarged).scale == pytest.approx(0.25)
 
 
+def test_a_small_piece_of_a_scan_is_not_blown_up(model):
+    assert replace(model, side=5000.0).view(slide(3)[0]).scale == 1
+
+
+def test_a_mosaic_and_the_image_around_a_training_crop_keep_their_scale(model, tmp_path):
+    mosaic = np.vstack([np.hstack([slide(3 * row + column)[0] for column in range(3)]) for row in range(3)])
+    assert model.view(mosaic).scale == 1
+    (pixels, truth), crop = slide(1, (400, 300)), np.s_[100:220, 100:220]
+    folder = write_set(tmp_path, [scribbles(truth[crop])], [pixels[crop]])
+    assert train_segmenter(folder, features="pixels", ignore=[0]).view(pixels).scale == 1
+
+
 def test_the_networks_windows_cover_the_grid_and_overlap():
     covered = np.zeros((49, 150))
     for window in patch_windows((150, 49)):

@@ -24,6 +24,11 @@ class Context(ABC):
     def cell(self) -> int:
         """The side of a cell, in a view's pixels."""
 
+    @property
+    def sees_scenes(self) -> bool:
+        """Whether training found that what a whole image shows helps to label its pixels."""
+        return False
+
     @abstractmethod
     def read(self, view: View) -> Reading:
         """Do the work that needs the whole image."""

@@ -5,6 +5,7 @@ from functools import cached_property, lru_cache
 from typing import Any, Self
 
 import numpy as np
+from PIL import Image
 
 from lookalike.base.types import Array, Floats
 from lookalike.files.saved import Contents, array_in, require
@@ -16,7 +17,7 @@ from lookalike.segment.rectangles import integral_of, leaves_in, restore_rectang
 from lookalike.segment.textons import REACH, in_vectors, pooled
 from lookalike.segment.views import View, Window, lab_window, samples
 
-_SAMPLE_SIDE, _SAMPLES_A_SIDE = 384, 3
+_SAMPLE_SIDE, _SAMPLES_A_SIDE, _JUDGED_A_SIDE = 384, 3, 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +36,10 @@ class Layout(Context):
     @property
     def cell(self) -> int:
         return CELL
+
+    @property
+    def sees_scenes(self) -> bool:
+        return self.exponent > 0
 
     @cached_property
     def _posteriors(self) -> Floats:
@@ -71,7 +76,11 @@ class Layout(Context):
         return self.categoriser.presence(self._bag(view))
 
     def familiarity(self, view: View) -> float:
-        return self.categoriser.typicality(self._bag(view))
+        """Textons change little with scale, so how sure the forest is of its labels counts too."""
+        windows = samples(view.image, view.scale, _SAMPLE_SIDE, _JUDGED_A_SIDE)
+        parts = (View(Image.fromarray(pixels), 1.0) for pixels in windows)
+        sureness = np.mean([self.read(part)(Window(0, 0, *part.grid(CELL))).max(2).mean() for part in parts])
+        return float(sureness) * self.categoriser.typicality(self._bag(view))
 
     def _bag(self, view: View) -> Floats:
         bags = []

@@ -37,6 +37,9 @@ CONTEXTS: dict[str, type[Context]] = {each.name: each for each in (Patches, Layo
 
 _FORMAT = 1
 _ALIKE = 1.5  # Images within this factor of the training images' size are taken at their scale.
+_MOST_ENLARGED = 4  # An image smaller still is a piece of a scan, and no thumbnail.
+# When both scales look as familiar, a large image is more of the same, unless the model learned whole scenes.
+_BAR, _BAR_FOR_SCENES = 1.03, 0.95
 _TILE, _TILE_FOR_MANY_CLASSES, _MANY_CLASSES = 512, 256, 48
 _TREES_AT_EDGES = 2
 _UNHEARD = 10  # With so much doubt, textons are not worth their time at the edges.
@@ -86,8 +89,8 @@ class Segmenter(Model):
         """Read an image, and settle its scale.
 
         One of another size than the training images may show more of the same (a scan, after training on a
-        crop) or the same in more detail (a photograph, after training on thumbnails). Whichever scale makes
-        it look more familiar is used.
+        crop) or the same in more detail (a photograph, after training on thumbnails). It is resized only if
+        that makes it look more familiar.
         """
         loaded = load_image(image, value_range=self.value_range)
         if loaded.pages > 1:
@@ -95,9 +98,7 @@ class Segmenter(Model):
             notice(f"{name} has {loaded.pages:,} pages, of which only the first is labelled")
         picture = Image.fromarray(loaded.pixels)
         if scale is None:
-            ratio = self.side / math.sqrt(picture.width * picture.height)
-            views = View(picture, self.scale), View(picture, self.scale * ratio)
-            return views[0] if 1 / _ALIKE <= ratio <= _ALIKE else max(views, key=self.context.familiarity)
+            return self._familiar_view(picture)
         if not isinstance(scale, Real) or not 0 < scale < math.inf:
             raise InputError(f"the scale must be a number above 0, not {scale!r}")
         if (self.scale * scale) ** 2 * picture.width * picture.height > PIXEL_LIMIT:
@@ -105,6 +106,14 @@ class Segmenter(Model):
                 f"a scale of {scale:g} makes the image larger than {PIXEL_LIMIT // 10**6} megapixels"
             )
         return View(picture, self.scale * scale)
+
+    def _familiar_view(self, picture: Image.Image) -> View:
+        ratio = self.side / math.sqrt(picture.width * picture.height)
+        kept, resized = View(picture, self.scale), View(picture, self.scale * ratio)
+        if 1 / _ALIKE <= ratio <= _ALIKE or ratio > _MOST_ENLARGED:
+            return kept
+        bar = _BAR_FOR_SCENES if ratio < 1 and self.context.sees_scenes else _BAR
+        return resized if self.context.familiarity(resized) > bar * self.context.familiarity(kept) else kept
 
     def labels(self, view: View, *, tile: int | None = None, take: Take | None = None) -> Bytes:
         """Height × width class numbers. `take` sees the probabilities behind them, as in `scan`."""

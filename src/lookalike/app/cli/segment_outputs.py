@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
@@ -27,6 +28,7 @@ from lookalike.segment.views import View, Window
 
 _SUFFIXES = {"mask": ".png", "overlay": ".jpg", "probabilities": ".tif", "textons": ".textons.png"}
 _SMALL_PIXELS = 2_000_000
+_OPENING_FRAMES = 100
 
 Records = list[dict[str, Any]]
 
@@ -79,14 +81,14 @@ class Job:
 
     def _video(self, path: str, places: dict[str, Path]) -> Records:
         """The overlay is a video. Each other file becomes a folder, with a file for each frame."""
-        overlay, records, scale = places.pop("overlay", None), Records(), self._scale
+        overlay, records = places.pop("overlay", None), Records()
+        scale = self._scale_of(path) if self._scale is None else self._scale
         with reading_video(path) as video, ExitStack() as stack:
             if overlay and (overlay := overlay.with_suffix(".overlay.mp4")):
                 append = stack.enter_context(writing_video(overlay, video.rate, force=self._force))
             advance = stack.enter_context(task("Frames", video.count))
             for number, frame in enumerate(video.frames):
                 view = self._model.view(frame, scale)
-                scale = view.scale / self._model.scale  # One scale throughout, or the labels would flicker.
                 files = {name: _frame_file(place, _SUFFIXES[name], number) for name, place in places.items()}
                 labels = self._label(view, files)
                 if overlay:
@@ -95,6 +97,12 @@ class Job:
                 records.append({"frame": number, **{name: str(file) for name, file in files.items()}})
                 advance(1)
         return records
+
+    def _scale_of(self, path: str) -> float:
+        """One scale throughout, or the labels would flicker. The first frames are often black."""
+        with reading_video(path) as video:
+            clearest = max(islice(video.frames, _OPENING_FRAMES), key=lambda frame: frame[::8, ::8].std())
+        return self._model.view(clearest).scale / self._model.scale
 
     def _label(self, view: View, places: dict[str, Path]) -> Bytes:
         model, force = self._model, self._force
