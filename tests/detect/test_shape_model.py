@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import ExifTags, Image
 
 from lookalike import load
 from lookalike.app.report.votes import draw_votes
@@ -85,6 +85,15 @@ def test_finds_and_outlines_two_classes_at_sizes_that_differ_threefold(model, st
 )
 def test_images_without_objects_give_nothing(model, image):
     assert model.detect(image) == []
+
+
+def test_boxes_and_masks_are_those_of_the_upright_full_size_image(model, tmp_path, monkeypatch):
+    canvas, tags = clutter(6, (900, 600)), Image.Exif()
+    truth, tags[ExifTags.Base.Orientation] = paste(canvas, "house", 520, 90, 300), 6
+    canvas.transpose(Image.Transpose.ROTATE_90).save(tmp_path / "turned.jpg", exif=tags)
+    monkeypatch.setattr(views.Photo.read.__func__, "__defaults__", (200,))  # It is reduced as it is read.
+    [found] = paired(model.detect(tmp_path / "turned.jpg", min_size=150), [truth])
+    assert mask_overlap(found, truth.mask()) > 0.65
 
 
 def test_windows_and_threads_do_not_change_what_is_found(model, street, monkeypatch):
@@ -187,6 +196,9 @@ def test_mdl_keeps_an_overlapped_object_and_drops_a_ghost(model):
         hypothesis(0.8, (30, 0, 130, 40), slice(32)),
     )
     assert [each.score for each in mdl.select([front, behind], 0.05)] == [0.9, 0.8]
+    surer = replace(ghost, score=0.1, voted=ghost.voted + 1)
+    kept = [(mdl.share_pixels([left, surer], credible)[0].voted > 0).all() for credible in (0.5, 0.05)]
+    assert kept == [True, False]
 
 
 def test_the_picture_of_votes_shows_training_patches(model, street):
@@ -203,9 +215,10 @@ def test_a_saved_model_gives_the_same_answers_and_damage_is_refused(model, stree
     assert [each.as_json() for each in load(path).detect(street[0])] == [
         each.as_json() for each in model.detect(street[0])
     ]
-    for name in "starts", "examples":
+    for name, value in ("starts", 10**6), ("examples", 10**6), ("weights", -1), ("verifier", np.nan):
         contents = saved.read(path).contents
-        contents["kinds"][0]["occurrences"][name][1] = 10**6
+        kind = contents["kinds"][0]
+        (kind | kind["occurrences"])[name][1] = value
         saved.save(tmp_path / "bad.model", model.kind, contents)
         with pytest.raises(InputError, match="damaged"):
             load(tmp_path / "bad.model")

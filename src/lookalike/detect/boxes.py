@@ -15,9 +15,13 @@ def centres(boxes: Array) -> Array:
     return np.asarray((boxes[..., 2:] + boxes[..., :2]) / 2)
 
 
+def areas(boxes: Array) -> Array:
+    return np.asarray(sides(boxes).prod(axis=-1))
+
+
 def sizes(boxes: Array) -> Array:
     """The roots of the areas. This is what an object's size means throughout, whatever its shape."""
-    return np.asarray(np.sqrt(sides(boxes).prod(axis=-1)))
+    return np.asarray(np.sqrt(areas(boxes)))
 
 
 def around(middles: Array, extents: Array) -> Doubles:
@@ -53,7 +57,7 @@ def shared_areas(first: Array, second: Array) -> Array:
 def overlaps(first: Array, second: Array) -> Array:
     """The intersection over the union, for each of the first boxes with each of the second."""
     shared = shared_areas(first, second)
-    union = sides(first).prod(axis=1)[:, None] + sides(second).prod(axis=1) - shared
+    union = areas(first)[:, None] + areas(second) - shared
     return np.asarray(shared / np.maximum(union, 1e-12))
 
 

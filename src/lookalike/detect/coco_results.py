@@ -34,7 +34,7 @@ def write_coco_results(
     force: bool,
 ) -> None:
     """Write the records. The `labels` that have no category id in `ids` are numbered after those that do."""
-    unknown = sorted({*labels, *(record["label"] for record in records)} - set(ids))
+    unknown = sorted(set(labels) - set(ids))
     first = 1 + max((each for each in ids.values() if isinstance(each, int)), default=0)
     ids = ids | {label: number for number, label in enumerate(unknown, first)}
     lines = (json.dumps({"category_id": ids[record["label"]], **record}) for record in records)

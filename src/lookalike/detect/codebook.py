@@ -1,6 +1,5 @@
 """The codebook of appearance, where each of its words occurred on objects, and the votes that follow."""
 
-import math
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -78,5 +77,5 @@ class Occurrences:
         weights = array_in(contents, "weights", "float32", starts[-1])
         owners = array_in(contents, "examples", "int64", starts[-1])
         require(((owners >= 0) & (owners < examples)).all(), "an occurrence belongs to no example")
-        require(math.isfinite(places.sum() + weights.sum()), "an occurrence is not a number")
+        require((weights >= 0).all(), "an occurrence has a negative weight")
         return cls(starts, places, weights, owners)

@@ -36,9 +36,8 @@ def select(hypotheses: Sequence[Hypothesis], min_score: float) -> list[Hypothesi
     given = np.array([each.score for each in hypotheses])
     scores, accepted = given.copy(), list[Hypothesis]()
     figures = [_figure(each) for each in hypotheses]
-    saved = [
-        figure * expit(each.voted[::2, ::2]) for figure, each in zip(figures, hypotheses, strict=True)
-    ]  # Area less error
+    # Area less error
+    saved = [figure * expit(each.voted[::2, ::2]) for figure, each in zip(figures, hypotheses, strict=True)]
     whole = [max(each.sum(), 1e-9) for each in saved]
     while scores[best := int(scores.argmax())] >= max(min_score, 1e-9):
         winner, overlap = hypotheses[best], boxes.overlaps(found[best, None], found)[0]
@@ -50,7 +49,7 @@ def select(hypotheses: Sequence[Hypothesis], min_score: float) -> list[Hypothesi
             saved[row] *= ~figure_at(figures[best], _places(hypotheses[row], winner, 2))
             savings = saved[row].sum() / whole[row] - _MODEL_COST
             scores[row] = given[row] * min(max(savings / _AMPLE, 0), 1)
-    return _share_pixels(accepted)
+    return accepted
 
 
 def _figure(hypothesis: Hypothesis) -> Array:
@@ -66,13 +65,17 @@ def _places(own: Hypothesis, other: Hypothesis, step: int = 1) -> Doubles:
     return transformed(np.linalg.inv(other.sheet) @ own.sheet, centres.reshape(-1, 2)).reshape(centres.shape)
 
 
-def _share_pixels(accepted: list[Hypothesis]) -> list[Hypothesis]:
-    """A pixel that two objects of a class claim goes to the one whose votes are surer of it."""
+def share_pixels(accepted: list[Hypothesis], credible: float) -> list[Hypothesis]:
+    """A pixel that two objects of a class claim goes to the one whose votes are surer of it.
+
+    One that scores under `credible` takes nothing from a better one, so asking for more spoils no outline.
+    """
     found, shared = np.reshape([each.box for each in accepted], (-1, 4)), []
     for own in accepted:
         voted = own.voted
         for row in np.flatnonzero(boxes.overlaps(own.box[None], found)[0]):
-            if (other := accepted[row]) is not own and other.label == own.label:
+            other = accepted[row]
+            if other is not own and other.label == own.label and other.score >= min(own.score, credible):
                 theirs = figure_at(other.voted, _places(own, other))
                 voted = np.where(theirs > own.voted.clip(-_DOUBT), np.float32(_LOST), voted)
         shared.append(replace(own, voted=voted))

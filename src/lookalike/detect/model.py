@@ -58,14 +58,13 @@ class ShapeModel(Detector):
     finder: Finder
     smallest: Smallest
     rotations: bool
-    value_range: Range | None
     training: dict[str, Any]
     """What it was trained on, and how it did on held-out images."""
     min_score: float
+    value_range: Range | None = None
 
-    @property
-    def labels(self) -> list[str]:
-        return sorted({kind.label for kind in self.finder.kinds})
+    def __post_init__(self) -> None:
+        self.labels = sorted({kind.label for kind in self.finder.kinds})
 
     def detect(
         self, image: ImageSource, min_score: float | None = None, *, min_size: float | None = None
@@ -76,7 +75,9 @@ class ShapeModel(Detector):
         boxes and the image.
         """
         least, photo = self.threshold(min_score), Photo.read(image, self.value_range)
-        accepted = mdl.select(self.hypotheses(photo, least, min_size), least)
+        accepted = mdl.share_pixels(
+            mdl.select(self.hypotheses(photo, least, min_size), least), self.min_score
+        )
         closer = [each for each in accepted[:_CLOSER_LOOKS] if each.score >= self.min_score]
         return list(parallel_map(lambda each: self._detection(each, photo, each in closer), accepted))
 
@@ -104,9 +105,8 @@ class ShapeModel(Detector):
 
     def _detection(self, hypothesis: Hypothesis, photo: Photo, look_closer: bool) -> Detection:
         odds, box = masks.outline(hypothesis, photo, self.describer, look_closer), hypothesis.box
-        if hypothesis.sheet[0, 1] and (odds > 0).sum() > len(
-            odds
-        ):  # The corners of a tilted box stand clear of it.
+        # The corners of a tilted box stand clear of its object.
+        if hypothesis.sheet[0, 1] and (odds > 0).sum() > len(odds):
             box = boxes.bounds(
                 transformed(hypothesis.sheet, (np.argwhere(odds > 0)[:, ::-1] + 0.5) / len(odds))
             )
@@ -159,6 +159,7 @@ class ShapeModel(Detector):
 
     @classmethod
     def restore(cls, contents: Contents) -> Self:
+        require(_finite(contents), "it holds NaN or inf")
         describer, examples = Describer.restore(contents["describer"]), Examples.restore(contents["examples"])
         words = array_in(contents, "words", "float32", None, describer.descriptor.patch_widths[1])
         kinds = [
@@ -169,4 +170,10 @@ class ShapeModel(Detector):
         require(kinds and len(words) and min(smallest) > 0 and 0 <= min_score <= 1, "it can find nothing")
         value_range = None if contents["range"] is None else checked_range(contents["range"])
         finder, rotations = Finder(Codebook(words), kinds, examples), bool(contents["rotations"])
-        return cls(describer, finder, smallest, rotations, value_range, dict(contents["training"]), min_score)
+        return cls(describer, finder, smallest, rotations, dict(contents["training"]), min_score, value_range)
+
+
+def _finite(node: Any) -> bool:
+    if isinstance(node, dict | list):
+        return all(map(_finite, node.values() if isinstance(node, dict) else node))
+    return not isinstance(node, float | np.ndarray) or bool(np.isfinite(node).all())

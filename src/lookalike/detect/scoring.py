@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from lookalike.base.types import Bools, Doubles, FilePath
+from lookalike.detect.boxes import areas, shared_areas
 from lookalike.files.annotations import ANY_CLASS, UNNAMED, AnnotatedImage, Instance, Runs
 from lookalike.geometry.detections import Detection
 
@@ -104,11 +105,9 @@ def printed_box(found: Detection) -> tuple[float, float, float, float]:
 
 
 def _box_overlaps(found: list[Detection], true: list[Instance]) -> Doubles:
-    ours = np.reshape([printed_box(each) for each in found], (-1, 1, 2, 2))
-    theirs = np.reshape([each.box for each in true], (1, -1, 2, 2))
-    sides = np.minimum(ours[:, :, 1], theirs[:, :, 1]) - np.maximum(ours[:, :, 0], theirs[:, :, 0])
-    found_areas, true_areas = (np.prod(boxes[:, :, 1] - boxes[:, :, 0], axis=2) for boxes in (ours, theirs))
-    return _ratios(np.prod(sides.clip(0), axis=2), found_areas, true_areas, true)
+    ours = np.reshape([printed_box(each) for each in found], (-1, 4))
+    theirs = np.reshape([each.box for each in true], (-1, 4))
+    return _ratios(shared_areas(ours, theirs), areas(ours)[:, None], areas(theirs), true)
 
 
 def _mask_overlaps(found: list[Detection], true: list[Instance]) -> Doubles:

@@ -4,6 +4,7 @@ from abc import abstractmethod
 from numbers import Real
 
 from lookalike.base.errors import InputError
+from lookalike.files.depth import Range
 from lookalike.files.images import ImageSource
 from lookalike.files.model import Model
 from lookalike.geometry.detections import Detection
@@ -12,8 +13,11 @@ from lookalike.geometry.detections import Detection
 class Detector(Model):
     """Finds objects in images."""
 
+    labels: list[str]
     min_score: float
     """The lowest score that `detect` reports unless it is given another."""
+    value_range: Range | None = None
+    """The samples of a deep image that it sees as black and white. None fits them to each image."""
 
     @abstractmethod
     def detect(self, image: ImageSource, min_score: float | None = None) -> list[Detection]:

@@ -87,7 +87,7 @@ def detect(
             say_json({"image": image.path, "objects": objects})
         elif not truth:
             _print_objects(image.path, objects)
-    results.finish(getattr(detector, "labels", []), threshold, as_json=as_json)
+    results.finish(detector.labels, threshold, as_json=as_json)
     inputs.finish()
 
 

@@ -46,7 +46,7 @@ class Pictures:
 
     def write(self, image: Input, found: list[Detection]) -> None:
         """Draw all that was asked for."""
-        value_range = getattr(self._detector, "value_range", None)
+        value_range = self._detector.value_range
         if self._overlays:
             write_image(
                 self._overlays[image], draw_detections(image.path, found, value_range), force=self._force
@@ -79,7 +79,6 @@ class Results:
         self._annotated = self._pair(inputs.images) if truth else {}
         self._ids |= {image: known.id for image, known in self._annotated.items() if known.id is not None}
         self._records: dict[Input, list[dict[str, Any]]] = {image: [] for image in inputs.images}
-        self._found_labels: set[str] = set()
 
     def _pair(self, images: list[Input]) -> dict[Input, AnnotatedImage]:
         known = {image: self._scorer.truth_of(image.path) for image in images}
@@ -101,7 +100,6 @@ class Results:
             self._scorer.add(self._annotated[image], found)
         elif self._truth:
             return
-        self._found_labels.update(each.label for each in found)
         if self._coco:
             self._records[image] = [
                 coco_result(each, self._class_of(each.label), image.within, self._ids[image])
@@ -110,7 +108,7 @@ class Results:
 
     def finish(self, labels: Sequence[str], threshold: float, *, as_json: bool) -> None:
         """Write the results and print the scores."""
-        classes = {self._class_of(label) for label in (*labels, *self._found_labels)}
+        classes = {self._class_of(label) for label in labels}
         if self._coco:
             records = [record for each in self._records.values() for record in each]
             write_coco_results(

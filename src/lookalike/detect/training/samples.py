@@ -97,9 +97,7 @@ def _windows(
 
 
 def _within(found: Doubles, window: Window) -> Array:
-    return np.asarray(
-        boxes.shared_areas(found, np.array([window]))[:, 0] > 0.85 * boxes.sides(found).prod(axis=1)
-    )
+    return np.asarray(boxes.shared_areas(found, np.array([window]))[:, 0] > 0.85 * boxes.areas(found))
 
 
 def _choose_windows(

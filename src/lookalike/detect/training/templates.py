@@ -96,7 +96,7 @@ def judged(sample: Sample, found: Doubles, same_class: Array, largest: float) ->
 
 
 def in_crowds(found: Doubles, crowds: Doubles) -> Array:
-    return np.asarray(boxes.shared_areas(found, crowds).sum(axis=1) > 0.5 * boxes.sides(found).prod(axis=1))
+    return np.asarray(boxes.shared_areas(found, crowds).sum(axis=1) > 0.5 * boxes.areas(found))
 
 
 def nudged(samples: Sequence[Sample], kind: int, rng: np.random.Generator) -> dict[int, Doubles]:

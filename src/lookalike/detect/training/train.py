@@ -84,7 +84,7 @@ def train_detector(
 
     training = {"images": len(images), "objects": len(kinds), "objects_used": len(used), "mirror": mirror}
     limits = Smallest(smallest, _smallest(np.array(scenes.shares)))
-    model = ShapeModel(describer, finders[ALL_FOLDS], limits, bool(rotations), value_range, training, 0.5)
+    model = ShapeModel(describer, finders[ALL_FOLDS], limits, bool(rotations), training, 0.5, value_range)
     with task("Choosing the minimum score"):
         outcomes = (
             threshold.on_folds(finders, samples, labels)
