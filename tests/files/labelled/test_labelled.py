@@ -49,7 +49,7 @@ def test_the_whole_set_decides_that_255_is_unlabelled(tmp_path):
 
 
 def test_a_mostly_zero_set_needs_a_decision(tmp_path):
-    folder = write_set(tmp_path, [bands(0, 0, 0, 1, 2)])
+    folder = write_set(tmp_path, [bands(0, 0, 0, 1, 2)], classes="\n")
     with pytest.raises(LookalikeError, match=r"60%.*--ignore 0.*--ignore none"):
         read_labelled(folder)
     assert read(read_labelled(folder, ignore=[0])) == [[255, 255, 255, 0, 1]]
@@ -104,6 +104,11 @@ def test_ignoring_a_colour(tmp_path, mask):
 def test_one_bit_truth_for_a_model_of_two_values(tmp_path):
     legend = read_labelled(write_set(tmp_path / "a", [bands(0, 1)])).legend
     assert read(read_labelled(write_set(tmp_path / "b", [bands(0, 1, dtype=bool)]), like=legend)) == [[0, 1]]
+
+
+def test_grey_masks_that_an_optimiser_gave_a_palette(tmp_path):
+    data = read_labelled(write_set(tmp_path, [paletted(bands(0, 1), [BLACK, WHITE]), bands(255, 0)]))
+    assert (data.legend.values, read(data)) == ((0, 255), [[0, 1], [1, 0]])
 
 
 def test_one_palette_may_show_two_values_alike(tmp_path):

@@ -39,9 +39,14 @@ def read_masks(
         for each in parallel_map(lambda mask: survey(mask, frames[mask]), frames):
             surveys.append(each)
             advance(1)
-    by_colour = _need_colours(surveys) or (like is not None and _shows_colours(surveys, like))
+    by_look = _need_colours(surveys)
+    grey = all(each.colour_of(value) % 0x010101 == 0 for each in surveys for value in each.counts)
+    by_colour = (by_look and not grey) or (like is not None and _shows_colours(surveys, like))
+    step = 1 if by_colour else 0x010101  # Greys in a palette stand for their levels.
     keys = {
-        each.path: {value: each.colour_of(value) if by_colour else value for value in each.counts}
+        each.path: {
+            value: each.colour_of(value) // step if by_look or by_colour else value for value in each.counts
+        }
         for each in surveys
     }
     totals: Counter[int] = Counter()
@@ -70,7 +75,7 @@ def _listing(folder: Path, locator: Locator) -> Path | None:
     """The set's classes.txt. One that merely lies above the set may belong to another."""
     for place in folders_up(folder):
         if found := locator.child(place, "classes.txt"):
-            return found
+            return found if _lines(found) else None
         is_root = place != folder and any(locator.child(place, name) for name in IMAGE_FOLDERS)
         if is_root and not part_named([place.absolute().name]):
             break
@@ -83,7 +88,9 @@ def _need_colours(surveys: list[Survey]) -> bool:
     reused = len({value for value, _ in pairs}) < len(pairs)
     moved = len({colour for _, colour in pairs}) < len(pairs)
     trimmed = all(each.trimmed for each in surveys if each.palette)
-    return any(each.coloured for each in surveys) or (reused and (moved or trimmed))
+    levels = {value * 0x010101 for each in surveys if not each.palette for value in each.counts}
+    were_grey = any(colour in levels and colour != value * 0x010101 for value, colour in pairs)
+    return any(each.coloured for each in surveys) or (reused and moved) or (trimmed and (reused or were_grey))
 
 
 def _shows_colours(surveys: list[Survey], like: Legend) -> bool:
