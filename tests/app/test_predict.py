@@ -11,9 +11,9 @@ import pytest
 from PIL import Image, ImageDraw
 
 from lookalike import Collection, LookalikeError, load
-from lookalike.collection.store import default_place
 from lookalike.app.report import plots
 from lookalike.app.report.evaluation import shown
+from lookalike.collection.store import default_place
 from lookalike.files.outputs import write_csv
 from lookalike.pose.skeleton import COLUMNS
 

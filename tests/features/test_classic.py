@@ -75,7 +75,7 @@ def test_settings_come_back_and_other_recipes_are_refused(name):
 
 
 def test_an_unknown_name_lists_the_known_ones():
-    with pytest.raises(InputError, match="dinov2, .*gist"):
+    with pytest.raises(InputError, match=r"dinov2, .*gist"):
         get_feature("sift")
 
 
