@@ -21,10 +21,11 @@ from benchmarks.common import DATA, SCRATCH, cached, print_table, threads
 from benchmarks.detection_peer import SlidingWindow
 from benchmarks.detection_scenes import composed
 from lookalike import load
-from lookalike.detect import Scorer, boxes, mdl, train_detector
+from lookalike.detect import Scorer, mdl, train_detector
 from lookalike.detect.views import Photo
 from lookalike.features.dinov2 import Dinov2
 from lookalike.files.annotations import read_annotations
+from lookalike.geometry import boxes
 
 CARS, HORSES = DATA / "uiuc-cars", DATA / "weizmann-horses"
 FAINT = 0.05

@@ -9,7 +9,7 @@ from PIL import Image
 from skimage.feature import hog
 from sklearn.svm import LinearSVC
 
-from lookalike.detect.boxes import unrivalled
+from lookalike.geometry.boxes import unrivalled
 
 CELL, WINDOW, STEP = 8, (96, 40), 1.1
 BLOCKS = WINDOW[1] // CELL - 1, WINDOW[0] // CELL - 1

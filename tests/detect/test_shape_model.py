@@ -11,13 +11,14 @@ from lookalike import load
 from lookalike.app.report.votes import draw_votes
 from lookalike.base.errors import InputError
 from lookalike.base.threads import set_threads
-from lookalike.detect import boxes, descriptors, mdl, train_detector, views
+from lookalike.detect import descriptors, mdl, train_detector, views
 from lookalike.detect.figures import SHEET, sheet_frame
 from lookalike.detect.finder import Hypothesis
 from lookalike.detect.training import templates
 from lookalike.detect.training.catalogue import sort_into_kinds
 from lookalike.files import saved
 from lookalike.files.annotations import AnnotatedImage, Instance
+from lookalike.geometry import boxes
 from lookalike.geometry.detections import Detection
 from tests.detect.toys import TOYS, clutter, paste, scenes
 

@@ -11,10 +11,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image
 
 from lookalike.base.types import Array, Bools, Bytes, Doubles, Floats, Ints
-from lookalike.detect import boxes
 from lookalike.detect.descriptors import affine
 from lookalike.detect.voting import SHEET_SPAN, back_project, read_boxes
 from lookalike.files.saved import Contents, array_in
+from lookalike.geometry import boxes
 
 SHEET = 64
 """The side of a stored sheet, in pixels."""

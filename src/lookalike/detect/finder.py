@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import expit
 
 from lookalike.base.types import Array, Doubles, Floats, Ints
-from lookalike.detect import boxes, figures
+from lookalike.detect import figures
 from lookalike.detect.accumulator import Accumulator
 from lookalike.detect.codebook import Codebook, Occurrences, Votes
 from lookalike.detect.descriptors import Described, Descriptor, affine
@@ -16,6 +16,7 @@ from lookalike.detect.figures import Examples
 from lookalike.detect.views import proportions
 from lookalike.detect.voting import read_boxes, weigh_support
 from lookalike.files.saved import Contents, array_in, require
+from lookalike.geometry import boxes
 from lookalike.geometry.transforms import transformed
 
 _BIN = 0.11  # Of the object's width and height

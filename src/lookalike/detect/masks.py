@@ -6,11 +6,12 @@ import numpy as np
 from PIL import Image
 
 from lookalike.base.types import Array, Bools, Doubles, Floats
-from lookalike.detect import boxes, figures
+from lookalike.detect import figures
 from lookalike.detect.descriptors import Describer
 from lookalike.detect.finder import Hypothesis
 from lookalike.detect.views import Photo, warped
 from lookalike.detect.voting import SHEET_SPAN
+from lookalike.geometry import boxes
 from lookalike.geometry.filtering import blurred
 from lookalike.geometry.transforms import corners, transformed, translation
 

@@ -13,9 +13,9 @@ import numpy as np
 from scipy.special import expit
 
 from lookalike.base.types import Array, Doubles
-from lookalike.detect import boxes
 from lookalike.detect.figures import SHEET, figure_at, in_box
 from lookalike.detect.finder import Hypothesis
+from lookalike.geometry import boxes
 from lookalike.geometry.transforms import transformed
 
 _MODEL_COST = 0.27  # K1, as a share of all that the figure could save. K0 and K2 are 1.

@@ -12,7 +12,7 @@ from lookalike.base.errors import InputError
 from lookalike.base.progress import notice
 from lookalike.base.threads import parallel_map
 from lookalike.base.types import Doubles
-from lookalike.detect import boxes, masks, mdl
+from lookalike.detect import masks, mdl
 from lookalike.detect.codebook import Codebook
 from lookalike.detect.descriptors import Describer
 from lookalike.detect.figures import Examples
@@ -21,6 +21,7 @@ from lookalike.detect.views import Level, Photo, Window, proportions, pyramid
 from lookalike.files.depth import Range, checked_range
 from lookalike.files.images import ImageSource
 from lookalike.files.saved import Contents, array_in, require
+from lookalike.geometry import boxes
 from lookalike.geometry.detections import Detection
 from lookalike.geometry.transforms import transformed
 from lookalike.predict.detector import Detector

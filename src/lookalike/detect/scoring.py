@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 
 from lookalike.base.types import Bools, Doubles, FilePath
-from lookalike.detect.boxes import areas, shared_areas
 from lookalike.files.annotations import ANY_CLASS, UNNAMED, AnnotatedImage, Instance, Runs
+from lookalike.geometry.boxes import areas, shared_areas
 from lookalike.geometry.detections import Detection
 
 MOST_DETECTIONS = 100

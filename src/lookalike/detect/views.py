@@ -10,10 +10,10 @@ import numpy as np
 from PIL import Image
 
 from lookalike.base.types import Array, Doubles
-from lookalike.detect.boxes import bounds, clipped
 from lookalike.detect.descriptors import Descriptor
 from lookalike.files.depth import Range
 from lookalike.files.images import ImageSource, load_image
+from lookalike.geometry.boxes import bounds, clipped
 from lookalike.geometry.transforms import corners, resizing, transformed, translation
 
 Window = tuple[int, int, int, int]

@@ -6,11 +6,11 @@ from scipy.special import expit
 
 from lookalike.base.errors import InputError
 from lookalike.base.types import Array
-from lookalike.detect import boxes
 from lookalike.detect.finder import Support
 from lookalike.detect.model import ShapeModel, VotedDetection
 from lookalike.detect.views import Photo
 from lookalike.files.images import ImageSource
+from lookalike.geometry import boxes
 from lookalike.geometry.detections import Detection
 
 _WIDTH, _PANEL_AREA, _GAP, _CAPTION = 960, 400 * 400, 8, 26

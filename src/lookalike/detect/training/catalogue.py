@@ -9,10 +9,10 @@ from PIL import Image
 
 from lookalike.base.errors import InputError
 from lookalike.base.types import Bytes, Doubles, Ints
-from lookalike.detect import boxes
 from lookalike.detect.figures import SHEET, Examples, in_box, sheet_frame
 from lookalike.detect.views import Photo, cut
 from lookalike.files.annotations import AnnotatedImage, Instance
+from lookalike.geometry import boxes
 
 _WIDEST_SPREAD = np.log(4.0)  # Of width over height, within one kind
 _LONGEST = np.log(60.0)

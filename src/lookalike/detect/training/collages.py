@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image
 
 from lookalike.base.types import Doubles
-from lookalike.detect import boxes
+from lookalike.geometry import boxes
 
 SIZE = 80.0
 """The usual size of a pasted object, in pixels."""

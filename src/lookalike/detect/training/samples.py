@@ -12,10 +12,10 @@ from lookalike.base.errors import InputError
 from lookalike.base.progress import task
 from lookalike.base.threads import parallel_map
 from lookalike.base.types import Array, Doubles, Floats, Ints
-from lookalike.detect import boxes
 from lookalike.detect.descriptors import Described, Describer, Descriptor, affine
 from lookalike.detect.training.scenes import Scene, Scenes
 from lookalike.detect.views import Level, Window, pyramid
+from lookalike.geometry import boxes
 from lookalike.hashing.rotations import principal_axes
 
 _WINDOWS = 90  # The budget is worth this many of the largest.

@@ -10,12 +10,12 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from lookalike.base.types import Doubles, Ints
-from lookalike.detect import boxes
 from lookalike.detect.training import collages
 from lookalike.detect.training.catalogue import Gallery, boxes_of, objects_in
 from lookalike.detect.views import Photo
 from lookalike.files.annotations import AnnotatedImage, Instance
 from lookalike.files.depth import Range
+from lookalike.geometry import boxes
 from lookalike.geometry.transforms import mirroring, resizing
 from lookalike.learn.similarity import Classes
 from lookalike.learn.splits import assign_folds

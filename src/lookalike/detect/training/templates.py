@@ -11,11 +11,12 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
 from lookalike.base.types import Array, Bytes, Doubles, Floats, Ints
-from lookalike.detect import boxes, figures
+from lookalike.detect import figures
 from lookalike.detect.descriptors import affine
 from lookalike.detect.finder import Shape, Sight
 from lookalike.detect.training.samples import Sample
 from lookalike.detect.training.scenes import FOLDS
+from lookalike.geometry import boxes
 
 ALL_FOLDS = FOLDS
 """Lists of maps hold one without each fold, and then at this index the one from all."""

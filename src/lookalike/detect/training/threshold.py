@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lookalike.base.types import Array, Doubles
-from lookalike.detect import boxes, mdl
+from lookalike.detect import mdl
 from lookalike.detect.finder import Finder, Hypothesis
 from lookalike.detect.model import ShapeModel
 from lookalike.detect.training.catalogue import boxes_of, objects_in
@@ -15,6 +15,7 @@ from lookalike.detect.training.samples import Sample
 from lookalike.detect.training.templates import in_crowds
 from lookalike.detect.views import Photo
 from lookalike.files.annotations import AnnotatedImage
+from lookalike.geometry import boxes
 
 _SCORES = np.linspace(0.1, 0.9, 81)
 _MOST_SCENES = 100

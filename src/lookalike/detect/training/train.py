@@ -9,7 +9,6 @@ from lookalike.base.errors import InputError
 from lookalike.base.progress import Advance, notice, task
 from lookalike.base.threads import parallel_map
 from lookalike.base.types import Array, Doubles
-from lookalike.detect import boxes
 from lookalike.detect.codebook import Matches, Occurrences
 from lookalike.detect.descriptors import get_descriptor
 from lookalike.detect.figures import Examples
@@ -24,6 +23,7 @@ from lookalike.detect.training.vocabulary import Vocabulary
 from lookalike.files.annotations import AnnotatedImage
 from lookalike.files.depth import Range, checked_range, fit_range
 from lookalike.files.images import sample_range
+from lookalike.geometry import boxes
 
 # The surroundings of a pasted crop are invented. Templates that read them learn to look for its seam.
 _SEEN_OF_CROPS = 0.7

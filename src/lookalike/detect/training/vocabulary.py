@@ -9,12 +9,12 @@ from scipy.special import expit
 
 from lookalike.base.errors import InputError
 from lookalike.base.types import Array, Bytes, Floats, Ints
-from lookalike.detect import boxes
 from lookalike.detect.codebook import Codebook, Occurrences
 from lookalike.detect.descriptors import Descriptor
 from lookalike.detect.figures import SHEET, figure_at, in_box, on_sheet
 from lookalike.detect.training.samples import Sample
 from lookalike.detect.voting import SHEET_SPAN
+from lookalike.geometry import boxes
 from lookalike.search.cells.probing import Centres
 
 _CLUSTERED, _PATCHES_A_WORD = 24_000, 10

@@ -16,6 +16,7 @@ from lookalike.features.segments import find_segments
 from lookalike.files.images import ImageSource, load_image
 from lookalike.files.meshes import mesh_of, read_mesh
 from lookalike.files.saved import Contents, array_in, require
+from lookalike.geometry.boxes import overlaps
 from lookalike.geometry.cameras import Camera
 from lookalike.geometry.detections import Detection
 from lookalike.geometry.poses import Pose
@@ -87,7 +88,8 @@ class ShapeIndex(Detector):
             lens = Camera(camera.size, float(verdicts.poses.focals[row] / scale)) if focal is None else camera
             detection = self._detection(verdicts, row, lens)
             # Lines printed on an object run beside its edges, and would show it a second time.
-            if all(_overlap(detection, other) < _SAME_OBJECT for other in found):
+            others = np.reshape([other.box for other in found], (-1, 4))
+            if (overlaps(np.array([detection.box]), others) < _SAME_OBJECT).all():
                 found.append(detection)
         return sorted((each for each in found if each.score >= threshold), key=lambda each: -each.score)
 
@@ -167,9 +169,3 @@ def _restore_wireframe(contents: Contents) -> Wireframe:
     return Wireframe(
         array_in(contents, "centre", "float64", 3), float(contents["radius"]), vertices, triangles, edges
     )
-
-
-def _overlap(first: Detection, second: Detection) -> float:
-    boxes = np.reshape([first.box, second.box], (2, 2, 2))
-    shared = (boxes[:, 1].min(axis=0) - boxes[:, 0].max(axis=0)).clip(0).prod()
-    return float(shared / max(np.diff(boxes, axis=1).prod(axis=2).sum() - shared, 1e-9))
