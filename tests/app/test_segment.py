@@ -61,6 +61,9 @@ def test_the_users_masks_are_never_replaced_unasked(cli, data):
         cli("segment a.model data/images -o out")
     Image.new("L", (131, 97)).save("out/0.png")
     assert "has changed since" in cli("segment a.model data/images -o out", 1).err
+    (data / "scans").mkdir()
+    Image.new("L", (131, 97)).save(data / "scans" / "1.tif")
+    assert "second mask" in cli("segment a.model data/images -o data/scans", 1).err
 
 
 def test_an_unreadable_image_is_skipped(cli, data):

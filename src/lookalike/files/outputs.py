@@ -39,10 +39,15 @@ def check_output(path: Path, *, force: bool, signature: bytes = b"") -> None:
     with path.open("rb") as file:
         if force or (signature and file.read(len(signature)) == signature):
             return
-    if not _ask_ledger("SELECT 1 FROM written WHERE path = ? AND digest = ?", path):
+    if not is_ours(path):
         raise InputError(
             f"{path} exists and Lookalike did not write it, or it has changed since; --force replaces it"
         )
+
+
+def is_ours(path: Path) -> bool:
+    """Whether the file is still as `writing` left it."""
+    return _ask_ledger("SELECT 1 FROM written WHERE path = ? AND digest = ?", path)
 
 
 @contextmanager

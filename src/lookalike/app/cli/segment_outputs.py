@@ -21,12 +21,13 @@ from lookalike.base.threads import parallel_map
 from lookalike.base.types import Bytes, Floats
 from lookalike.files.decoders import hushed, open_header
 from lookalike.files.images import ImageError
-from lookalike.files.outputs import check_output, write_image, writing
+from lookalike.files.outputs import check_output, is_ours, write_image, writing
 from lookalike.files.video import VIDEO_SUFFIXES, reading_video, writing_video
 from lookalike.segment.model import Segmenter
 from lookalike.segment.views import View, Window
 
 _SUFFIXES = {"mask": ".png", "overlay": ".jpg", "probabilities": ".tif", "textons": ".textons.png"}
+_OTHER_MASK_SUFFIXES = ".tif", ".tiff", ".bmp", ".gif"
 _SMALL_PIXELS = 2_000_000
 _OPENING_FRAMES = 100
 
@@ -51,6 +52,12 @@ class Job:
             true := [path for path in self._places.get("mask", {}).values() if path.resolve() in truth.masks]
         ):
             raise InputError(f"{true[0]} is one of the true masks: give -o another folder")
+        for path in self._places.get("mask", {}).values():
+            for other in (path.with_suffix(suffix) for suffix in _OTHER_MASK_SUFFIXES):
+                if not force and other.is_file() and not is_ours(other):
+                    raise InputError(
+                        f"{path} would lie beside {other} as a second mask: give -o another folder"
+                    )
         if explain := folders["textons"]:
             write_image(explain / "mean-patches.png", draw_leaves(model), force=force)
 
