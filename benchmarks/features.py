@@ -10,12 +10,13 @@ import numpy as np
 
 from benchmarks.common import DATA, best_seconds, cached, print_table, threads
 from lookalike.base.threads import parallel_map, thread_count
-from lookalike.features import FEATURE_NAMES, get_feature
+from lookalike.features import get_feature
 from lookalike.features.dinov2_cache import MODEL
 from lookalike.features.feature import resized
 from lookalike.features.runtime import IMAGENET_DEVIATION, IMAGENET_MEAN
 from lookalike.files.images import load_image
 
+FOR_PHOTOGRAPHS = "dinov2", "gist", "color", "texture", "edges", "boxes"
 METRICS = {"l2": "euclidean", "l1": "cityblock", "cosine": "cosine", "chi2": None}
 
 
@@ -119,7 +120,7 @@ def throughput():
 
 def accuracy():
     images, rows = sample(20), []
-    for name in FEATURE_NAMES:
+    for name in FOR_PHOTOGRAPHS:
         feature = get_feature(name)
         (train, train_classes), (test, test_classes) = caltech(name, "train"), caltech(name, "test")
         right = train_classes[distances(test, train, feature.metric).argmin(axis=1)] == test_classes
@@ -131,7 +132,7 @@ def accuracy():
 def metrics():
     """How each feature's metric was chosen: leave-one-out accuracy on the training images alone."""
     rows = []
-    for name in FEATURE_NAMES:
+    for name in FOR_PHOTOGRAPHS:
         vectors, classes = caltech(name, "train")
         rows.append([name])
         for metric in METRICS:
