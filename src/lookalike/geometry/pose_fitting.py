@@ -3,16 +3,14 @@
 Many poses are fitted at once. Pixels count from the image's centre, and the object has a size near 1.
 """
 
-from typing import Annotated, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from lookalike.base.types import Array, Doubles
-from lookalike.kernels.arrays import F64x1, F64x2, Layout, Out
+from lookalike.kernels.arrays import F64x1, F64x2, F64x3, Out
 from lookalike.kernels.compile import inline, kernel
-
-F64x3 = Annotated[Array, Layout("float64", 3)]
 
 # A step of 1 in an unknown costs as much as this many squared pixels, which holds still what the lines
 # leave free. The unknowns are a turn, a shift across, and the logarithms of distance and focal length.

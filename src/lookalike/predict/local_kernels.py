@@ -1,13 +1,10 @@
 """The compiled loops of local regression. Each takes a batch of neighbourhoods."""
 
 import math
-from typing import Annotated
 
 from lookalike.base.types import Array
-from lookalike.kernels.arrays import Anyx3, F64x1, F64x2, Layout, Out
+from lookalike.kernels.arrays import Anyx3, F64x1, F64x2, F64x3, Out
 from lookalike.kernels.compile import inline, kernel
-
-F64x3 = Annotated[Array, Layout("float64", 3)]
 
 _ROUNDING = 1e-13
 

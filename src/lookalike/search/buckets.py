@@ -4,7 +4,7 @@ A key is scrambled one to one. Its top bits pick a slot, and the rest, its tag, 
 number. So a table takes 8 to 12 bytes a row, and no two keys are ever confused.
 """
 
-from typing import Annotated, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -12,11 +12,8 @@ from lookalike.base.threads import parallel_map, spans
 from lookalike.base.types import Array
 from lookalike.files.saved import Contents, array_in, require
 from lookalike.kernels import simd
-from lookalike.kernels.arrays import Layout, Out
+from lookalike.kernels.arrays import Out, U32x1
 from lookalike.kernels.compile import inline, kernel, subroutine
-
-U32x1 = Annotated[Array, Layout("uint32", 1)]
-U32x2 = Annotated[Array, Layout("uint32", 2)]
 
 KEY_BITS = 32
 KEY_MASK = (1 << KEY_BITS) - 1

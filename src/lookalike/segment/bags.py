@@ -6,11 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from lookalike.base.types import Array, Bytes, Floats
-from lookalike.kernels.arrays import I64x2, Out, U8x2
+from lookalike.kernels.arrays import I32x3, I64x2, Out, U8x2
 from lookalike.kernels.compile import kernel
 from lookalike.segment.forest import Forest
 from lookalike.segment.rectangles import FULL
-from lookalike.segment.textons import REACH, I32x3, leaves_of, pooled
+from lookalike.segment.textons import REACH, leaves_of, pooled
 from lookalike.segment.views import cell_means
 
 CELL = 4

@@ -6,11 +6,11 @@ Every sum here has a fixed order, unlike a running sum, so that no result depend
 import numpy as np
 
 from lookalike.base.types import Array, Bytes, Floats
-from lookalike.kernels.arrays import F32x1, F32x2, F32x3, I64x2, Out, U8x3
+from lookalike.kernels.arrays import F32x1, F32x2, F32x3, I32x3, I64x2, Out, U8x3
 from lookalike.kernels.compile import kernel
 from lookalike.kernels.simd import load, maximum, splat, store, total
 from lookalike.segment.interpolation import Taps
-from lookalike.segment.textons import LANES, I32x3, in_vectors
+from lookalike.segment.textons import LANES, in_vectors
 
 FLATNESS = 12.0**2
 """Lab levels, squared. Weaker contrast is smoothed over."""

@@ -5,25 +5,19 @@ keeps at least the cells along it. Integral images are 16-bit and wrap around, w
 exact as long as that sum fits.
 """
 
-from typing import Annotated
-
 import numpy as np
 
 from lookalike.base.types import Array, Bytes
 from lookalike.files.saved import Contents, require
-from lookalike.kernels.arrays import F32x1, F32x2, I16x2, I32x1, I64x2, Layout, Out, U8x3
+from lookalike.kernels.arrays import F32x1, F32x2, I16x2, I32x1, I32x3, I64x2, Out, U8x3, U16x2, U16x3
 from lookalike.kernels.compile import inline, kernel
 from lookalike.segment.forest import Forest
-from lookalike.segment.textons import I32x3
 
 FULL = 63
 """The highest value of a channel in a cell."""
 LONGEST = 32
 """The longest side of a rectangle, in cells: 32 × 32 × 63 fits 16 bits."""
 FARTHEST = 48
-
-U16x2 = Annotated[Array, Layout("uint16", 2)]
-U16x3 = Annotated[Array, Layout("uint16", 3)]
 
 
 def restore_rectangles(contents: Contents, classes: int, channels: int) -> Forest:

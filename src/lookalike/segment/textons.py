@@ -4,13 +4,11 @@ A test is (kind, place, channel, other place, other channel), where a place coun
 row. The leaf that a pixel reaches is its texton, and the leaves' mean posterior is its local classification.
 """
 
-from typing import Annotated
-
 import numpy as np
 
 from lookalike.base.types import Array, Bytes, Floats
 from lookalike.files.saved import Contents, require
-from lookalike.kernels.arrays import F32x1, F32x2, F32x3, I32x1, I32x2, I64x1, Layout, Out, U8x1, round_up
+from lookalike.kernels.arrays import F32x1, F32x2, F32x3, I32x1, I32x2, I32x3, I64x1, Out, U8x1, round_up
 from lookalike.kernels.compile import inline, kernel
 from lookalike.kernels.simd import load, splat, store
 from lookalike.segment.forest import Forest
@@ -20,7 +18,6 @@ SIDE = 2 * REACH + 1
 KINDS = VALUE, SUM, DIFFERENCE, ABSOLUTE_DIFFERENCE = range(4)
 LANES = 8
 
-I32x3 = Annotated[Array, Layout("int32", 3)]
 
 _SIGNS = np.array([0, 1, -1, -1], np.int32)
 

@@ -6,7 +6,7 @@ log probability of that outcome, in a byte. Ferns count as independent, so their
 
 import math
 from dataclasses import dataclass
-from typing import Annotated, Self
+from typing import Self
 
 import numpy as np
 
@@ -14,12 +14,19 @@ from lookalike.base.errors import InputError
 from lookalike.base.types import Array, Bytes, Ints
 from lookalike.files.saved import Contents, array_in, require
 from lookalike.kernels import simd
-from lookalike.kernels.arrays import I64x1, I64x2, Layout, Out, U8x2, U8x3, aligned_zeros, round_up
+from lookalike.kernels.arrays import (
+    I64x1,
+    I64x2,
+    Out,
+    U8x2,
+    U8x3,
+    U16x1,
+    U16x2,
+    aligned_zeros,
+    round_up,
+)
 from lookalike.kernels.compile import kernel
 from lookalike.track.patches import POINTS, SPIRAL
-
-U16x1 = Annotated[Array, Layout("uint16", 1)]
-U16x2 = Annotated[Array, Layout("uint16", 2)]
 
 _BLOCK = 64  # Classes that are added at once: a cache line of the table
 _TWO_BLOCKS = 2 * _BLOCK

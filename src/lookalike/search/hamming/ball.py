@@ -11,10 +11,21 @@ import numpy as np
 from lookalike.base.threads import spans
 from lookalike.base.types import Array, Bools, Bytes
 from lookalike.kernels import simd
-from lookalike.kernels.arrays import F64x1, F64x2, Flags, I64x1, I64x2, Out, U64x1, aligned_zeros
+from lookalike.kernels.arrays import (
+    F64x1,
+    F64x2,
+    Flags,
+    I64x1,
+    I64x2,
+    Out,
+    U32x1,
+    U32x2,
+    U64x1,
+    aligned_zeros,
+)
 from lookalike.kernels.compile import inline, kernel
 from lookalike.kernels.topk import Collector, offer
-from lookalike.search.buckets import U32x1, U32x2, locate, row_at
+from lookalike.search.buckets import locate, row_at
 from lookalike.search.hamming.bit_planes import BitPlanes
 from lookalike.search.hamming.lookup import Lookup
 

@@ -9,10 +9,10 @@ import numpy as np
 from lookalike.base.threads import map_spans
 from lookalike.base.types import Array, Bools, Bytes, Ints
 from lookalike.files.saved import Contents
-from lookalike.kernels.arrays import I64x1, Out, U8x2
+from lookalike.kernels.arrays import I64x1, Out, U8x2, U32x2
 from lookalike.kernels.compile import kernel
 from lookalike.kernels.topk import Collector
-from lookalike.search.buckets import Buckets, U32x2
+from lookalike.search.buckets import Buckets
 from lookalike.search.hamming.bit_planes import BitPlanes
 from lookalike.search.structure import Structure
 

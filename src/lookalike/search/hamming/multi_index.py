@@ -14,10 +14,10 @@ import numpy as np
 from lookalike.base.threads import map_spans
 from lookalike.base.types import Array, Bools, Bytes
 from lookalike.kernels import simd
-from lookalike.kernels.arrays import F64x1, F64x2, Flags, I64x1, I64x2, Out
+from lookalike.kernels.arrays import F64x1, F64x2, Flags, I64x1, I64x2, Out, U32x1, U32x2
 from lookalike.kernels.compile import inline, kernel, subroutine
 from lookalike.kernels.topk import Collector, Found, offer
-from lookalike.search.buckets import KEY_BITS, U32x1, U32x2, locate, row_at
+from lookalike.search.buckets import KEY_BITS, locate, row_at
 from lookalike.search.hamming.bit_planes import BitPlanes
 from lookalike.search.hamming.lookup import Lookup
 

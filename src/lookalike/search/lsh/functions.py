@@ -14,9 +14,9 @@ from lookalike.base.errors import whole_number
 from lookalike.base.threads import map_spans
 from lookalike.base.types import Array, Doubles, Ints
 from lookalike.files.saved import Contents, array_in, require
-from lookalike.kernels.arrays import Anyx2, F64x2, I64x1, I64x2, Out
+from lookalike.kernels.arrays import Anyx2, F64x2, I64x1, I64x2, Out, U32x2
 from lookalike.kernels.compile import kernel, subroutine
-from lookalike.search.buckets import KEY_MASK, U32x2
+from lookalike.search.buckets import KEY_MASK
 from lookalike.search.lsh.items import Items, ItemScan
 from lookalike.search.lsh.plan import Plan
 from lookalike.search.lsh.projection import Projection

@@ -8,10 +8,10 @@ import numpy as np
 from lookalike.base.threads import map_spans
 from lookalike.base.types import Array, Bools
 from lookalike.files.saved import Contents
-from lookalike.kernels.arrays import Flags, I32x1, I64x1, Out
+from lookalike.kernels.arrays import Flags, I32x1, I64x1, Out, U32x2
 from lookalike.kernels.compile import kernel
 from lookalike.kernels.topk import Collector
-from lookalike.search.buckets import KEY_BITS, Buckets, U32x2, locate, row_at
+from lookalike.search.buckets import KEY_BITS, Buckets, locate, row_at
 from lookalike.search.lsh.functions import Functions
 from lookalike.search.lsh.items import Items, ItemScan
 from lookalike.search.lsh.plan import Plan

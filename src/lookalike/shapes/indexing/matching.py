@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from lookalike.base.types import Array, Doubles, Ints
-from lookalike.geometry.pose_fitting import F64x3, Poses, turned
-from lookalike.kernels.arrays import F64x1, F64x2, I64x1, I64x2, Out
+from lookalike.geometry.pose_fitting import Poses, turned
+from lookalike.kernels.arrays import F64x1, F64x2, F64x3, I64x1, I64x2, Out
 from lookalike.kernels.compile import kernel, subroutine
 
 _ANGLE_SLACK = 0.1  # The sine of the angle by which a segment may always differ from an edge.
