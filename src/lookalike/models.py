@@ -2,6 +2,7 @@
 
 from pathlib import Path
 from pkgutil import resolve_name
+from typing import Any
 
 from lookalike.base.errors import InputError
 from lookalike.base.types import FilePath
@@ -30,4 +31,11 @@ def load(path: FilePath) -> Model:
         )
     with saved.checking(path):
         model: Model = resolve_name(_CLASSES[file.kind]).restore(file.contents)
+    return model
+
+
+def load_trained(path: FilePath, wanted: type[Any], name: str) -> Any:
+    """A model of the class `wanted`, which `lookalike train NAME` makes."""
+    if not isinstance(model := load(path), wanted):
+        raise InputError(f"{path} holds a {model.kind}, not a {name}: make one with `train {name}`")
     return model

@@ -122,11 +122,8 @@ def describe_new(
         try:
             image = read(path)
             outcome = _Described(content, vector_of(feature, image, folder / path), image.size, image.pages)
-        except InputError as error:
-            refusal = error if isinstance(error, ImageError) else error.__cause__
-            if not isinstance(refusal, ImageError):
-                raise
-            outcome = _Unfit(refusal.reason) if masks or image else refusal
+        except ImageError as error:
+            outcome = _Unfit(error.reason) if masks or image else error
         # What is learned is filed under the hash, so it counts only if the file still is what was hashed.
         with suppress(OSError):
             if stamp_of((folder / path).stat()) == stamp:

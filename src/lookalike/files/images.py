@@ -135,6 +135,11 @@ def load_image(
         return LoadedImage(np.array(_flatten(image)), upright, stored.pages, deep, _opacity(image))
 
 
+def name_of(source: object) -> str:
+    """What messages call an image."""
+    return os.fspath(source) if isinstance(source, str | os.PathLike) else "the image"
+
+
 def sample_range(source: ImageSource) -> Range | None:
     """The lowest and highest sample of a deep image. For an 8-bit one None, after reading only its header."""
     with _reading(source) as opened:
@@ -149,7 +154,7 @@ def sample_range(source: ImageSource) -> Range | None:
 @contextmanager
 def _reading(source: ImageSource) -> Iterator[BinaryIO | Image.Image | Array]:
     """Open the source, and turn whatever goes wrong with it into an `ImageError`."""
-    name = os.fspath(source) if isinstance(source, str | os.PathLike) else "the image"
+    name = name_of(source)
     try:
         with hushed():
             if isinstance(source, Image.Image | np.ndarray):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -100,7 +101,8 @@ class CuePredictor(Predictor):
             raise InputError(f"k must be at most {NEIGHBOURS}, not {k}")
 
         def answer(*cues: Array) -> list[Prediction]:
-            answers = [head.answer(np.hstack(cues)) for head in self.heads]
+            vectors = np.hstack(cues)
+            answers = [head.answer(vectors) for head in self.heads]
             return [self._explained(answers, row, k) for row in range(len(cues[0]))]
 
         return answer_in_batches(images, list(map(self._feature, self._cues)), self.value_range, answer)
@@ -109,7 +111,7 @@ class CuePredictor(Predictor):
     def _cues(self) -> list[dict[str, Any]]:
         return list(self.settings[0][CUES])
 
-    @property
+    @cached_property
     def _names(self) -> list[str]:
         return Predictor(self.heads, self.paths, self._cues, None).feature_names
 

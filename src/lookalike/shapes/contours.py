@@ -1,6 +1,5 @@
 """Outlines: the closed curves around a shape, its holes and its parts, evenly sampled."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
@@ -11,7 +10,7 @@ from scipy import ndimage
 
 from lookalike.base.errors import InputError, whole_number
 from lookalike.base.types import Array, Bools, Doubles, Floats, Ints
-from lookalike.files.images import ImageError, ImageSource, load_image
+from lookalike.files.images import ImageError, ImageSource, load_image, name_of
 from lookalike.shapes.marching import zero_crossings
 from lookalike.shapes.silhouettes import BLANK, Foreground, filled, silhouette
 
@@ -123,6 +122,11 @@ class Outline:
         return Samples(*(z.view(np.float32).reshape(-1, 2) for z in (points, tangents)))
 
 
+def check_outlines(outlines: Sequence[Outline]) -> None:
+    if not len(outlines) or not all(isinstance(outline, Outline) for outline in outlines):
+        raise InputError("expected one or more outlines: find_outline makes one from an image")
+
+
 def find_outline(
     image: ImageSource, *, foreground: Foreground = None, edges: bool = False, holes: bool = True
 ) -> Outline:
@@ -141,7 +145,7 @@ def find_outline(
         values = silhouette(loaded.pixels, foreground)
     points, starts = zero_crossings(filled(values) if edges else values)
     if not len(points):
-        name = os.fspath(image) if isinstance(image, str | os.PathLike) else "the image"
+        name = name_of(image)
         raise ImageError(name, BLANK)
     points = (points + 0.5) * np.divide(loaded.size, values.shape[::-1]) - 0.5
     areas = _areas(points, starts)

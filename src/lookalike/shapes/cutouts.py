@@ -18,7 +18,7 @@ from lookalike.features.color import Color
 from lookalike.features.feature import MASKED, grey_square
 from lookalike.features.texture import Texture
 from lookalike.files.depth import Range
-from lookalike.files.images import ImageError, ImageSource, load_image
+from lookalike.files.images import ImageError, ImageSource, load_image, name_of
 from lookalike.shapes.silhouettes import border, silhouette
 
 _SIDE = 512
@@ -34,7 +34,7 @@ def cut_out(image: ImageSource, mask: ImageSource, *, value_range: Range | None 
 
     The object is the mask's light or opaque part, unless that runs all around the border.
     """
-    name = os.fspath(image) if isinstance(image, str | os.PathLike) else "the image"
+    name = name_of(image)
     its_mask = f"its mask {os.fspath(mask)}" if isinstance(mask, str | os.PathLike) else "its mask"
     loaded = load_image(image, at_least=_SIDE, value_range=value_range, keep_contrast=True)
     try:

@@ -12,7 +12,7 @@ from lookalike.base.progress import task
 from lookalike.base.threads import map_spans, parallel_map
 from lookalike.base.types import Doubles, Floats, Ints
 from lookalike.shapes.assignment import assigned_partners
-from lookalike.shapes.contours import Outline
+from lookalike.shapes.contours import Outline, check_outlines
 from lookalike.shapes.costs import CEILING, LANES, MOST_POINTS, gains_of, pairing_gains
 from lookalike.shapes.cyclic import ordered_partners, ordered_totals
 from lookalike.shapes.descriptions import Descriptions, Recipe, standardised
@@ -73,8 +73,7 @@ class ShapeMatcher:
 
     def describe(self, outlines: Sequence[Outline]) -> Descriptions:
         """Prepare one or more outlines, so that many queries can share that work."""
-        if not len(outlines) or not all(isinstance(outline, Outline) for outline in outlines):
-            raise InputError("expected one or more outlines: find_outline makes one from an image")
+        check_outlines(outlines)
         return Descriptions.joined(
             map_spans(lambda a, b: Descriptions.of(outlines[a:b], self._recipe), len(outlines), _BATCH)
         )

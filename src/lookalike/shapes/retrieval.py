@@ -12,7 +12,7 @@ from lookalike.hashing.rotations import principal_axes
 from lookalike.search import LSHIndex, Neighbors, Reranked
 from lookalike.search.parts import Among
 from lookalike.shapes.contexts import BINS, shape_contexts
-from lookalike.shapes.contours import Outline
+from lookalike.shapes.contours import Outline, check_outlines
 from lookalike.shapes.emd import earth_movers_distance, solver
 from lookalike.shapes.grids import GridEmbedding
 
@@ -70,8 +70,7 @@ class EmdIndex:
         return Reranked(self.lsh, exactly, rerank, self.grids.embed).search(sets, k, among=among)
 
     def _contexts(self, outlines: Sequence[Outline]) -> list[Array]:
-        if not len(outlines) or not all(isinstance(outline, Outline) for outline in outlines):
-            raise InputError("expected one or more outlines: find_outline makes one from an image")
+        check_outlines(outlines)
         samples = (outline.sample(self.points) for outline in outlines)
         return [
             np.sqrt(shape_contexts(places, along if self.rotation else None)) for places, along in samples

@@ -59,13 +59,11 @@ def detect(
     """Find objects in images."""
     from lookalike.app.cli.detect_outputs import Pictures, Results
     from lookalike.files.images import ImageError
-    from lookalike.models import load
+    from lookalike.models import load_trained
     from lookalike.predict.detector import Detector
 
     set_threads(threads)
-    detector = load(model)
-    if not isinstance(detector, Detector):
-        raise InputError(f"{model} holds a {detector.kind}, not a detector: make one with `train detector`")
+    detector: Detector = load_trained(model, Detector, "detector")
     threshold = detector.threshold(min_score)
     least = 0.0 if truth and min_score is None else threshold
     settings = _own_settings(detector, focal=focal, min_size=min_size)

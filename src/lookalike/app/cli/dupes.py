@@ -126,11 +126,11 @@ def _say_record(group: "Group", moves: "MoveReport") -> None:
 
 
 def _say_group(group: "Group", moves: "MoveReport") -> None:
-    from lookalike.app.report.copies import conflicts_of, fate_of
+    from lookalike.app.report.copies import conflicts_of, note_on
 
     say(f"{'keep':13} {group.keep}  ({group.reason})")
     for copy in group.copies:
-        note = "; ".join(filter(None, [", ".join(copy.edits), fate_of(copy, moves)]))
+        note = note_on(copy, moves)
         say(f"  {copy.kind:11} {copy.path}" + (f"  ({note})" if note else ""))
     if group.label_conflicts:
         say(f"  Labels disagree: {conflicts_of(group)}")

@@ -47,17 +47,13 @@ def segment(
     """Label every pixel of images or videos."""
     from lookalike.app.cli.segment_outputs import Job
     from lookalike.app.cli.segment_truth import Truth
-    from lookalike.models import load
+    from lookalike.models import load_trained
     from lookalike.segment.model import Segmenter
 
     set_threads(threads)
     if not (output or overlays or probabilities or explain or truth):
         raise InputError("give -o DIR for the masks, or --truth DIR for scores alone")
-    segmenter = load(model)
-    if not isinstance(segmenter, Segmenter):
-        raise InputError(
-            f"{model} holds a {segmenter.kind}, not a segmenter: make one with `train segmenter`"
-        )
+    segmenter: Segmenter = load_trained(model, Segmenter, "segmenter")
     inputs = Inputs(images)
     scores = Truth(truth, segmenter.legend, inputs) if truth else None
     folders = {"mask": output, "overlay": overlays, "probabilities": probabilities, "textons": explain}

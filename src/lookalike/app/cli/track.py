@@ -45,12 +45,11 @@ def track(
     as_json: options.Json = False,
 ) -> None:
     """Find and follow known objects in a video, in images or before a camera."""
-    from lookalike.models import load
+    from lookalike.models import load_trained
     from lookalike.track.model import Tracker
 
     use_threads(threads)
-    if not isinstance(tracker := load(model), Tracker):
-        raise InputError(f"{model} holds a {tracker.kind}, not a tracker: make one with `train tracker`")
+    tracker: Tracker = load_trained(model, Tracker, "tracker")
     if bool(sources) == (camera is not None):
         raise InputError("give a video, or images, or --camera N")
 

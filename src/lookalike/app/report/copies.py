@@ -27,6 +27,11 @@ def fate_of(copy: Copy, moves: MoveReport) -> str:
     return f"goes with {', '.join(copy.companions)}" if copy.companions else ""
 
 
+def note_on(copy: Copy, moves: MoveReport) -> str:
+    """Its edits and its fate."""
+    return "; ".join(filter(None, [", ".join(copy.edits), fate_of(copy, moves)]))
+
+
 def write_copies_table(path: Path, found: Duplicates, moves: MoveReport, *, force: bool) -> None:
     """A row for each copy."""
     header = "group", "keep", "path", "kind", "edits", "reason", "label_conflicts", "note"
@@ -63,7 +68,7 @@ def write_copies_page(path: Path, found: Duplicates, moves: MoveReport, summary:
             notes.append(f"{_MOST_IN_A_ROW} of {len(group.copies):,} copies are shown")
         row = [Card(found.keep_folder / group.keep, "keep", group.keep, "; ".join(notes))]
         for copy in group.copies[:_MOST_IN_A_ROW]:
-            note = "; ".join(filter(None, [", ".join(copy.edits), fate_of(copy, moves)]))
+            note = note_on(copy, moves)
             row.append(Card(moves.moved.get(copy.path, found.folder / copy.path), copy.kind, copy.path, note))
         rows.append(row)
         room -= len(row)

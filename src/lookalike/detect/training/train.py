@@ -63,7 +63,7 @@ def train_detector(
 
     mirror = len(set(labels)) == 1 if mirror is None else bool(mirror)
     sizes, classes = boxes.sizes(boxes_of(list(kinds))), labels[list(kinds.values())]
-    smallest = min(_smallest(sizes[classes == label]) for label in labels)
+    smallest = min(_smallest(sizes[classes == label]) for label in set(labels))
     scenes = Scenes(images, kinds, smallest, mirror, value_range, rng)
     describer, samples = take_samples(scenes, descriptor, np.array([name.aspect for name in names]), rng)
     examples = scenes.gallery.examples()

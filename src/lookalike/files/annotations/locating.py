@@ -125,7 +125,7 @@ class Locator:
     def _rules(self, folder: Path, stem: str) -> Iterator[Callable[[str], list[Path]]]:
         for place in dict.fromkeys(self._folders(folder, stem)):
             yield partial(self._below, place)
-        yield partial(_anywhere, _Names(set(self._also) - self._masks))
+        yield partial(_anywhere, self._given)
         yield partial(_anywhere, self._under_root)
 
     def _folders(self, folder: Path, stem: str) -> Iterator[Path]:
@@ -147,6 +147,10 @@ class Locator:
             if (place := self.child(folder, *steps[start:])) and (found := self._names(place).find(last)):
                 return found
         return []
+
+    @cached_property
+    def _given(self) -> _Names:
+        return _Names(set(self._also) - self._masks)
 
     @cached_property
     def _under_root(self) -> _Names:
