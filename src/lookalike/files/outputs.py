@@ -68,14 +68,19 @@ def write_image(path: Path, image: Image.Image, *, force: bool) -> None:
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]], *, force: bool) -> None:
-    """Write a table. Text that a spreadsheet would take for a formula gets an apostrophe in front."""
+    """Write a table, as `dump_csv` does."""
     with writing(path, force=force) as file:
-        # Excel takes a file for UTF-8 only if it starts with a byte-order mark.
-        text = io.TextIOWrapper(file, "utf-8-sig", "backslashreplace", newline="")
-        try:
-            csv.writer(text).writerows([_inert(cell) for cell in row] for row in chain([header], rows))
-        finally:
-            text.detach()
+        dump_csv(file, header, rows)
+
+
+def dump_csv(file: BinaryIO, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Text that a spreadsheet would take for a formula gets an apostrophe in front."""
+    # Excel takes a file for UTF-8 only if it starts with a byte-order mark.
+    text = io.TextIOWrapper(file, "utf-8-sig", "backslashreplace", newline="")
+    try:
+        csv.writer(text).writerows([_inert(cell) for cell in row] for row in chain([header], rows))
+    finally:
+        text.detach()
 
 
 def _inert(cell: object) -> object:

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from lookalike.base.errors import InputError, LookalikeError
+from lookalike.base.extras import from_extra
 from lookalike.base.progress import notice
 from lookalike.base.types import Bytes, FilePath
 from lookalike.files.images import ImageSource
@@ -130,8 +131,4 @@ def _name(path: Path) -> str:
 
 def _opencv() -> Any:
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")  # FFmpeg complains of harmless flaws on stderr.
-    try:
-        import cv2
-    except ImportError as error:
-        raise LookalikeError(f"video needs OpenCV ({error}): pip install 'lookalike[opencv]'") from error
-    return cv2
+    return from_extra("opencv", "cv2", "video")

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.distance import cdist
 
-from lookalike.base.errors import InputError, LookalikeError
+from lookalike.base.errors import InputError
+from lookalike.base.extras import from_extra
 from lookalike.base.types import Doubles
 
 _MOST_PAIRS = 25_000_000
@@ -62,8 +63,4 @@ def weighted_points(points: ArrayLike, masses: ArrayLike | None, name: str) -> t
 
 def solver() -> Any:
     """The module of POT."""
-    try:
-        import ot
-    except ImportError as error:
-        raise LookalikeError(f"exact EMD needs POT ({error}): pip install 'lookalike[shapes]'") from error
-    return ot
+    return from_extra("shapes", "ot", "exact EMD")
