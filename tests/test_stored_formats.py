@@ -45,3 +45,7 @@ def test_a_store_keeps_its_vectors_labels_and_learning(version, tmp_path):
     found = [[m.path, m.distance, m.labels] for m in collection.search(folder / "photos/a/0.png", k=12)]
     expected = json.loads((folder / "expected.json").read_text())
     assert found == [[path, pytest.approx(distance, abs=1e-5), labels] for path, distance, labels in expected]
+    if version >= 3:
+        assert [verdict.same for verdict in collection.verdicts()] == [False]
+        assert collection.learn_from_feedback().target.startswith("6 verdicts on 2 searches")
+        assert [collection.undo_learning() for _ in range(4)] == [True, True, True, False]

@@ -1,6 +1,7 @@
 """A folder of images kept searchable."""
 
 from lookalike.collection.collection import Collection
+from lookalike.collection.queries import Query
 from lookalike.collection.results import (
     Answer,
     FeatureInfo,
@@ -20,6 +21,7 @@ __all__ = [
     "LearnReport",
     "Learned",
     "Match",
+    "Query",
     "SyncReport",
     "UnmatchedRow",
 ]

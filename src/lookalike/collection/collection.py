@@ -1,22 +1,21 @@
 """The public face of a collection."""
 
-import threading
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from lookalike.base.errors import InputError, whole_number
-from lookalike.base.types import FilePath, Floats
+from lookalike.base.errors import InputError
+from lookalike.base.types import FilePath
 from lookalike.collection import learned, verdicts
 from lookalike.collection.choice import FeatureChoice
-from lookalike.collection.describing import stored_range
-from lookalike.collection.finder import Finder
 from lookalike.collection.keeper import Keeper
-from lookalike.collection.labels import Where, make_filter
+from lookalike.collection.labels import Where
 from lookalike.collection.masks import remembered_masks
 from lookalike.collection.overview import overview
 from lookalike.collection.results import Answer, Info, LearnReport, Match, SyncReport
+from lookalike.collection.searching import Searcher
 from lookalike.collection.store import Database, Store, default_place
 from lookalike.collection.sync import SEARCHABLE
 from lookalike.collection.verdicts import Verdict
@@ -27,6 +26,7 @@ from lookalike.files.images import ImageError, ImageSource
 
 if TYPE_CHECKING:
     from lookalike.collection.duplicates import Duplicates, MoveReport
+    from lookalike.collection.gallery import Gallery
     from lookalike.predict.inspection import Inspector
     from lookalike.predict.predictor import Predictor
     from lookalike.predict.scoring import Score
@@ -57,8 +57,7 @@ class Collection:
         self._store = Store(self.store)
         limits = None if value_range is None else checked_range(value_range)
         self._keeper = Keeper(self.folder, self._store, FeatureChoice(features), limits, auto_sync)
-        self._finders: dict[int, Finder] = {}
-        self._finding = threading.Lock()
+        self._searcher = Searcher(self._keeper, self._store)
 
     def sync(
         self,
@@ -88,21 +87,8 @@ class Collection:
         self, images: Iterable[ImageSource], k: int = 10, *, where: Where | None = None
     ) -> Iterator[Answer]:
         """An answer for each image, in order and in parallel. An unreadable image does not stop the rest."""
-        k = whole_number("k", k)
-        if not isinstance(where, Mapping | None):
-            raise InputError(f"where must map columns to values, such as {{'folder': 'cats'}}, not {where!r}")
-        self._keeper.open()
-        with self._store.connect() as database, database.transaction(write=False):
-            feature = self._keeper.choice.for_search(database)
-            finder = self._finder(database, feature)
-            value_range = stored_range(database)
-            allowed = make_filter(database, where) if where else None
-
-        def answer(vectors: Floats) -> list[list[Match]]:
-            with self._finding, self._store.connect() as database:
-                return finder.find(database, vectors, k, allowed)
-
-        found = answer_in_batches(images, [feature], value_range, answer)
+        search = self._searcher.prepare(k, where)
+        found = answer_in_batches(images, [search.feature], search.value_range, search.answer)
         return (Answer(error=each) if isinstance(each, ImageError) else Answer(each) for each in found)
 
     def learn(
@@ -128,6 +114,16 @@ class Collection:
             raise InputError("a cue tree names classes, and gives no distance to search by")
         table = None if pairs is None else Path(pairs).expanduser()
         return learn(self._keeper.source(), Lesson(target, kind, group, table, verdicts, method, bits))
+
+    def learn_from_feedback(self) -> LearnReport:
+        """Refine the ranking by the verdicts given to results, on the web page or by `gallery.judge`."""
+        from lookalike.collection.feedback import learn_from_feedback
+
+        self._keeper.open()
+        with self._store.connect() as database:
+            feature = self._keeper.choice.for_search(database)
+            number = self._keeper.searchable_number(database, feature)
+        return learn_from_feedback(self._store, feature, number)
 
     def predictor(
         self,
@@ -256,11 +252,18 @@ class Collection:
 
     def reset_learning(self) -> bool:
         """Go back to the plain distance. Returns whether anything had been learned."""
-        if not self._store.exists():
-            self._keeper.check_folder()
-            return False
-        with self._store.writing(), self._store.connect() as database:
-            return learned.forget(self._store, database)
+        return self._unlearn(learned.forget)
+
+    def undo_learning(self) -> bool:
+        """Go back to how search ranked before the last learning. Returns whether there was one."""
+        return self._unlearn(learned.undo)
+
+    @cached_property
+    def gallery(self) -> "Gallery":
+        """The images by id, to look through, label and judge."""
+        from lookalike.collection.gallery import Gallery
+
+        return Gallery(self._keeper, self._store, self._searcher)
 
     @property
     def features(self) -> list[Feature]:
@@ -289,6 +292,13 @@ class Collection:
         with self._store.connect() as database, database.transaction(write=False):
             return overview(database, self._store, self.folder)
 
+    def _unlearn(self, how: Callable[[Store, Database], bool]) -> bool:
+        if not self._store.exists():
+            self._keeper.check_folder()
+            return False
+        with self._store.writing(), self._store.connect() as database:
+            return how(self._store, database)
+
     def _apart(self, other: "Collection | FilePath") -> "Collection":
         other = (
             other if isinstance(other, Collection) else Collection(other, auto_sync=self._keeper.auto_sync)
@@ -298,13 +308,3 @@ class Collection:
         if self.store == other.store:
             raise InputError(f"{self.folder} and {other.folder} each need a store of their own")
         return other
-
-    def _finder(self, database: Database, feature: Feature) -> Finder:
-        from lookalike.learn.space import Space  # It brings in Numba, which `index` and `info` do without.
-
-        number = self._keeper.searchable_number(database, feature)
-        model, finder = learned.model_for(database, number), self._finders.get(number)
-        if finder is None or finder.model != model:
-            space = learned.load(self._store, model) if model else Space(feature.metric)
-            finder = self._finders[number] = Finder(self._store, number, space, model)
-        return finder

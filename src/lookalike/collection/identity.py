@@ -7,7 +7,7 @@ are an edit: a new image that inherits the labels of the old one, which goes mis
 import posixpath
 
 from lookalike.collection.labels import set_folder_labels
-from lookalike.collection.schema import FROM_FOLDER
+from lookalike.collection.schema import FROM_FOLDER, FROM_USER
 from lookalike.collection.store import Database
 from lookalike.files.folders import Skipped
 
@@ -111,6 +111,13 @@ def _hand_to_copies(database: Database) -> None:
             if (copy := database.value(query, content)) is not None:
                 database.execute("UPDATE images SET table_key = ? WHERE id = ?", (table_key, copy))
                 _copy_labels(database, old, copy)
+    # What was typed in is said of the picture, so every copy takes it, even one that a table labels.
+    database.execute(
+        f"""INSERT OR IGNORE INTO labels SELECT copy.id, name, source, value FROM departed
+            CROSS JOIN labels ON image = departed.id AND source = {FROM_USER}
+            CROSS JOIN images AS old ON old.id = departed.id AND NOT old.present
+            CROSS JOIN images AS copy ON copy.content = old.content AND copy.present"""
+    )
 
 
 def _copy_labels(database: Database, old: int, new: int) -> None:

@@ -113,11 +113,17 @@ class Keeper:
             else:
                 self._sync_quickly(wait=True)
 
-    def _sync_quickly(self, *, wait: bool, describe: bool = True) -> None:
+    def refresh(self) -> SyncReport:
+        """Catch up with the folder now. Unlike `sync`, it leaves the remembered features alone."""
+        self.check_folder()
+        return self._sync_quickly(wait=True)
+
+    def _sync_quickly(self, *, wait: bool, describe: bool = True) -> SyncReport:
         with self._store.writing(wait=wait), self._store.connect() as database:
             plan = SyncPlan(self.choice.in_use(database) if describe else [], self._range)
             report = sync(self._store, database, self.folder, plan)
         mention(report)
+        return report
 
     def check_folder(self) -> None:
         if not self.folder.is_dir():

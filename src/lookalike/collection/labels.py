@@ -55,6 +55,13 @@ def columns(database: Database) -> dict[str, int]:
     )
 
 
+def column_names(database: Database) -> list[str]:
+    """Like `columns`, without the time that counting takes."""
+    query = """SELECT name FROM (SELECT DISTINCT name FROM labels) AS names WHERE EXISTS
+               (SELECT 1 FROM labels JOIN images ON images.id = image AND present WHERE name = names.name)"""
+    return [name for (name,) in database.execute(query)]
+
+
 def make_filter(database: Database, where: Where) -> Filter:
     """Images pass if each column holds its value, or one of them where a list is given."""
     conditions, arguments = ["1"], []
@@ -77,7 +84,7 @@ def column_named(database: Database, wanted: str) -> str:
     wanted = _plain(wanted)
     if database.value("SELECT 1 FROM labels WHERE name = ?", wanted):
         return wanted
-    names = list(columns(database))
+    names = column_names(database)
     for name in names:
         if name.casefold() == wanted.casefold():
             return name

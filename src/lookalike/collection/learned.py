@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from lookalike.base.errors import InputError, LookalikeError
 from lookalike.base.progress import notice
@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from lookalike.learn.space import Space
 
 _KIND = "learned space"
+_STEPS_BACK = 10
+_Record = dict[str, Any] | None  # None is the plain distance.
 
 
 def summary(database: Database, default_feature: int | None) -> Learned | None:
@@ -31,14 +33,18 @@ def active_feature(database: Database) -> int | None:
 
 def follow_features(database: Database, features: list[int]) -> None:
     """Set the learning aside if `index` was given features without its own, or else take it up again."""
-    if record := database.setting("learned"):
-        aside, name = record["feature"] not in features, record["summary"]["feature"]
-        database.set("learned", record | {"aside": aside})
-        if aside:
-            notice(
-                f"What was learned on {name} is set aside; it applies again when --features names {name}"
-                " and masks are as they were"
-            )
+
+    def follow(record: _Record) -> _Record:
+        return record and record | {"aside": record["feature"] not in features}
+
+    database.set("learned_before", [follow(each) for each in earlier(database)] or None)
+    database.set("learned", record := follow(database.setting("learned")))
+    if record and record["aside"]:
+        name = record["summary"]["feature"]
+        notice(
+            f"What was learned on {name} is set aside; it applies again when --features names {name}"
+            " and masks are as they were"
+        )
 
 
 def model_for(database: Database, feature: int | None) -> str | None:
@@ -70,21 +76,48 @@ def keep(store: Store, database: Database, feature: int, space: "Space", about: 
     model = f"m{secrets.token_hex(8)}"
     store.models.mkdir(exist_ok=True)
     saved.save(store.models / f"{model}.model", _KIND, space.contents())
-    database.set("learned", {"model": model, "feature": feature, "summary": about})
-    _remove_others(store, model)
+    _step(store, database, {"model": model, "feature": feature, "summary": about})
+
+
+def keep_plain(store: Store, database: Database) -> None:
+    """Like `keep`, where the plain distance has won."""
+    if database.setting("learned"):
+        _step(store, database, None)
+
+
+def earlier(database: Database) -> list[_Record]:
+    """What `undo` goes back through, the latest last."""
+    return database.setting("learned_before") or []
+
+
+def undo(store: Store, database: Database) -> bool:
+    """Take back the last learning, and say whether there was one. The caller holds the lock."""
+    if records := earlier(database):
+        _commit(store, database, records[-1], records[:-1])
+    return bool(records)
 
 
 def forget(store: Store, database: Database) -> bool:
     """Return to the plain distance, and say whether anything had been learned. The caller holds the lock."""
     had = bool(database.setting("learned"))
-    database.set("learned", None)
-    _remove_others(store, None)
+    _commit(store, database, None, [])
     return had
 
 
-def _remove_others(store: Store, model: str | None) -> None:
+def _step(store: Store, database: Database, record: _Record) -> None:
+    _commit(store, database, record, [*earlier(database), database.setting("learned")][-_STEPS_BACK:])
+
+
+def _commit(store: Store, database: Database, current: _Record, before: list[_Record]) -> None:
+    with database.transaction():
+        database.set("learned", current)
+        database.set("learned_before", before or None)
     ours = "m" + "[0-9a-f]" * 16
-    for path in (*store.models.glob(f"{ours}.model"), *store.indexes.glob(f"*-{ours}-*.index")):
-        if model is None or model not in path.name:
-            with suppress(OSError):  # Windows keeps a file while a reader maps it.
-                path.unlink()
+    for paths, records in (
+        (store.models.glob(f"{ours}.model"), [current, *before]),
+        (store.indexes.glob(f"*-{ours}-*.index"), [current]),
+    ):
+        for path in list(paths):
+            if not any(record["model"] in path.name for record in records if record):
+                with suppress(OSError):  # Windows keeps a file while a reader maps it.
+                    path.unlink()

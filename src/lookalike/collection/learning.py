@@ -74,9 +74,11 @@ def learn(source: Source, lesson: Lesson) -> LearnReport:
         # A plain distance needs storing only where search would otherwise use another feature.
         first = choice.feature == 0 and [number] == (database.setting("features") or [])[:1]
         if choice.method == PLAIN and first:
-            learned.forget(source.store, database)
+            learned.keep_plain(source.store, database)
         else:
             learned.keep(source.store, database, number, choice.space, about)
+        if database.value("SELECT 1 FROM feedback"):
+            notice("Your verdicts on search results are kept; `learn --feedback` applies them on top of this")
         in_use = default_search_feature(database) == number
     return LearnReport(
         method=choice.method,

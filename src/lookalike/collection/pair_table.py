@@ -80,7 +80,10 @@ def judged_pairs(database: Database) -> dict[tuple[int, int], bool]:
 def judged_examples(store: Store, database: Database, folder: Path) -> Examples:
     """The verdicts. Users mostly reject pairs, so the copies that they let stand count as the same."""
     if not (judged := judged_pairs(database)):
-        raise InputError("there are no verdicts on two images of this folder; `lookalike dupes` records them")
+        raise InputError(
+            "there are no verdicts on two images of this folder; `lookalike dupes` records them, "
+            "and `learn --feedback` learns from those given to search results"
+        )
     pairs = dict.fromkeys(copy_pairs(store, database, folder), True) | judged
     return _examples(pairs, f"{len(judged):,} verdicts and {len(pairs) - len(judged):,} pairs of copies")
 

@@ -83,12 +83,13 @@ class Learned:
 class LearnReport:
     """What learning chose. `before` and `after` are the `measure` on held-out images.
 
-    Unless it is `in_use`, only searches that name its feature rank by it.
+    They are None for feedback of which no search has both kinds of verdict. Unless it is `in_use`, only
+    searches that name its feature rank by it.
     """
 
     method: str
-    before: float
-    after: float
+    before: float | None
+    after: float | None
     measure: str
     feature: str
     bits: int | None

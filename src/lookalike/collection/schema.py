@@ -3,7 +3,7 @@
 APPLICATION_ID = 0x4C4B4C4B
 
 # Where a label came from. For one image and column, the highest source wins.
-FROM_FOLDER, FROM_TABLE = 0, 1
+FROM_FOLDER, FROM_TABLE, FROM_USER = 0, 1, 2
 
 _FIRST = [
     "CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID",  # Values are JSON.
@@ -112,4 +112,28 @@ _SECOND = [
     END""",
 ]
 
-MIGRATIONS: list[list[str]] = [_FIRST, _SECOND]
+# Verdicts on search results, which are the user's work.
+_THIRD = [
+    # `key` is the SHA-256 of an image, or a digest of that and a box. `content` is NULL for an outside image.
+    # `picture` is a PNG of what was searched for, unless that is all of `content`.
+    """CREATE TABLE queries (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        key BLOB NOT NULL UNIQUE,
+        content INTEGER REFERENCES contents ON DELETE CASCADE,
+        picture BLOB
+    )""",
+    "CREATE INDEX queries_by_content ON queries (content)",
+    """CREATE TABLE feedback (
+        query INTEGER NOT NULL REFERENCES queries ON DELETE CASCADE,
+        content INTEGER NOT NULL REFERENCES contents ON DELETE CASCADE,
+        same INTEGER NOT NULL,
+        PRIMARY KEY (query, content)
+    ) WITHOUT ROWID""",
+    "CREATE INDEX feedback_by_content ON feedback (content)",
+    """CREATE TRIGGER forget_query AFTER DELETE ON feedback BEGIN
+        DELETE FROM queries WHERE id = old.query
+            AND NOT EXISTS (SELECT 1 FROM feedback WHERE query = old.query);
+    END""",
+]
+
+MIGRATIONS: list[list[str]] = [_FIRST, _SECOND, _THIRD]

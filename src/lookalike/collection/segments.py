@@ -47,6 +47,13 @@ def searchable(store: Store, database: Database, feature: int) -> Iterator[Block
         yield _block(store, database, segment, present)
 
 
+def stored_vector(store: Store, database: Database, feature: int, content: int) -> Floats | None:
+    """One content's vector, if it has been described. Use it within a transaction."""
+    query = "SELECT segment, position FROM vectors WHERE content = ? AND feature = ?"
+    place = database.execute(query, (content, feature)).fetchone()
+    return place and np.array(_mapped(store, database, place[0])[place[1]])
+
+
 def merge(store: Store, database: Database, feature: int, *, reclaim: bool = False) -> None:
     """Join small segments if there are many. With `reclaim`, also rewrite those that hold deleted rows."""
     query = "SELECT id, bytes FROM segments WHERE feature = ? AND "
@@ -110,17 +117,21 @@ def _write(
     return int(database.value(query, feature, path.name, shape[0], path.stat().st_size))
 
 
-def _block(store: Store, database: Database, segment: int, condition: str = "") -> Block:
+def _mapped(store: Store, database: Database, segment: int) -> Floats:
     path = store.segments / database.value("SELECT file FROM segments WHERE id = ?", segment)
     try:
-        matrix = np.load(path, mmap_mode="r")
+        matrix: Floats = np.load(path, mmap_mode="r")
     except (OSError, ValueError, EOFError) as error:
         raise LookalikeError(
             f"cannot read the vectors in {path} ({error}); `lookalike index` computes lost vectors again"
         ) from error
+    return matrix
+
+
+def _block(store: Store, database: Database, segment: int, condition: str = "") -> Block:
     query = f"SELECT id, position FROM vectors WHERE segment = ? {condition} ORDER BY position"
     pairs = np.fromiter(chain.from_iterable(database.execute(query, (segment,))), np.int64).reshape(-1, 2)
-    return Block(matrix, pairs[:, 0], pairs[:, 1])
+    return Block(_mapped(store, database, segment), pairs[:, 0], pairs[:, 1])
 
 
 def forget_lost(store: Store, database: Database) -> None:

@@ -14,7 +14,7 @@ from lookalike.base.errors import InputError
 from lookalike.base.progress import notice
 from lookalike.base.types import Ints
 from lookalike.collection.labels import column_named, columns
-from lookalike.collection.schema import FROM_FOLDER
+from lookalike.collection.schema import FROM_TABLE
 from lookalike.collection.store import Database
 from lookalike.learn import Classes, Parameters, Similarity
 
@@ -25,7 +25,7 @@ _LIKE_A_NUMBER = re.compile(r"[-+($€£]*\s*\d[\d.,'\s]*[%)€]?")
 _NO_NUMBER = {"na", "n/a", "#n/a", "nan", "null", "none", "-", "?"}
 # As R, Excel, pandas and databases write an empty cell. Letter case matters: "Na" and "Nan" are names.
 _MARKS = "NA", "<NA>", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null"
-_MISSING = f"(source != {FROM_FOLDER} AND value IN {_MARKS})"
+_MISSING = f"(source = {FROM_TABLE} AND value IN {_MARKS})"
 _CELLS = "current_labels JOIN images ON images.id = image AND present WHERE name = ?"
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from lookalike.base.types import Array, Doubles
 from lookalike.files.saved import Contents, array_in
 from lookalike.hashing import Hasher
-from lookalike.learn import implicit  # noqa: F401 - importing it lets its kinds be restored
+from lookalike.learn import feedback_map, implicit  # noqa: F401 - importing them lets their kinds be restored
 from lookalike.learn.maps import VectorMap
 from lookalike.learn.prediction_map import squared_distances
 from lookalike.search import BaseIndex, ExactIndex, HammingIndex, Index

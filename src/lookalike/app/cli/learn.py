@@ -12,7 +12,7 @@ from lookalike.base.errors import InputError
 from lookalike.base.progress import notice
 
 if TYPE_CHECKING:
-    from lookalike.collection import LearnReport
+    from lookalike.collection import Collection, LearnReport
 
 
 def learn(
@@ -26,6 +26,9 @@ def learn(
     verdicts: Annotated[
         bool, Option("--verdicts", help="Learn from the verdicts given to dupes, and from copies, instead.")
     ] = False,
+    feedback: Annotated[
+        bool, Option("--feedback", help="Refine the ranking by the verdicts given to results in `serve`.")
+    ] = False,
     method: Annotated[
         str | None,
         Option(
@@ -36,6 +39,7 @@ def learn(
     ] = None,
     bits: Annotated[int | None, Option(metavar="N", help="Learn binary codes of this length.")] = None,
     reset: Annotated[bool, Option("--reset", help="Forget what was learned.")] = False,
+    undo: Annotated[bool, Option("--undo", help="Go back to the ranking before the last learning.")] = False,
     output: Annotated[
         Path | None,
         Option("-o", "--output", metavar="MODEL", help="Also write a model that predicts the target."),
@@ -58,15 +62,13 @@ def learn(
     )
     if verdicts and (reset or output or normal):
         raise InputError("--verdicts only changes how search ranks: it takes no --reset, -o or --normal")
-    if reset:
-        if any(value is not None for value in (target, kind, group, pairs, method, bits, output, normal)):
-            raise InputError("--reset only forgets: leave out the options that say what to learn")
-        had = collection.reset_learning()
-        if as_json:
-            say_json({"method": "plain", "before": None, "after": None})
-        else:
-            say("Search uses the plain distance again" if had else "Nothing had been learned")
-        return
+    if alone := [name for name, on in (("reset", reset), ("undo", undo), ("feedback", feedback)) if on]:
+        lesson = target, kind, group, pairs, method, bits, output, normal
+        if len(alone) > 1 or verdicts or any(value is not None for value in lesson):
+            raise InputError(f"--{alone[0]} stands alone: leave out the options that say what to learn")
+        if feedback:
+            return _show(collection.learn_from_feedback(), None, None, as_json)
+        return _go_back(collection, undo, as_json)
     if normal is not None and (not output or any(value is not None for value in (kind, pairs, method, bits))):
         raise InputError("--normal needs -o MODEL, and takes no --as, --pairs, --method or --bits")
     if output and pairs:
@@ -101,35 +103,46 @@ def learn(
         say_json({"method": None, "before": None, "after": None})
 
 
+def _go_back(collection: "Collection", one_step: bool, as_json: bool) -> None:
+    had = collection.undo_learning() if one_step else collection.reset_learning()
+    now = collection.info().learned if one_step else None
+    if as_json:
+        say_json({"method": now.method if now else "plain", "before": None, "after": None})
+    elif had:
+        say(f"Search uses {f'{now.method} on {now.feature}' if now else 'the plain distance'} again")
+    else:
+        say("There is no learning to undo" if one_step else "Nothing had been learned")
+
+
 def _show(report: "LearnReport", method: str | None, bits: int | None, as_json: bool) -> None:
     if as_json:
         say_json(asdict(report))
+    elif report.before is None or report.after is None:
+        say(f"Learned from {report.target}. A score needs a search with both same and different results")
     else:
-        _summarize(report)
-    if method and report.after < report.before:
-        notice(f"{report.method} scores below the plain distance; `learn --reset` undoes it")
+        _summarize(report, report.before, report.after)
+    if method and (report.after or 0) < (report.before or 0):
+        notice(f"{report.method} scores below the plain distance; `learn --undo` takes it back")
     if bits and not report.bits:
         notice("No codes were kept; name a --method to use them all the same")
 
 
-def _summarize(report: "LearnReport") -> None:
+def _summarize(report: "LearnReport", before: float, after: float) -> None:
     others = f" ({report.unlabelled:,} more are unlabelled)" if report.unlabelled else ""
     say(f"Learning {report.target} from {counted(report.examples, 'image')}{others}")
     names = [f"{trial.feature}, {trial.method}" for trial in report.trials]
-    width = max(map(len, names))
-    say(f"  {'':{width}}  {report.measure} on held-out images")
+    if width := max(map(len, names), default=0):
+        say(f"  {'':{width}}  {report.measure} on held-out images")
     for name, trial in zip(names, report.trials, strict=True):
-        remarks = ["could be chance"] if trial.score > report.before and not trial.beats_chance else []
+        remarks = ["could be chance"] if trial.score > before and not trial.beats_chance else []
         if trial.elsewhere is not None:
             remarks.append(f"{trial.elsewhere:+.3f} on classes that it was not taught")
         if trial.spoils:
             remarks.append("could spoil other kinds of image")
         say(f"  {name:{width}}  {trial.score:.3f}  {'; '.join(remarks)}".rstrip())
     search = "Search" if report.in_use else f"Only search with --features {report.feature}"
-    if report.method == "plain" and report.after == report.before:
-        say(f"{search} uses the plain distance of {report.feature}: {report.measure} {report.before:.3f}")
+    if report.method == "plain" and after == before:
+        say(f"{search} uses the plain distance of {report.feature}: {report.measure} {before:.3f}")
     else:
         used = f"{report.method} on {report.feature}" + (f", {report.bits} bits" if report.bits else "")
-        say(
-            f"{search} now uses {used}: {report.measure} {report.before:.3f} before, {report.after:.3f} after"
-        )
+        say(f"{search} now uses {used}: {report.measure} {before:.3f} before, {after:.3f} after")

@@ -1,0 +1,73 @@
+"""Labels that are typed in, and the table of all labels."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import groupby
+
+from lookalike.base.errors import InputError
+from lookalike.collection.items import content_of
+from lookalike.collection.labels import column_named, column_names
+from lookalike.collection.schema import FROM_USER
+from lookalike.collection.store import Database
+from lookalike.collection.sync import SEARCHABLE
+
+LONGEST_TEXT = 200
+_IMAGE_HEADINGS = "image", "file", "filename", "path"
+
+
+def column_or_new(database: Database, wanted: str) -> str:
+    """The column that the user means, or else the name for a new one."""
+    wanted = _checked("a column's name", wanted)
+    with suppress(InputError):
+        return column_named(database, wanted)
+    return wanted
+
+
+def enter(database: Database, image: int, column: str, value: str | None) -> None:
+    """Label an image and its identical files, which count as one example. None takes the label back."""
+    with database.transaction():
+        arguments = content_of(database, image), column_or_new(database, column), FROM_USER
+        twins = "FROM images WHERE content = ?1 AND present"
+        if value is None:
+            query = f"DELETE FROM labels WHERE image IN (SELECT id {twins}) AND name = ?2 AND source = ?3"
+            database.execute(query, arguments)
+        else:
+            text = _checked("a label", value)
+            database.execute(f"REPLACE INTO labels SELECT id, ?2, ?3, ?4 {twins}", (*arguments, text))
+        database.revise()
+
+
+def value_counts(database: Database, column: str, limit: int) -> dict[str, int]:
+    """The number of images with each of a column's commonest values."""
+    query = f"""SELECT value, count(*) FROM current_labels JOIN images ON image = images.id
+                WHERE name = ? AND {SEARCHABLE} GROUP BY value ORDER BY 2 DESC, 1 LIMIT ?"""
+    return dict(sorted(database.execute(query, (column_or_new(database, column), limit))))
+
+
+def label_table(database: Database) -> tuple[list[str], Iterator[list[str]]]:
+    """A header and a row for each image, as `index --labels` reads them. Use it within a transaction."""
+    names = column_names(database)
+    taken = {name.casefold() for name in names}
+    heading = next((each for each in _IMAGE_HEADINGS if each not in taken), "image file")
+    cells = database.execute(
+        f"""SELECT path, name, value FROM images LEFT JOIN labels ON image = images.id
+            WHERE {SEARCHABLE} ORDER BY path, source"""
+    )
+
+    def rows() -> Iterator[list[str]]:
+        for path, own in groupby(cells, lambda cell: cell[0]):
+            labels = {name: value for _, name, value in own}
+            # "./" keeps a name from looking like a formula, and unlike an apostrophe leaves it a path.
+            shown = f"./{path}" if re.match(r"[-+=@\s]", path) else path
+            yield [shown, *(labels.get(name, "") for name in names)]
+
+    return [heading, *names], rows()
+
+
+def _checked(what: str, text: str) -> str:
+    text = unicodedata.normalize("NFC", str(text)).strip()
+    if not 0 < len(text) <= LONGEST_TEXT or any(unicodedata.category(each) in ("Cc", "Cs") for each in text):
+        raise InputError(f"{what} must be one line of 1 to {LONGEST_TEXT} characters")
+    return text

@@ -1,0 +1,178 @@
+"""A collection's images by id: what a page needs to show, search, judge and label them."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+from lookalike.base.errors import InputError, whole_number
+from lookalike.base.types import Floats
+from lookalike.collection import entered_labels, items, learned, queries, segments, suggesting
+from lookalike.collection.describing import feature_id, stored_range
+from lookalike.collection.items import Item, Page, Result
+from lookalike.collection.keeper import Keeper
+from lookalike.collection.labels import Where, column_names
+from lookalike.collection.masks import remembered_masks
+from lookalike.collection.queries import Query, excerpt
+from lookalike.collection.results import Learned, SyncReport
+from lookalike.collection.searching import Searcher
+from lookalike.collection.store import Database, Store
+from lookalike.collection.suggesting import Queue
+from lookalike.features import Feature
+from lookalike.features.batches import answer_in_batches
+from lookalike.files.depth import Range
+from lookalike.files.images import ImageError
+from lookalike.files.outputs import dump_csv
+
+
+@dataclass(frozen=True)
+class State:
+    """`revision` rises whenever images or labels change. `verdicts` counts those on search results."""
+
+    name: str
+    revision: int
+    images: int
+    feature: str
+    masked: bool
+    columns: list[str]
+    verdicts: int
+    learned: Learned | None
+    can_undo: bool
+
+
+class Gallery:
+    """What `Collection.gallery` gives. Threads may share it, and each call sees one commit."""
+
+    def __init__(self, keeper: Keeper, store: Store, searcher: Searcher) -> None:
+        self._keeper, self._store, self._searcher = keeper, store, searcher
+
+    def state(self) -> State:
+        with self._reading() as database:
+            feature = self._keeper.choice.for_search(database)
+            return State(
+                name=self._keeper.folder.name,
+                revision=database.setting("revision"),
+                images=items.page(database, None, None, "", 0, 0).total,
+                feature=feature.name,
+                masked=remembered_masks(database) is not None,
+                columns=column_names(database),
+                verdicts=database.value("SELECT count(*) FROM feedback"),
+                learned=learned.summary(database, feature_id(database, feature)),
+                can_undo=bool(learned.earlier(database)),
+            )
+
+    def refresh(self) -> SyncReport:
+        """Catch up with the folder."""
+        return self._keeper.refresh()
+
+    def page(
+        self,
+        offset: int = 0,
+        limit: int = 50,
+        *,
+        where: Where | None = None,
+        without: str | None = None,
+        name: str = "",
+    ) -> Page:
+        """Those that pass `where`, have no label in the column `without`, and have `name` in their path."""
+        with self._reading() as database:
+            return items.page(database, where, without, name, offset, limit)
+
+    def item(self, image: int) -> Item:
+        with self._reading() as database:
+            return items.item(database, image)
+
+    def items_at(self, paths: Iterable[str]) -> dict[str, Item]:
+        """The images at those of these relative paths that have one."""
+        with self._reading() as database:
+            return items.items_at(database, paths)
+
+    @property
+    def value_range(self) -> Range | None:
+        """The samples of deep images that are shown as black and white."""
+        with self._reading() as database:
+            return stored_range(database)
+
+    def file(self, image: int) -> Path:
+        """An image's file, as long as it holds the bytes that were indexed."""
+        with self._reading() as database:
+            return items.file_of(database, self._keeper.folder, image)
+
+    def source(self, query: Query) -> Path | bytes:
+        """The query as `load_image` and models take it."""
+        source = query.image if isinstance(query.image, bytes) else self.file(query.image)
+        return excerpt(source, query.box, self.value_range) if query.box else source
+
+    def search(self, query: Query, k: int = 10, *, where: Where | None = None) -> list[Result]:
+        """The k nearest images other than the query itself, with the verdicts that they have."""
+        search = self._searcher.prepare(whole_number("k", k) + 1, where)
+        with self._reading() as database:
+            vector = self._stored_vector(database, search.feature, query)
+        if vector is None:
+            source = self.source(query)
+            (found,) = answer_in_batches([source], [search.feature], search.value_range, search.answer)
+        else:
+            (found,) = search.answer(vector[None])
+        if isinstance(found, ImageError):
+            raise found
+        with self._reading() as database:
+            shown = items.items_at(database, [match.path for match in found])
+            verdicts = queries.verdicts_on(database, query)
+        near = ((shown[match.path], match.distance) for match in found if match.path in shown)
+        others = ((item, distance) for item, distance in near if query.box or item.id != query.image)
+        return [Result(item, distance, verdicts.get(item.id)) for item, distance in others][:k]
+
+    def judge(self, query: Query, image: int, same: bool | None) -> None:
+        """Remember whether an image is the same kind of thing as the query. None withdraws the verdict."""
+        with self._reading() as database:
+            unseen = same is not None and queries.needs_picture(database, query)
+        picture = excerpt(self.source(Query(query.image)), query.box, self.value_range) if unseen else None
+        with self._store.connect() as database:
+            queries.record(database, query, picture, image, same)
+
+    def label(self, image: int, column: str, value: str | None) -> Item:
+        """Give a label that overrides the folder's and any table's. None takes it back."""
+        self._keeper.open()
+        with self._store.connect() as database:
+            entered_labels.enter(database, image, column, value)
+        return self.item(image)
+
+    def values(self, column: str, limit: int = 1000) -> dict[str, int]:
+        """The number of images with each of a column's commonest values."""
+        with self._reading() as database:
+            return entered_labels.value_counts(database, column, limit)
+
+    def suggest(
+        self, column: str, count: int = 10, *, review: bool = False, only: int | None = None
+    ) -> Queue:
+        """The unlabelled images that are least certain, with what their labelled neighbours suggest.
+
+        `review` gives the most doubtful labels of folders and tables instead, and `only` one image.
+        """
+        self._keeper.open()
+        with self._store.connect() as database:
+            feature = self._keeper.choice.for_search(database)
+            described = self._keeper.searchable_number(database, feature), feature
+            count = whole_number("count", count)
+            return suggesting.suggest(self._store, database, described, column, count, review, only)
+
+    def write_labels(self, file: BinaryIO) -> None:
+        """Write every image's labels as CSV."""
+        with self._reading() as database:
+            dump_csv(file, *entered_labels.label_table(database))
+
+    @contextmanager
+    def _reading(self) -> Iterator[Database]:
+        self._keeper.open()
+        with self._store.connect() as database, database.transaction(write=False):
+            yield database
+
+    def _stored_vector(self, database: Database, feature: Feature, query: Query) -> Floats | None:
+        if isinstance(query.image, int) and not query.box:
+            content, number = items.content_of(database, query.image), feature_id(database, feature)
+            if (vector := segments.stored_vector(self._store, database, number or 0, content)) is not None:
+                return vector
+        if remembered_masks(database):
+            raise InputError("this collection is described under masks: search with one of its whole images")
+        return None

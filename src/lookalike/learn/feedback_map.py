@@ -1,0 +1,53 @@
+"""The fitted form of verdicts on search results."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lookalike.base.types import Doubles, Floats
+from lookalike.files.saved import Contents, array_in, require
+from lookalike.learn.maps import VectorMap
+from lookalike.learn.prediction_map import gaussian_kernel
+
+_STRENGTH = 3.0  # Against vectors whose total variance is 1.
+
+
+@dataclass(frozen=True, eq=False)
+class FeedbackMap(VectorMap):
+    """x ↦ (x, how well x fits each query that was taught), after any map that was learned before."""
+
+    kind = "feedback"
+    earlier: VectorMap | None
+    mean: Doubles
+    scale: float
+    landmarks: Floats
+    coefficients: Doubles  # landmarks × queries
+
+    @property
+    def dimensions(self) -> int:
+        return self.earlier.dimensions if self.earlier else len(self.mean)
+
+    @property
+    def width(self) -> int:
+        return len(self.mean) + int(self.coefficients.shape[1])
+
+    def _map(self, vectors: Doubles) -> Doubles:
+        points = ((self.earlier._map(vectors) if self.earlier else vectors) - self.mean) * self.scale
+        return placed(points, gaussian_kernel(points, self.landmarks.astype(float)) @ self.coefficients)
+
+    def contents(self) -> Contents:
+        return {**super().contents(), "earlier": self.earlier and self.earlier.contents()}
+
+    def check(self) -> None:
+        arrays = vars(self)
+        if arrays["earlier"] is not None:
+            arrays["earlier"] = VectorMap.restore(arrays["earlier"])
+        width = len(array_in(arrays, "mean", "float64", None))
+        require(self.earlier is None or self.earlier.width == width, "its maps do not fit together")
+        landmarks = array_in(arrays, "landmarks", "float32", None, width)
+        array_in(arrays, "coefficients", "float64", len(landmarks), None)
+
+
+def placed(points: Doubles, fits: Doubles) -> Doubles:
+    """Squaring flattens the small fits of unrelated images, so that other searches stay as they were."""
+    return np.hstack([points, _STRENGTH * fits.clip(0, 1) ** 2])
