@@ -18,6 +18,7 @@ from lookalike.app.cli.match import match
 from lookalike.app.cli.predict import predict
 from lookalike.app.cli.search import search
 from lookalike.app.cli.segment import segment
+from lookalike.app.cli.serve import serve
 from lookalike.app.cli.synth import synth
 from lookalike.app.cli.track import track
 from lookalike.app.cli.train import train
@@ -32,8 +33,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-_FOLDERS, _MODELS = (index, search, learn, predict, evaluate, dupes), (match, detect, segment, track, synth)
-for _command in (*_FOLDERS, *_MODELS, info, demo):
+_FOLDERS = index, search, learn, predict, evaluate, dupes, serve
+for _command in (*_FOLDERS, match, detect, segment, track, synth, info, demo):
     app.command()(_command)
 app.add_typer(train, name="train")
 

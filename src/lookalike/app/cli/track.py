@@ -130,8 +130,8 @@ def _in_video(
 def _in_images(
     tracker: "Tracker", inputs: Inputs, report: _Report, output: Path | None, focal: float | None, force: bool
 ) -> None:
-    from lookalike.app.report.tracking import draw_sightings
-    from lookalike.files.images import ImageError, load_image
+    from lookalike.app.report.tracking import draw_on_image
+    from lookalike.files.images import ImageError
     from lookalike.files.outputs import write_image
     from lookalike.files.video import VIDEO_SUFFIXES
 
@@ -144,8 +144,7 @@ def _in_images(
         try:
             sightings = tracker.track(image.path, focal)
             if output:
-                loaded = load_image(image.path, at_least=1024, value_range=tracker.value_range)
-                picture = draw_sightings(loaded.pixels, sightings, loaded.pixels.shape[1] / loaded.size[0])
+                picture = draw_on_image(image.path, sightings, tracker.value_range)
                 write_image(overlays[image], picture, force=force)
         except ImageError as error:
             return error

@@ -47,10 +47,19 @@ def write_page(path: Path, title: str, body: Iterable[str], *, force: bool) -> N
 def thumbnail(source: ImageSource, value_range: Range | None) -> str | None:
     """A small JPEG as a data address, without the original's metadata. None if the file cannot be read."""
     try:
-        image = Image.fromarray(load_image(source, at_least=THUMBNAIL_SIDE, value_range=value_range).pixels)
+        return data_address(reduced_jpeg(source, THUMBNAIL_SIDE, value_range))
     except ImageError:
         return None
-    image.thumbnail((THUMBNAIL_SIDE, THUMBNAIL_SIDE))
+
+
+def reduced_jpeg(source: ImageSource, side: int, value_range: Range | None) -> bytes:
+    """An image as any browser can show it, at most `side` pixels each way, and without its metadata."""
+    image = Image.fromarray(load_image(source, at_least=side, value_range=value_range).pixels)
+    image.thumbnail((side, side))
     buffer = io.BytesIO()
-    image.save(buffer, "JPEG", quality=80)
-    return "data:image/jpeg;base64," + base64.b64encode(buffer.getvalue()).decode()
+    image.save(buffer, "JPEG", quality=80 if side <= THUMBNAIL_SIDE else 92)
+    return buffer.getvalue()
+
+
+def data_address(jpeg: bytes) -> str:
+    return "data:image/jpeg;base64," + base64.b64encode(jpeg).decode()

@@ -8,9 +8,19 @@ from PIL import Image, ImageDraw, ImageFont
 
 from lookalike.app.report.overlays import colour_of
 from lookalike.base.types import Bytes
+from lookalike.files.depth import Range
+from lookalike.files.images import ImageSource, load_image
 
 if TYPE_CHECKING:
     from lookalike.track.model import Sighting
+
+
+def draw_on_image(
+    image: ImageSource, sightings: Sequence["Sighting"], value_range: Range | None
+) -> Image.Image:
+    """`draw_sightings` for a still image, which is reduced if it is large."""
+    loaded = load_image(image, at_least=1024, value_range=value_range)
+    return draw_sightings(loaded.pixels, sightings, loaded.pixels.shape[1] / loaded.size[0])
 
 
 def draw_sightings(pixels: Bytes, sightings: Sequence["Sighting"], scale: float = 1) -> Image.Image:

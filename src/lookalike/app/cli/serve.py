@@ -1,0 +1,50 @@
+"""`lookalike serve`"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from lookalike.app.cli import options
+from lookalike.app.cli.console import say_json
+from lookalike.base.extras import from_extra
+from lookalike.base.progress import notice
+
+
+def serve(
+    folder: options.Folder,
+    port: Annotated[int, Option(metavar="N", min=0, max=65535, help="By default any free one.")] = 0,
+    model: Annotated[
+        Path | None, Option(metavar="FILE", help="A detector, segmenter or tracker to try on images.")
+    ] = None,
+    host: Annotated[
+        str, Option(metavar="ADDRESS", help="Listen here. Any but loopback lets other machines in.")
+    ] = "127.0.0.1",
+    open_browser: Annotated[bool, Option("--open", help="Open the link in your browser.")] = False,
+    store: options.StoreDir = None,
+    features: options.Features = None,
+    value_range: options.ValueRange = None,
+    no_sync: options.NoSync = False,
+    threads: options.Threads = None,
+    as_json: options.Json = False,
+) -> None:
+    """Look through, search, label and teach a folder on a local web page."""
+    for module in ("fastapi", "uvicorn"):
+        from_extra("web", module, "serve")
+    import webbrowser
+
+    from lookalike.app.web.server import Server
+    from lookalike.app.web.trials import load_for_trials
+
+    collection = options.open_collection(
+        folder, store=store, features=features, value_range=value_range, threads=threads, no_sync=no_sync
+    )
+    with Server(collection, load_for_trials(model) if model else None, host, port) as server:
+        if as_json:
+            say_json({"url": server.url, "token": server.token})
+        else:
+            print(server.url, flush=True)
+        notice("Open this link in a browser. Whoever has it can see and label the images. Ctrl-C stops.")
+        if open_browser:
+            webbrowser.open(server.url)
+        server.run()

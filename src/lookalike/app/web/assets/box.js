@@ -1,0 +1,40 @@
+// A picture on which a box can be dragged.
+
+import { el, picture } from "./dom.js";
+
+const SMALLEST = 6; // Screen pixels. Anything less is a click.
+
+/** Boxes are [x0, y0, x1, y1] in the image's own pixels. A click gives null, for the whole image. */
+export function boxable(image, box, changed) {
+  const marker = el(".marker");
+  const frame = el(".frame", picture(image, 512), marker);
+  const size = [image.width, image.height];
+  frame.style.setProperty("--shape", size[0] / size[1]);
+
+  function mark(corners) {
+    marker.hidden = !corners;
+    const [x0, y0, x1, y1] = (corners ?? []).map((value, at) => (100 * value) / size[at % 2]);
+    marker.style.inset = `${y0}% ${100 - x1}% ${100 - y1}% ${x0}%`;
+  }
+
+  function between(one, other) {
+    const { left, top, width, height } = frame.getBoundingClientRect();
+    const xs = [one, other].map(({ clientX }) => (clientX - left) / width).sort((a, b) => a - b);
+    const ys = [one, other].map(({ clientY }) => (clientY - top) / height).sort((a, b) => a - b);
+    return [xs[0], ys[0], xs[1], ys[1]].map((share, at) => Math.round(Math.min(1, Math.max(0, share)) * size[at % 2]));
+  }
+
+  frame.onpointerdown = (start) => {
+    if (start.button) return;
+    frame.setPointerCapture(start.pointerId);
+    frame.onpointermove = (now) => mark(between(start, now));
+    frame.onpointerup = frame.onpointercancel = (end) => {
+      frame.onpointermove = frame.onpointerup = frame.onpointercancel = null;
+      const dragged = Math.min(Math.abs(end.clientX - start.clientX), Math.abs(end.clientY - start.clientY)) >= SMALLEST;
+      if (end.type === "pointerup" && (dragged || box)) changed(dragged ? between(start, end) : null);
+      else mark(box);
+    };
+  };
+  mark(box);
+  return frame;
+}

@@ -1,0 +1,38 @@
+// Choosing a label to filter by.
+
+import { get } from "./api.js";
+import { el, field, fill, option } from "./dom.js";
+import { complain } from "./messages.js";
+
+const MOST_LISTED = 1000;
+const NO_LABEL = "\n"; // No label is only white space.
+
+/** Calls `changed` with { column, value } or { without }. Values are fetched once a column is chosen. */
+export function labelFilter(collection, given, changed, { offerUnlabelled = false } = {}) {
+  const columns = el("select", option("", "All images"), collection.columns.map((name) => option(name)));
+  const values = el("span");
+  columns.value = given.column ?? given.without ?? "";
+
+  async function listValues(chosen) {
+    const column = columns.value;
+    fill(values);
+    if (!column) return;
+    const counts = Object.entries(await get("labels/values", { column, limit: MOST_LISTED }));
+    counts.sort(([one], [other]) => one.localeCompare(other, undefined, { numeric: true }));
+    const options = counts.map(([value, count]) => option(value, `${value} (${count.toLocaleString()})`));
+    const listed = counts.length < MOST_LISTED;
+    const control = listed
+      ? el("select", option("", "Any value"), offerUnlabelled && option(NO_LABEL, "No label"), options)
+      : el("input", { type: "search", list: "values", placeholder: "Type a value" });
+    control.value = chosen;
+    control.onchange = () => {
+      const { value } = control;
+      changed(value === NO_LABEL ? { without: column } : { column, value });
+    };
+    if (column === columns.value) fill(values, field("Value", control), !listed && el("datalist", { id: "values" }, options));
+  }
+
+  columns.onchange = () => (changed({ column: columns.value }), listValues("").catch(complain));
+  listValues(given.without ? NO_LABEL : (given.value ?? "")).catch(complain);
+  return collection.columns.length ? [field("Label", columns), values] : [];
+}

@@ -1,0 +1,76 @@
+"""Reviewing groups of copies. No file is moved from here."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+from pydantic import Field
+
+from lookalike.app.web.site import Body, Here, Id
+from lookalike.collection.items import Item
+
+router = APIRouter(tags=["copies"])
+
+_MOST_SHOWN = 24
+
+
+@dataclass(frozen=True)
+class Copy:
+    image: Item
+    kind: str
+    edits: list[str]
+
+
+@dataclass(frozen=True)
+class Group:
+    """Up to 24 of its `count` copies are listed."""
+
+    keep: Item
+    reason: str
+    label_conflicts: dict[str, list[str]]
+    count: int
+    copies: list[Copy]
+
+
+@dataclass(frozen=True)
+class Groups:
+    total: int
+    groups: list[Group]
+
+
+class CopyVerdict(Body):
+    first: Id
+    second: Id
+    same: bool | None = Field(description="Whether one is a copy of the other. Null withdraws the verdict.")
+
+
+@router.get("/copies")
+def copies(
+    site: Here,
+    offset: Id = 0,
+    limit: Annotated[int, Query(ge=1, le=100)] = 10,
+    similar: Annotated[bool, Query(description="Also pictures that are only alike.")] = False,
+) -> Groups:
+    """Groups as `dupes` finds them. Offset 0 looks afresh, and later pages continue that list."""
+    if offset == 0:
+        site.drop("copies")
+    found = site.kept("copies", similar, lambda: site.collection.duplicates(similar=similar)).groups
+    groups = []
+    for group in found[offset : offset + limit]:
+        listed = group.copies[:_MOST_SHOWN]
+        shown = site.gallery.items_at([group.keep, *(copy.path for copy in listed)])
+        members = [
+            Copy(shown[copy.path], copy.kind, list(copy.edits)) for copy in listed if copy.path in shown
+        ]
+        if group.keep in shown:
+            groups.append(
+                Group(shown[group.keep], group.reason, group.label_conflicts, len(group.copies), members)
+            )
+    return Groups(len(found), groups)
+
+
+@router.put("/copies/verdicts", status_code=204)
+def judge_copies(site: Here, verdict: CopyVerdict) -> None:
+    """What `dupes --same`, `--not-same` and `--withdraw` do."""
+    first, second = (site.gallery.file(image) for image in (verdict.first, verdict.second))
+    site.collection.judge(first, second, verdict.same)

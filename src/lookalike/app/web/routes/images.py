@@ -1,0 +1,110 @@
+"""The collection and its images."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+
+from lookalike.app.report.page import THUMBNAIL_SIDE, reduced_jpeg
+from lookalike.app.web.activity import Task
+from lookalike.app.web.site import Here, Id, Site, Upload
+from lookalike.app.web.trials import role_of
+from lookalike.base.errors import InputError
+from lookalike.collection import SyncReport
+from lookalike.collection.gallery import State
+from lookalike.collection.items import Item, Page
+
+router = APIRouter(tags=["images"])
+
+Side = Annotated[int, Query(ge=16, le=4096, description="At most this many pixels each way.")]
+_JPEG = {"content": {"image/jpeg": {"schema": {"type": "string", "format": "binary"}}}}
+_FILE = {"required": True, "content": {"image/*": {"schema": {"type": "string", "format": "binary"}}}}
+
+
+@dataclass(frozen=True)
+class Overview(State):
+    """`model` says what `--model` is: a detector, a segmenter or a tracker."""
+
+    model: str | None
+
+
+@dataclass(frozen=True)
+class Busy:
+    tasks: list[Task]
+    notices: list[tuple[int, str]]
+
+
+@router.get("/collection")
+def collection(site: Here) -> Overview:
+    """What the collection holds, and what it has learned."""
+    return Overview(**vars(site.gallery.state()), model=role_of(site.model) if site.model else None)
+
+
+@router.post("/sync")
+def sync(site: Here) -> SyncReport:
+    """Catch up with the folder. Other requests are answered meanwhile."""
+    return site.gallery.refresh()
+
+
+@router.get("/activity")
+async def activity(site: Here) -> Busy:
+    """The progress of slow requests, and the latest notices by rising number."""
+    return Busy(list(site.activity.tasks.copy().values()), list(site.activity.notices.copy()))
+
+
+@router.get("/images")
+def images(
+    site: Here,
+    offset: Id = 0,
+    limit: Annotated[int, Query(ge=0, le=1000)] = 50,
+    column: Annotated[tuple[str, ...], Query(description="Each column goes with one value.")] = (),
+    value: Annotated[tuple[str, ...], Query(description="A repeated column may have any of its own.")] = (),
+    without: Annotated[str | None, Query(description="Only images with no label in this column.")] = None,
+    name: Annotated[str, Query(description="Only images with this in their path.")] = "",
+) -> Page:
+    """Images in the order of their paths."""
+    if len(column) != len(value):
+        raise InputError("give one value for each column")
+    where: dict[str, list[str]] = {}
+    for heading, wanted in zip(column, value, strict=True):
+        where.setdefault(heading, []).append(wanted)
+    return site.gallery.page(offset, limit, where=where, without=without, name=name)
+
+
+@router.get("/images/{image}")
+def image(site: Here, image: Id) -> Item:
+    """One image's path, labels and size."""
+    return site.gallery.item(image)
+
+
+@router.get("/images/{image}/picture", response_class=Response, responses={200: _JPEG})
+def picture(site: Here, image: Id, side: Side = THUMBNAIL_SIDE) -> Response:
+    """An indexed image, upright and without its metadata."""
+    return _picture(site, image, side)
+
+
+@router.post("/uploads", openapi_extra={"requestBody": _FILE})
+async def upload(site: Here, request: Request) -> Upload:
+    """Hold an image in memory, to ask about it. The body is the file itself."""
+    return await run_in_threadpool(site.add_upload, await request.body())
+
+
+@router.get("/uploads/{image}")
+def uploaded(site: Here, image: str) -> Upload:
+    """An upload's size."""
+    return site.upload(image)[0]
+
+
+@router.get("/uploads/{image}/picture", response_class=Response, responses={200: _JPEG})
+def uploaded_picture(site: Here, image: str, side: Side = THUMBNAIL_SIDE) -> Response:
+    """An upload as a browser can show it."""
+    return _picture(site, image, side)
+
+
+def _picture(site: Site, image: int | str, side: int) -> Response:
+    # An id stands for the same bytes for ever, and the token makes the address this server's own.
+    headers = {"Cache-Control": "private, max-age=3600"}
+    return Response(
+        reduced_jpeg(site.source(image), side, site.gallery.value_range), 200, headers, "image/jpeg"
+    )

@@ -1,0 +1,124 @@
+"""Putting the page and its API together, and listening."""
+
+import errno
+import ipaddress
+import secrets
+import socket
+import threading
+from contextlib import suppress
+from html import escape
+from importlib.metadata import version
+from pathlib import Path
+from string import Template
+from typing import Self
+
+import uvicorn
+from fastapi import Depends, FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import HTMLResponse, JSONResponse
+from fastapi.security import HTTPBearer
+from fastapi.staticfiles import StaticFiles
+
+from lookalike.app.web.activity import Activity, Reporting
+from lookalike.app.web.guard import Guard, assets_path
+from lookalike.app.web.routes import copies, images, labels, model, teaching
+from lookalike.app.web.site import Site
+from lookalike.base.errors import InputError, LookalikeError
+from lookalike.base.progress import notice
+from lookalike.collection import Collection
+from lookalike.collection.items import NoSuchImage
+from lookalike.collection.queries import Query
+from lookalike.files.model import Model
+
+_HERE = Path(__file__).parent
+
+
+def make_app(collection: Collection, trained: Model | None, token: str, host: str = "127.0.0.1") -> FastAPI:
+    """The ASGI application. `host` is the address that it is served at."""
+    app = FastAPI(
+        title="Lookalike",
+        version=version("lookalike"),
+        openapi_url="/api/openapi.json",
+        docs_url=None,  # FastAPI's own pages load scripts from other hosts.
+        redoc_url=None,
+    )
+    site = app.state.site = Site(collection, trained, Activity())
+    # The guard checks the token. This only says so in the schema.
+    bearer = HTTPBearer(auto_error=False, description="The token in the link that `serve` printed.")
+    for part in (images, teaching, labels, copies, model):
+        app.include_router(part.router, prefix="/api", dependencies=[Depends(bearer)])
+    page = Template((_HERE / "page.html").read_text("utf-8")).substitute(assets=escape(assets_path(token)))
+    app.get("/", include_in_schema=False)(lambda: HTMLResponse(page))
+    app.mount(assets_path(token), StaticFiles(directory=_HERE / "assets"))
+    for kind in (LookalikeError, OSError, RequestValidationError):
+        app.add_exception_handler(kind, _explain)
+    app.add_middleware(Reporting, activity=site.activity)
+    app.add_middleware(Guard, token=token, host=host)
+    return app
+
+
+def _explain(request: Request, error: Exception) -> JSONResponse:
+    if isinstance(error, RequestValidationError):
+        fault = error.errors()[0]
+        status, message = 422, f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}"
+    else:
+        status = 404 if isinstance(error, NoSuchImage) else 400 if isinstance(error, InputError) else 409
+        message = str(error)
+    return JSONResponse({"detail": message.encode(errors="replace").decode()}, status)
+
+
+class Server:
+    """Entering takes the port and brings the collection up to date. `run` answers until Ctrl-C or `stop`."""
+
+    def __init__(self, collection: Collection, trained: Model | None, host: str, port: int) -> None:
+        self.token = secrets.token_urlsafe(24)
+        self._collection, self._host, self._port = collection, host, port
+        app = make_app(collection, trained, self.token, host)
+        # No access log: addresses hold the token. No proxy's headers are believed.
+        self._uvicorn = uvicorn.Server(
+            uvicorn.Config(
+                app,
+                log_level="warning",
+                access_log=False,
+                proxy_headers=False,
+                ws="none",
+                lifespan="off",
+                timeout_graceful_shutdown=2,
+            )
+        )
+
+    def __enter__(self) -> Self:
+        family = socket.AF_INET6 if ":" in self._host else socket.AF_INET
+        try:
+            self._socket = socket.create_server((self._host, self._port), family=family)
+        except OSError as error:
+            cause = "it is in use" if error.errno == errno.EADDRINUSE else error.strerror
+            raise InputError(f"cannot listen on port {self._port} of {self._host}: {cause}") from error
+        try:
+            self._collection.gallery.state()
+        except BaseException:
+            self._socket.close()
+            raise
+        address, port = self._socket.getsockname()[:2]
+        if not ipaddress.ip_address(address).is_loopback:
+            notice("Other machines can reach this page, and nothing is encrypted; an SSH tunnel is safer")
+        name = socket.gethostname() if ipaddress.ip_address(address).is_unspecified else self._host
+        self.url = f"http://{f'[{name}]' if ':' in name else name}:{port}/?token={self.token}"
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._socket.close()
+
+    def run(self) -> None:
+        threading.Thread(target=self._warm_up, daemon=True).start()
+        with suppress(KeyboardInterrupt):
+            self._uvicorn.run([self._socket])
+
+    def stop(self) -> None:
+        self._uvicorn.should_exit = True
+
+    def _warm_up(self) -> None:
+        """Load the vectors and the kernels while the user is still looking around."""
+        with suppress(Exception):  # The first real search will meet it again, and say so.
+            gallery = self._collection.gallery
+            gallery.search(Query(gallery.page(limit=1).images[0].id))
