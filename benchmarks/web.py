@@ -164,7 +164,7 @@ def clients():
             def client(seed):
                 rng, calls, end = np.random.default_rng(seed), [], time.monotonic() + seconds
                 with httpx2.Client(**api, timeout=seconds, trust_env=False) as http:
-                    while time.monotonic() < end:
+                    while time.monotonic() < end and len(calls) < 10_000:
                         image = int(rng.integers(1, 1000))
                         if len(calls) % 4 == 0:
                             image = http.post("uploads", content=rng.choice(files).read_bytes()).json()["id"]

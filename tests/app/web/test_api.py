@@ -212,8 +212,10 @@ def test_eight_clients_during_a_sync(client, folder, monkeypatch):
 
         def search(image):
             counts = set()
-            while not (counts and sync.done()):
+            for _ in range(500):
                 counts.add(len(ok(client.post("/api/search", json={"image": image}))["results"]))
+                if sync.done():
+                    break
             return counts
 
         assert list(pool.map(search, range(1, 9))) == [{10}] * 8
