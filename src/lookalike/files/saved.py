@@ -10,9 +10,10 @@ import io
 import json
 import math
 import mmap
+import os
 import struct
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -30,8 +31,9 @@ from lookalike.kernels.arrays import CACHE_LINE, aligned_zeros, round_up
 FORMAT_VERSION = 1
 MAGIC = b"\x89Lookalike\r\n".ljust(CACHE_LINE, b"\0")
 _TRAILER = struct.Struct("<QI")
-_LONGEST_MANIFEST = 1 << 26
+MAX_MANIFEST_BYTES = 64 * 2**20
 _LARGEST_CHECKED_WHEN_MAPPED = 1 << 24
+_LONGEST_EMPTY_SIDE = 1 << 20
 
 # Nested dicts and lists of JSON values and arrays.
 Contents = dict[str, Any]
@@ -50,6 +52,8 @@ def save(path: FilePath, kind: str, contents: Contents) -> None:
             file.write(MAGIC)
             fields = {"version": FORMAT_VERSION, "kind": kind, "contents": contents}
             manifest = json.dumps(fields, default=lambda array: _write_array(file, array)).encode()
+            if len(manifest) > MAX_MANIFEST_BYTES:
+                raise InputError(f"cannot write {path}: its names take over {MAX_MANIFEST_BYTES >> 20} MB")
             file.write(manifest + _TRAILER.pack(len(manifest), zlib.crc32(manifest)))
     except OSError as error:
         raise LookalikeError(f"cannot write {path}: {error.strerror}") from error
@@ -84,9 +88,14 @@ def read(path: FilePath, *, mapped: bool = False) -> Saved:
             data = np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), np.uint8)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
+    if not mapped and len(data) > (memory := machine_memory()):
+        raise InputError(f"{path} is larger than this machine's memory, {memory / 2**30:.1f} GB")
     with checking(path):
         length, checksum = _TRAILER.unpack(data[-_TRAILER.size :].tobytes())
-        require(length <= _LONGEST_MANIFEST, "it is cut short")
+        require(
+            length <= MAX_MANIFEST_BYTES,
+            f"it is cut short, or its manifest is over the limit of {MAX_MANIFEST_BYTES >> 20} MB",
+        )
         manifest = data[-_TRAILER.size - length : -_TRAILER.size].tobytes()
         require(zlib.crc32(manifest) == checksum, "it is cut short, or its manifest has changed")
         version = json.loads(manifest)["version"]
@@ -95,16 +104,30 @@ def read(path: FilePath, *, mapped: bool = False) -> Saved:
         raise InputError(
             f"{path} has format version {version}, newer than {FORMAT_VERSION}: upgrade Lookalike to read it"
         )
+    reached = len(MAGIC)
+
+    def resolve(node: Contents) -> Contents | Array:
+        nonlocal reached
+        if "$npy" not in node:
+            return node
+        start, stop, checksum = node["$npy"]
+        # So no byte is read twice, and the arrays take no more memory than the file has bytes.
+        require(reached == start < stop, "its arrays are out of order")
+        reached = stop
+        return _read_array(data[start:stop], checksum, mapped, len(data))
+
     with checking(path):
-        fields = json.loads(
-            manifest, object_hook=lambda node: _read_array(data, node, mapped) if "$npy" in node else node
-        )
+        fields = json.loads(manifest, object_hook=resolve)
+        require(isinstance(fields["kind"], str), "it does not say what it holds")
         return Saved(fields["kind"], fields["contents"])
 
 
-def _read_array(data: Array, node: Mapping[str, Any], mapped: bool) -> Array:
-    start, stop, checksum = node["$npy"]
-    stored = data[start:stop]
+def machine_memory() -> float:
+    """In bytes. Windows does not tell, but it refuses an allocation that it cannot honour."""
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else math.inf
+
+
+def _read_array(stored: Array, checksum: int, mapped: bool, file_size: int) -> Array:
     if not mapped or len(stored) <= _LARGEST_CHECKED_WHEN_MAPPED:
         require(zlib.crc32(stored.data) == checksum, "an array has changed")
     header = io.BytesIO(stored[:4096].tobytes())
@@ -116,6 +139,8 @@ def _read_array(data: Array, node: Mapping[str, Any], mapped: bool) -> Array:
         header.tell() % CACHE_LINE == 0 == len(stored) - header.tell() - round_up(size, CACHE_LINE),
         "an array has the wrong size",
     )
+    # An empty array takes no room, whatever length it claims.
+    require(all(0 <= side <= max(file_size, _LONGEST_EMPTY_SIDE) for side in shape), "an array is too long")
     array: Array = np.frombuffer(stored, dtype, math.prod(shape), header.tell()).reshape(shape)
     if mapped:
         return array
@@ -135,6 +160,8 @@ def checking(path: FilePath) -> Iterator[None]:
         TypeError,
         IndexError,
         AttributeError,
+        ArithmeticError,
+        RecursionError,
         struct.error,
         SyntaxError,
         TokenError,
@@ -154,3 +181,10 @@ def array_in(contents: Contents, name: str, dtypes: str, *shape: int | None) -> 
     fits = array.ndim == len(shape) and all(n in (None, m) for n, m in zip(shape, array.shape, strict=True))
     require(fits and array.dtype.name in dtypes.split(), f"{name} has the wrong shape or type")
     return array
+
+
+def all_finite(node: Any) -> bool:
+    """Whether no number or array in these contents holds NaN or inf."""
+    if isinstance(node, dict | list):
+        return all(map(all_finite, node.values() if isinstance(node, dict) else node))
+    return not isinstance(node, float | np.ndarray) or bool(np.isfinite(node).all())

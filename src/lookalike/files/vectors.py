@@ -1,9 +1,11 @@
 """Taking in vectors: from `.npy`, `.fvecs`, `.bvecs` and `.ivecs` files, or from the caller's arrays."""
 
+import io
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.lib import format as npy
 from numpy.typing import ArrayLike
 
 from lookalike.base.errors import InputError
@@ -13,11 +15,12 @@ from lookalike.base.types import Array, FilePath
 MOST_DIMENSIONS = 1 << 20
 _RECORD_TYPES = {".fvecs": "<f4", ".bvecs": "u1", ".ivecs": "<i4"}
 _VALUES_AT_ONCE = 1 << 22
+_LONGEST_NPY_HEADER = 1 << 14
 
 
 def read_vectors(path: FilePath, count: int | None = None) -> Array:
     """The first `count` vectors of a file (all by default) as a read-only, memory-mapped matrix."""
-    path = Path(path)
+    path = Path(path).expanduser()
     suffix = path.suffix.lower()
     if suffix != ".npy" and suffix not in _RECORD_TYPES:
         raise InputError(
@@ -35,12 +38,20 @@ def read_vectors(path: FilePath, count: int | None = None) -> Array:
 
 def _read_npy(path: Path) -> Array:
     try:
-        array = np.lib.format.open_memmap(path, mode="r")
+        with path.open("rb") as file:  # NumPy would read a header of any length before judging it.
+            head = io.BytesIO(file.read(_LONGEST_NPY_HEADER))
+        (npy.read_array_header_1_0 if npy.read_magic(head) == (1, 0) else npy.read_array_header_2_0)(head)
+        array = npy.open_memmap(path, mode="r")
     except Exception as error:  # NumPy parses the header as Python, so damage raises almost anything.
         if isinstance(error, OSError):
             raise
         raise InputError(f"{path} is cut short, or is not a .npy array of numbers ({error})") from error
-    return as_matrix(array, str(path))
+    matrix = as_matrix(array, str(path))
+    if matrix.shape[1] > MOST_DIMENSIONS:
+        raise InputError(
+            f"the vectors of {path} have {matrix.shape[1]:,} dimensions, and the limit is {MOST_DIMENSIONS:,}"
+        )
+    return matrix
 
 
 def _read_records(path: Path, dtype: np.dtype[Any], count: int | None) -> Array:
@@ -62,7 +73,7 @@ def _read_records(path: Path, dtype: np.dtype[Any], count: int | None) -> Array:
             f"{path} ends inside vector {whole}: it is cut short, or holds another type of value"
         )
     records = np.memmap(path, record, "r", shape=whole)[:count]
-    for start, stop in spans(len(records), _VALUES_AT_ONCE):
+    for start, stop in spans(len(records), _VALUES_AT_ONCE // dimensions):
         if len(odd := np.flatnonzero(records["length"][start:stop] != dimensions)):
             raise InputError(
                 f"vector {start + odd[0]} of {path} does not have the first one's {dimensions} dimensions"
