@@ -19,6 +19,7 @@ from lookalike.files.ply import read_ply
 MOST_BYTES = 50_000_000
 MOST_TRIANGLES = 250_000
 _MOST_CORNERS = 1000  # Of one concave face.
+_FARTHEST = 1e30  # So that products of areas stay finite.
 
 _Polygons = Sequence[Sequence[int]]
 
@@ -40,7 +41,7 @@ def read_mesh(path: FilePath) -> Mesh:
             raise ValueError(f"it is larger than {MOST_BYTES // 10**6} MB; simplify it")
         vertices, polygons = read(path.read_bytes().removeprefix(codecs.BOM_UTF8))
         return mesh_of(vertices, polygons)
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, OverflowError) as error:
         raise InputError(f"cannot read the mesh {path}: {getattr(error, 'strerror', error)}") from error
 
 
@@ -49,8 +50,8 @@ def mesh_of(vertices: Array, polygons: _Polygons | Array) -> Mesh:
     vertices = np.asarray(vertices, np.float64)
     if not len(polygons):
         raise InputError("it has no faces; a point cloud must be made into a surface first")
-    if vertices.ndim != 2 or vertices.shape[1] != 3 or not np.isfinite(vertices).all():
-        raise InputError("each vertex must be three finite numbers")
+    if vertices.ndim != 2 or vertices.shape[1] != 3 or not (np.abs(vertices) <= _FARTHEST).all():
+        raise InputError(f"each vertex must be three finite numbers, within ±{_FARTHEST:g}")
     if sum(len(polygon) - 2 for polygon in polygons) > MOST_TRIANGLES:
         raise InputError(f"it has more than {MOST_TRIANGLES:,} triangles; simplify it")
     by_size = defaultdict(list)
@@ -109,8 +110,11 @@ def _triangulate(vertices: Doubles, faces: Ints) -> list[Ints]:
 
 
 def _clip_ears(vertices: Doubles, face: Ints, normal: Doubles) -> Ints:
-    triangles, tries = [], 0
+    """A corner is tried again only once a neighbour goes. A face that crosses itself runs out of ears."""
+    triangles, untried = [], np.ones(len(face), bool)
     while len(face) > 3:
+        turn = -1 - np.roll(untried, -2).argmax()  # Brings the next untried corner to the middle of `ear`.
+        face, untried = np.roll(face, turn), np.roll(untried, turn)
         ear, others = vertices[face[:3]], vertices[face[3:]]
         inward = np.cross(normal, np.roll(ear, -1, axis=0) - ear)
         offsets = others[:, None] - ear
@@ -118,9 +122,10 @@ def _clip_ears(vertices: Doubles, face: Ints, normal: Doubles) -> Ints:
         inside = (np.einsum("osi,si->os", offsets, inward) >= 0).all(axis=1) & np.abs(offsets).sum(
             axis=2
         ).all(axis=1)
-        tries += 1
-        if ((ear[2] - ear[0]) @ inward[0] > 0 and not inside.any()) or tries > len(face):
+        if ((ear[2] - ear[0]) @ inward[0] > 0 and not inside.any()) or not untried[1]:
             triangles.append(face[:3])
-            face, tries = np.delete(face, 1), 0
-        face = np.roll(face, -1)
+            untried[[0, 2]] = True
+            face, untried = np.delete(face, 1), np.delete(untried, 1)
+        else:
+            untried[1] = False
     return np.array([*triangles, face])
