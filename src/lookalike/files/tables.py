@@ -20,6 +20,7 @@ from lookalike.base.progress import notice
 from lookalike.files.key_columns import KEY_HEADING, Column, Recognizer, contenders, key_column, pair_columns
 
 MAX_TABLE_BYTES = 256 * 2**20
+MAX_TABLE_CELLS = 100_000_000  # Rows × columns, the empty cells too.
 
 _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls"}
 _DECIMAL_COMMA = re.compile(r"[-+]?(\d+|\d{1,3}([. ]\d{3})+)(,\d+)?([eE][-+]?\d+)?")
@@ -58,9 +59,9 @@ def read_table(path: Path, recognize: Recognizer, *, pairs: bool = False, cased:
         if path.stat().st_size > MAX_TABLE_BYTES:
             raise InputError(f"{path} is larger than the limit for tables, {MAX_TABLE_BYTES >> 20} MB")
         if path.suffix.lower() in _WORKBOOKS:
-            scored = [(grid, _contenders(grid, recognize)) for grid in _sheets(path)]
+            scored = [(grid, _contenders(path, grid, recognize)) for grid in _sheets(path)]
         else:
-            readings = ((grid, _contenders(grid, recognize)) for grid in _separated(path))
+            readings = ((grid, _contenders(path, grid, recognize)) for grid in _separated(path))
             scored = [max(readings, key=lambda pair: (_promise(pair[1]), _evenness(pair[0])))]
     except OSError as error:
         raise InputError(f"cannot read the table {path}: {error.strerror or error}") from error
@@ -98,8 +99,10 @@ def _sheets(path: Path) -> Iterator[_Grid]:
     with CalamineWorkbook.from_path(path) as workbook:
         for about in workbook.sheets_metadata:
             if about.visible == SheetVisibleEnum.Visible:
-                cells = _sheet_cells(workbook.get_sheet_by_name(about.name, load_merged_cells=True))
-                yield _Grid(list(enumerate(cells, 1)), unit=f"sheet {about.name!r}, row")
+                sheet = workbook.get_sheet_by_name(about.name, load_merged_cells=True)
+                bottom, right = sheet.end or (0, 0)
+                _check_size(path, bottom + 1, right + 1)
+                yield _Grid(list(enumerate(_sheet_cells(sheet), 1)), unit=f"sheet {about.name!r}, row")
 
 
 def _sheet_cells(sheet: CalamineSheet) -> list[list[str]]:
@@ -122,8 +125,18 @@ def _text(cell: object) -> str:
     return unicodedata.normalize("NFC", str(cell)).replace("\xa0", " ").replace("\u202f", " ").strip()
 
 
-def _contenders(grid: _Grid, recognize: Recognizer) -> list[Column]:
-    return contenders([cells for _, cells in grid.lines if len(cells) > 1], recognize)
+def _check_size(path: Path, rows: int, columns: int) -> None:
+    if rows * columns > MAX_TABLE_CELLS:
+        raise InputError(
+            f"{path} spans {rows:,} rows and {columns:,} columns, over the limit of "
+            f"{MAX_TABLE_CELLS:,} cells; remove any stray cells far from the table"
+        )
+
+
+def _contenders(path: Path, grid: _Grid, recognize: Recognizer) -> list[Column]:
+    rows = [cells for _, cells in grid.lines if len(cells) > 1]
+    _check_size(path, len(rows), max(map(len, rows), default=0))
+    return contenders(rows, recognize)
 
 
 def _promise(columns: list[Column]) -> int:
@@ -138,6 +151,7 @@ def _rows(
     path: Path, grid: _Grid, candidates: list[Column], recognize: Recognizer, pairs: bool, cased: bool
 ) -> list[Row]:
     width = max(len(cells) for _, cells in grid.lines)
+    _check_size(path, len(grid.lines), width)
     lines = [(number, cells + [""] * (width - len(cells))) for number, cells in grid.lines if any(cells)]
     top = _header_position(path, grid, lines, [column.position for column in candidates], recognize)
     header_line, header = lines[top]

@@ -36,7 +36,7 @@ _CROWDS = ("iscrowd", "crowd", "difficult", "ignore", "isgroupof")
 def holds_boxes(path: Path, locator: Locator) -> bool:
     """Whether this is a table of boxes, and not some other table."""
     try:
-        _layout(path, _rows(path, locator))
+        _layout(path, _headings(locator.once(_rows, path, locator)))
     except InputError:
         return False
     return True
@@ -44,8 +44,12 @@ def holds_boxes(path: Path, locator: Locator) -> bool:
 
 def read_box_table(path: Path, locator: Locator) -> Annotations:
     """The images that the table names. A row without a box marks background."""
-    rows = _rows(path, locator)
-    layout, columns = _layout(path, rows)
+    written = locator.once(_rows, path, locator)
+    headings = _headings(written)
+    layout, columns = _layout(path, headings)
+    rows = [
+        Row(row.place, row.key, {_plain(name): cell for name, cell in row.values.items()}) for row in written
+    ]
     boxes = {}
     for row in rows:
         if any(column in row.values for column in columns):
@@ -54,6 +58,13 @@ def read_box_table(path: Path, locator: Locator) -> Annotations:
                     raise ValueError("it names no image")
                 boxes[row.place] = _corners(layout, coordinates([row.values[column] for column in columns]))
     label_column = _label_column(path, [row for row in rows if row.place in boxes])
+    for names in (headings[column] for column in (*columns, label_column) if column):
+        if names[1:] and any(
+            len({row.values[name] for name in names if name in row.values}) > 1 for row in written
+        ):
+            raise InputError(
+                f"{path}: {' and '.join(map(repr, names))} are one heading here; keep one of them"
+            )
     fractions = max(box.max() for box in boxes.values()) <= 1.5
     frames = locator.frames_in(path, (row.key for row in rows if row.key))
     images = {frame.path: AnnotatedImage(frame.path, []) for frame in frames.values()}
@@ -81,10 +92,15 @@ def read_box_table(path: Path, locator: Locator) -> Annotations:
 
 def _rows(path: Path, locator: Locator) -> list[Row]:
     is_near = cache(locator.is_near(path))
-    rows = read_table(path, lambda cell: WHOLE if has_image_suffix(cell) else STEM * is_near(cell))
-    return [
-        Row(row.place, row.key, {_plain(name): cell for name, cell in row.values.items()}) for row in rows
-    ]
+    return read_table(path, lambda cell: WHOLE if has_image_suffix(cell) else STEM * is_near(cell))
+
+
+def _headings(rows: list[Row]) -> dict[str, list[str]]:
+    """The headings as they are written, by their plain form."""
+    headings: dict[str, list[str]] = {}
+    for name in sorted({name for row in rows for name in row.values}):
+        headings.setdefault(_plain(name), []).append(name)
+    return headings
 
 
 @cache
@@ -95,10 +111,9 @@ def _plain(heading: str) -> str:
     return name if name.startswith(("boxw", "boxh")) else name.removeprefix("box")  # Not the image's size.
 
 
-def _layout(path: Path, rows: list[Row]) -> tuple[str, tuple[str, ...]]:
-    headings = {name for row in rows for name in row.values}
+def _layout(path: Path, headings: dict[str, list[str]]) -> tuple[str, tuple[str, ...]]:
     for layout, columns in _LAYOUTS:
-        if headings.issuperset(columns) and "x3" not in headings:  # Four corners are not a box's two.
+        if headings.keys() >= set(columns) and "x3" not in headings:  # Four corners are not a box's two.
             return layout, columns
     raise InputError(
         f"{path} has no columns of boxes: call them xmin, ymin, xmax and ymax, or x, y, width and height"

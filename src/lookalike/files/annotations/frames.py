@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from PIL import ExifTags
+from PIL import ExifTags, Image
 
 from lookalike.base.progress import notice, task
 from lookalike.base.threads import parallel_map
@@ -15,7 +15,7 @@ from lookalike.base.types import Bools, Doubles
 from lookalike.files.annotations.instances import Instance
 from lookalike.files.annotations.polygons import fill_polygon
 from lookalike.files.annotations.reading import coordinates
-from lookalike.files.annotations.runs import Runs
+from lookalike.files.annotations.runs import Runs, nearest_pixels
 from lookalike.files.decoders import PIXEL_LIMIT, Unreadable, hushed, open_header
 from lookalike.files.images import ImageError, load_image
 
@@ -23,6 +23,7 @@ MAX_OUTLINE_PIXELS = 2_000_000
 
 # To stand upright, these EXIF orientations swap x and y, and then reverse some axes.
 _REVERSED_AXES = {5: (False, False), 6: (True, False), 7: (True, True), 8: (False, True)}
+_MIRRORED_AXES = {2: (True, False), 3: (True, True), 4: (False, True)}  # These only reverse.
 
 
 @dataclass(frozen=True)
@@ -95,7 +96,10 @@ class Frame:
         mask = np.zeros(self.size[::-1], bool)
         for part in parts:
             if isinstance(part, Runs):
-                mask |= self.shown_at(*part.size).upright_pixels(part.mask())
+                frame = self.shown_at(*part.size)
+                size = self.size if frame.reversed_axes is None else self.size[::-1]
+                larger = np.greater(part.size, size).all()  # A few runs can describe a vast picture.
+                mask |= frame.upright_pixels((part.reduced(size) if larger else part).mask())
             else:
                 mask |= fill_polygon(part, self.size).mask()
         return mask
@@ -103,12 +107,22 @@ class Frame:
     def upright_pixels(self, pixels: Any) -> Any:
         """A mask of the size shown, turned and resized to cover the image."""
         if self.reversed_axes is not None:
-            across, down = (-1 if each else 1 for each in self.reversed_axes)
-            pixels = pixels.T[::down, ::across]
+            pixels = _reversed(pixels.T, self.reversed_axes)
         for axis, count in enumerate(self.size[::-1]):
             if (had := pixels.shape[axis]) != count:
-                pixels = pixels.take((2 * np.arange(count) + 1) * had // (2 * count), axis)
+                pixels = pixels.take(nearest_pixels(had, count), axis)
         return pixels
+
+    def as_tagged(self, pixels: Any, orientation: int) -> Any:
+        """A mask as its own EXIF orientation shows it. One that would then not fit has a leftover tag."""
+        if orientation in _REVERSED_AXES and _same_shape(pixels.shape, self.size):
+            return _reversed(pixels.T, _REVERSED_AXES[orientation])
+        return _reversed(pixels, _MIRRORED_AXES.get(orientation, (False, False)))
+
+
+def _reversed(pixels: Any, axes: tuple[bool, bool]) -> Any:
+    across, down = (-1 if each else 1 for each in axes)
+    return pixels[::down, ::across]
 
 
 def open_frames(paths: Iterable[Path]) -> dict[Path, Frame]:
@@ -136,9 +150,17 @@ def _same_shape(one: tuple[int, int], other: tuple[int, int]) -> bool:
     return abs(one[0] * other[1] - one[1] * other[0]) <= max(*one, *other)
 
 
+def orientation_of(image: Image.Image) -> int:
+    """Its EXIF orientation, which is 1 for upright."""
+    try:
+        return int(image.getexif().get(ExifTags.Base.Orientation, 1))
+    except Exception:  # Broken metadata raises nearly every kind of error.
+        return 1
+
+
 def _sideways(path: Path) -> tuple[bool, bool] | None:
     with hushed(), path.open("rb") as file:
         try:
-            return _REVERSED_AXES.get(open_header(file).getexif().get(ExifTags.Base.Orientation, 1))
-        except (Unreadable, SyntaxError):  # A TIFF beyond Pillow, or broken metadata.
+            return _REVERSED_AXES.get(orientation_of(open_header(file)))
+        except Unreadable:  # A TIFF beyond Pillow.
             return None

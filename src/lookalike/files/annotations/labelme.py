@@ -12,7 +12,7 @@ from lookalike.base.types import Doubles
 from lookalike.files.annotations.frames import Frame
 from lookalike.files.annotations.instances import ANY_CLASS, AnnotatedImage, Annotations
 from lookalike.files.annotations.locating import Locator
-from lookalike.files.annotations.mask_files import mask_values
+from lookalike.files.annotations.mask_files import stored_mask
 from lookalike.files.annotations.reading import class_name, coordinates, left_out, naming, read_json
 from lookalike.files.annotations.runs import Runs
 
@@ -70,7 +70,7 @@ def _outline(shape: dict[str, Any], kind: str, frame: Frame) -> Doubles | Runs:
         return np.asarray(points[0] + np.linalg.norm(points[1] - points[0]) * _CIRCLE)
     if kind == "mask":
         (width, height), (x, y) = frame.shown, points.min(axis=0).astype(int).tolist()
-        piece = mask_values(io.BytesIO(base64.b64decode(shape["mask"]))) > 0
+        piece = stored_mask(io.BytesIO(base64.b64decode(shape["mask"])))[0] > 0
         piece = piece[max(-y, 0) : max(height - y, 0), max(-x, 0) : max(width - x, 0)]
         return Runs.of(piece, (max(x, 0), max(y, 0)), frame.shown)
     if kind not in ("polygon", "rectangle", "oriented_rectangle", "rotation"):

@@ -14,7 +14,7 @@ from contextlib import suppress
 from functools import cache, cached_property, partial
 from itertools import groupby
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar, cast
 
 from lookalike.base.errors import InputError
 from lookalike.files.annotations.frames import Frame, open_frames
@@ -25,6 +25,7 @@ IMAGE_FOLDERS = ("images", "jpegimages", "image", "imgs", "img", "photos", "pict
 _LEVELS_UP = 3
 
 Key = TypeVar("Key")
+Content = TypeVar("Content")
 
 
 def folded(name: str) -> str:
@@ -64,6 +65,13 @@ class Locator:
         self._root, self._also, self._masks = root, also, masks
         self._entries = cache(_entries)
         self._names = cache(lambda folder: _Names(set(self.images_in(folder)) - masks))
+        self._read: dict[tuple[Any, ...], Any] = {}
+
+    def once(self, read: Callable[..., Content], *arguments: object) -> Content:
+        """`read(*arguments)`, kept for when a file that was read to recognise it is needed again."""
+        if (read, arguments) not in self._read:
+            self._read[read, arguments] = read(*arguments)
+        return cast(Content, self._read[read, arguments])
 
     def images_in(self, folder: Path) -> list[Path]:
         """The images in this folder itself."""

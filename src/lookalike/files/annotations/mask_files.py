@@ -9,10 +9,10 @@ import numpy as np
 
 from lookalike.base.errors import InputError
 from lookalike.base.types import Array
-from lookalike.files.annotations.frames import Frame
+from lookalike.files.annotations.frames import Frame, orientation_of
 from lookalike.files.annotations.locating import Locator
 from lookalike.files.annotations.reading import naming
-from lookalike.files.decoders import Unreadable, hushed, open_header
+from lookalike.files.decoders import hushed, open_header
 from lookalike.files.deep_samples import read_tiff
 
 _TAG = re.compile(r"^masks?[-_ ]|[-_. ](masks?|labels?|seg|segmentation|gt)$", re.IGNORECASE)
@@ -31,21 +31,29 @@ def pair_masks(masks: Sequence[Path], locator: Locator) -> dict[Path, Frame]:
 def read_mask(path: Path, frame: Frame) -> Array:
     """The value at each pixel of the upright, full-size image."""
     with naming(path), path.open("rb") as file:
-        values = mask_values(file)
+        values = frame.as_tagged(*stored_mask(file))
         return np.asarray(frame.shown_at(*values.shape[::-1]).upright_pixels(values))
 
 
-def mask_values(file: BinaryIO) -> Array:
-    """Height × width palette indices or grey levels; for colours, 0xRRGGBB. What is transparent is 0."""
+def stored_mask(file: BinaryIO) -> tuple[Array, int]:
+    """A mask's values as they are stored, and its EXIF orientation."""
     try:
         with hushed():
             if tiff := read_tiff(file):
-                samples = tiff[0]
+                samples, orientation, _ = tiff
             else:
                 image = open_header(file)
                 samples = np.atleast_3d(np.asarray(image.convert("L") if image.mode == "1" else image))
-    except (Unreadable, SyntaxError) as error:
+                orientation = orientation_of(
+                    image
+                )  # Only now, since some decoders turn the image themselves.
+    except Exception as error:  # Decoders raise nearly every kind of error on damaged files.
         raise ValueError(f"the mask cannot be read: {error}") from error
+    return _values(samples), orientation
+
+
+def _values(samples: Array) -> Array:
+    """Height × width palette indices or grey levels; for colours, 0xRRGGBB. What is transparent is 0."""
     colours = samples[..., : 1 if samples.shape[2] < 3 else 3]
     values: Array = colours[..., 0]
     if (colours != colours[..., :1]).any():

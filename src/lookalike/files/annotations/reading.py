@@ -13,7 +13,7 @@ from lookalike.base.errors import InputError
 from lookalike.base.progress import notice
 from lookalike.base.types import Doubles
 
-MAX_JSON_BYTES = 256 * 2**20
+MAX_JSON_BYTES = 2**30  # COCO's own training set takes 450 MB.
 MAX_TEXT_BYTES = 16 * 2**20
 MAX_COORDINATE = 10**7
 
@@ -39,7 +39,7 @@ def read_bytes(path: Path, limit: int = MAX_TEXT_BYTES) -> bytes:
     """The content of a file that is no larger than `limit`."""
     with naming(path):
         if path.stat().st_size > limit:
-            raise ValueError(f"it is larger than the limit for such files, {limit >> 20} MB")
+            raise ValueError(f"it is larger than the limit for such files, {limit >> 20:,} MB")
         return path.read_bytes()
 
 

@@ -64,6 +64,14 @@ class Runs:
         lengths = self._lengths()
         return np.ascontiguousarray(np.repeat(np.arange(len(lengths)) % 2 == 1, lengths).reshape(self.size).T)
 
+    def reduced(self, size: tuple[int, int]) -> Self:
+        """The mask of an image that is no larger, in which a pixel takes the value under its centre."""
+        columns, rows = (nearest_pixels(had, count) for had, count in zip(self.size, size, strict=True))
+        x, y = divmod(self.edges, self.size[1])
+        column = np.searchsorted(columns, x)
+        row = np.where(columns.take(column, mode="clip") == x, np.searchsorted(rows, y), 0)
+        return self.from_crossings(column * size[1] + row, size)
+
     def area(self) -> int:
         """The number of pixels."""
         return int((self.edges[1::2] - self.edges[::2]).sum())
@@ -88,6 +96,11 @@ class Runs:
 
     def _lengths(self) -> Ints:
         return np.diff(self.edges, prepend=0, append=self.size[0] * self.size[1])
+
+
+def nearest_pixels(had: int, count: int) -> Ints:
+    """The old pixel under the centre of each new one, when a side of `had` pixels is resized to `count`."""
+    return (2 * np.arange(count) + 1) * had // (2 * count)
 
 
 def _from_text(text: str) -> Ints:

@@ -32,7 +32,11 @@ _SIGNS = (  # A suffix, the format, and what the start of such a file holds.
     (".json", LABELME, re.compile(rb'"(shapes|imagePath)"\s*:')),
     (".json", COCO, re.compile(rb'"(images|annotations)"\s*:\s*\[')),
     (".xml", VOC, re.compile(rb"<annotations?[\s>/]", re.IGNORECASE)),
-    (".txt", YOLO, re.compile(rb"\A(\xef\xbb\xbf)?\s*(#.*\s+)*\d[\d.]*([ \t,]+-?\.?\d[\d.e-]*){4}")),
+    (
+        ".txt",
+        YOLO,
+        re.compile(rb"\A(\xef\xbb\xbf)?\s*+(#[^\r\n]*+\s++)*+\d[\d.]*([ \t,]+-?\.?\d[\d.e-]*){4}"),
+    ),
 )
 
 
@@ -47,7 +51,7 @@ def read_annotations(data: FilePath, part: Part | None = None, *, images: Sequen
     classes = None
     if data.is_file() and data.suffix.lower() in SETTINGS_SUFFIXES:
         classes = read_classes(data)
-        stated = data.parent / str(classes.settings.get("path", ""))
+        stated = data.parent / (path if isinstance(path := classes.settings.get("path"), str) else "")
         data = stated if os.path.isdir(stated) else data.parent  # noqa: PTH112 - it takes any text
     root = data if data.is_dir() else data.parent
     locator = Locator(root, images)
@@ -58,7 +62,7 @@ def read_annotations(data: FilePath, part: Part | None = None, *, images: Sequen
         found = {_kind_of_file(data): [data]}
     every = [file for files in found.values() for file in files]
     if data.is_dir():
-        settings = (classes or find_classes(root)).settings if YOLO in found else {}
+        settings = (classes or find_classes(root, locator)).settings if YOLO in found else {}
         found = _in_part(found, part, Parts(root, locator, settings), data)
     kind, files = _only(found, data)
     annotations = _read(kind, files, locator, classes)

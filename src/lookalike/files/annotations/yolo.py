@@ -11,7 +11,7 @@ from lookalike.files.annotations.locating import Locator, folders_up
 from lookalike.files.annotations.reading import class_name, coordinates, naming, read_bytes, read_lines
 
 SETTINGS_SUFFIXES = (".yaml", ".yml")
-_MAX_SETTINGS_BYTES = 2**20
+MAX_SETTINGS_BYTES = 2**20
 _NAME_LISTS = ("classes.txt", "obj.names", "_darknet.labels", "labels.txt")
 
 
@@ -33,7 +33,7 @@ def read_classes(path: Path) -> Classes:
         import yaml
 
         try:  # The base loader leaves all values as text, so a class may be called "no".
-            settings = yaml.load(read_bytes(path, _MAX_SETTINGS_BYTES), yaml.BaseLoader)
+            settings = yaml.load(read_bytes(path, MAX_SETTINGS_BYTES), yaml.BaseLoader)
         except yaml.YAMLError as error:
             raise ValueError(f"it is not valid YAML ({' '.join(str(error).split())})") from error
         if not isinstance(settings, dict) or not isinstance(names := settings.get("names"), list | dict):
@@ -42,11 +42,11 @@ def read_classes(path: Path) -> Classes:
         return Classes(path, {int(number): class_name(name) for number, name in pairs}, settings)
 
 
-def find_classes(folder: Path) -> Classes:
+def find_classes(folder: Path, locator: Locator) -> Classes:
     """The nearest file of class names, in this folder or a little above it."""
     for place in folders_up(folder):
         files = filter(_names_classes, sorted(place.glob("[!.]*.*")))
-        found = [classes for classes in map(read_classes, files) if classes.names]
+        found = [classes for file in files if (classes := locator.once(read_classes, file)).names]
         if other := next((each for each in found if each.names != found[0].names), None):
             with naming(place):
                 raise ValueError(f"{found[0].source} and {other.source} name other classes; remove one")
@@ -57,14 +57,15 @@ def find_classes(folder: Path) -> Classes:
 
 def _names_classes(path: Path) -> bool:
     if path.suffix.lower() in SETTINGS_SUFFIXES:  # Other programs keep their settings here too.
-        return path.is_file() and path.stat().st_size <= _MAX_SETTINGS_BYTES and b"names" in read_bytes(path)
+        return path.is_file() and path.stat().st_size <= MAX_SETTINGS_BYTES and b"names" in read_bytes(path)
     return path.is_file() and (path.name.lower() in _NAME_LISTS or path.suffix.lower() == ".names")
 
 
 def read_yolo(files: Sequence[Path], locator: Locator, classes: Classes | None = None) -> Annotations:
     """The image of each file. By default the classes are looked for near it."""
     frames = locator.frames_for(dict.fromkeys(files, ""))
-    by_folder = {folder: classes or find_classes(folder) for folder in {file.parent for file in frames}}
+    folders = {file.parent for file in frames}
+    by_folder = {folder: classes or find_classes(folder, locator) for folder in folders}
     images = Annotations()
     for file, frame in frames.items():
         instances = []

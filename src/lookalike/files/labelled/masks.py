@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,6 +29,13 @@ from lookalike.files.labelled.legend import (
 from lookalike.files.labelled.mask_survey import STRIP_ROWS, Survey, survey
 
 _NAMED_COLOUR = re.compile(r"#([0-9a-f]{6})\b", re.IGNORECASE)
+
+
+class _Listing(NamedTuple):
+    """A classes.txt, and its lines that are not empty."""
+
+    path: Path
+    lines: list[str]
 
 
 def read_masks(
@@ -71,11 +79,13 @@ def read_masks(
     return LabelledSet(legend, images)
 
 
-def _listing(folder: Path, locator: Locator) -> Path | None:
+def _listing(folder: Path, locator: Locator) -> _Listing | None:
     """The set's classes.txt. One that merely lies above the set may belong to another."""
     for place in folders_up(folder):
         if found := locator.child(place, "classes.txt"):
-            return found if _lines(found) else None
+            with naming(found):
+                lines = [class_name(line) for line in read_lines(found) if line]
+            return _Listing(found, lines) if lines else None
         is_root = place != folder and any(locator.child(place, name) for name in IMAGE_FOLDERS)
         if is_root and not part_named([place.absolute().name]):
             break
@@ -103,14 +113,14 @@ def _legend(
     surveys: list[Survey],
     totals: Counter[int],
     by_colour: bool,
-    listing: Path | None,
+    listing: _Listing | None,
     ignore: Sequence[int | str] | None,
     one_bit: bool,
 ) -> tuple[Legend, dict[int, int]]:
     """The classes, and the number of each key that is one."""
     folder, top = surveys[0].path.parent, WHITE if by_colour else 255
     if not ignore and (one_bit or set(totals) <= {0, top}):
-        listed = _lines(listing) if listing else []
+        listed = listing.lines if listing else []
         ground, figure = (
             ["background", *listed][-2:] if len(listed) in (1, 2) else ("background", "foreground")
         )
@@ -163,17 +173,12 @@ def _ignored_key(given: int | str, surveys: list[Survey], by_colour: bool) -> in
     return values.pop()
 
 
-def _lines(listing: Path) -> list[str]:
-    with naming(listing):
-        return [class_name(line) for line in read_lines(listing) if line]
-
-
 def _plain_name(key: int, by_colour: bool) -> str:
     return f"#{key:06x}" if by_colour else str(key)
 
 
-def _names(keys: list[int], by_colour: bool, listing: Path | None) -> list[str]:
-    lines = _lines(listing) if listing else []
+def _names(keys: list[int], by_colour: bool, listing: _Listing | None) -> list[str]:
+    path, lines = listing or (None, [])
     named = {
         int(found[1], 16): line.replace(found[0], "")
         for line in lines
@@ -181,20 +186,20 @@ def _names(keys: list[int], by_colour: bool, listing: Path | None) -> list[str]:
     }
     if by_colour or not lines:
         if lines and not named:
-            notice(f"{listing} is not used: for colour masks, write each line as '#ff0000 name'")
+            notice(f"{path} is not used: for colour masks, write each line as '#ff0000 name'")
         return [named.get(key, "").strip(" ,;:") or _plain_name(key, by_colour) for key in keys]
     if keys[-1] < len(lines):
         return [lines[key] for key in keys]
     if len(keys) == len(lines):  # Labels from 1 up, or grey levels spread out to be visible.
         return lines
     raise InputError(
-        f"{listing} has {len(lines)} lines, which name the values from 0, but the masks hold "
+        f"{path} has {len(lines)} lines, which name the values from 0, but the masks hold "
         f"{some_of([key for key in keys if key >= len(lines)])}: add lines, or give --ignore VALUE"
     )
 
 
 def _matched(
-    like: Legend, keys: list[int], by_colour: bool, listing: Path | None, one_bit: bool
+    like: Legend, keys: list[int], by_colour: bool, listing: _Listing | None, one_bit: bool
 ) -> tuple[Legend, dict[int, int]]:
     """Read true masks as the model's training masks were read."""
     top = WHITE if by_colour else 255
