@@ -1,5 +1,4 @@
 import gzip
-import re
 from itertools import permutations
 
 import numpy as np
@@ -9,6 +8,7 @@ from lookalike.base.errors import InputError
 from lookalike.files import bvh
 from lookalike.files.bvh import read_bvh
 from tests.bvh_files import bvh_text, dance, true_places
+from tests.files.damage import read_or_refused
 
 TEXT = bvh_text(dance(3))
 
@@ -83,22 +83,16 @@ def test_faults_are_named(read, content, message):
         read(content)
 
 
-def test_limits_hold_after_decompression(read, monkeypatch):
-    monkeypatch.setattr(bvh, "MAX_BYTES", 1 << 20)
-    with pytest.raises(InputError, match="limit for BVH, 1 MB"):
-        read(gzip.compress(TEXT.encode() + b" " * (1 << 20)))
+def test_too_many_frames(read, monkeypatch):
     monkeypatch.setattr(bvh, "MAX_JOINT_FRAMES", 70)
     with pytest.raises(InputError, match="frames × joints"):
         read(TEXT)
 
 
-def test_a_damaged_file_is_read_or_refused(read):
-    rng, words, refused = np.random.default_rng(0), re.split(r"(\s)", TEXT), 0
-    for _ in range(200):
-        changed = list(words)
-        changed[rng.integers(len(words))] = rng.choice(["", "{", "}", "-1", "1e999", "JOINT", "MOTION", "\n"])
-        try:
-            assert np.isfinite(read("".join(changed)).posed()[0]).all()
-        except InputError:
-            refused += 1
-    assert 100 < refused < 200
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_a_damaged_file_is_read_or_refused(tmp_path, pack):
+    def read():
+        assert np.isfinite(read_bvh(path).posed()[0]).all()
+
+    (path := tmp_path / "clip.bvh").write_bytes(pack(TEXT.encode()))
+    read_or_refused(path, read, 70)

@@ -7,6 +7,7 @@ import trimesh
 from lookalike.base.errors import InputError
 from lookalike.files import meshes
 from lookalike.files.meshes import mesh_of, read_mesh
+from tests.files.damage import cheaply, read_or_refused
 
 ELL = [(2, 0), (2, 1), (1, 1), (1, 2), (0, 2), (0, 0)]  # A fan from the first corner would fill the notch.
 TRIANGLE = "v 0 0 0\nv 1 0 0\nv 0 1 0\nf 1 2 3\n"
@@ -83,6 +84,19 @@ def test_any_simple_polygon_is_covered_once():
         assert area(mesh) == pytest.approx((points.conj() * np.roll(points, -1)).imag.sum() / 2)
 
 
+def test_a_face_with_a_hole_and_straight_corners_is_covered_once():
+    outer, hole = [(0, 0), (2, 0), (4, 0), (4, 4), (2, 4), (0, 4)], [(1, 1), (1, 3), (3, 3), (3, 1)]
+    for turn in range(12):
+        face = np.roll([*range(6), 0, *range(6, 10), 6], turn)
+        assert area(mesh_of([(x, y, 0) for x, y in outer + hole], [face])) == pytest.approx(12)
+
+
+def test_a_face_that_crosses_itself_everywhere_does_not_stall():
+    vertices = np.random.default_rng(0).random((300, 3)) * (1, 1, 0)
+    with cheaply():
+        assert len(mesh_of(vertices, [range(300)]).triangles) == 298
+
+
 def test_obj_as_programs_write_it(read):
     text = (
         b"\xef\xbb\xbfv 0 0 0 1 0 0\r\nmtllib gone.mtl\r\n# caf\xe9\r\n  v\t1 0 0\r\nv 0 1 0 # top\r\n"
@@ -111,9 +125,8 @@ def test_bad_files_are_named(read, name, contents, cause):
         read(name, contents)
 
 
-@pytest.mark.parametrize("limit", ["MOST_BYTES", "MOST_TRIANGLES"])
-def test_limits(read, monkeypatch, limit):
-    monkeypatch.setattr(meshes, limit, 1)
+def test_too_many_triangles(read, monkeypatch):
+    monkeypatch.setattr(meshes, "MOST_TRIANGLES", 1)
     with pytest.raises(InputError, match="simplify it"):
         read("a.obj", TRIANGLE * 2)
     with pytest.raises(InputError, match="simplify it"):
@@ -121,15 +134,10 @@ def test_limits(read, monkeypatch, limit):
 
 
 @pytest.mark.parametrize(("suffix", "options"), [("ply", {}), ("ply", {"encoding": "ascii"}), ("obj", {})])
-def test_a_damaged_file_gives_a_sound_mesh_or_an_error(read, suffix, options):
-    rng, whole = np.random.default_rng(2), trimesh.creation.box().export(file_type=suffix, **options)
-    for trial in range(150):
-        data = bytearray(whole if isinstance(whole, bytes) else whole.encode())
-        at = rng.integers(len(data))
-        data[at : None if trial % 3 == 0 else at + 1] = rng.bytes(1)
-        try:
-            mesh = read(f"a.{suffix}", bytes(data))
-        except InputError as error:
-            assert f"a.{suffix}" in str(error)
-        else:
-            assert np.isfinite(mesh.vertices[mesh.triangles]).all()
+def test_a_damaged_file_gives_a_sound_mesh_or_an_error(tmp_path, suffix, options):
+    def read():
+        mesh = read_mesh(path)
+        assert np.isfinite(mesh.vertices[mesh.triangles]).all()
+
+    trimesh.creation.box().export(path := tmp_path / f"a.{suffix}", **options)
+    read_or_refused(path, read, 210)

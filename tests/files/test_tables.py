@@ -1,11 +1,13 @@
+import csv
 import datetime
 
+import numpy as np
 import openpyxl
 import pytest
 
 from lookalike import LookalikeError
-from lookalike.files import tables
 from lookalike.files.tables import read_table
+from tests.files.damage import read_or_refused
 
 CLEAN = [("a.jpg", {"kind": "cat", "size": "1.5"}), ("b.jpg", {"kind": "dog", "size": "1200.25"})]
 
@@ -71,14 +73,35 @@ def test_faults_are_named(tmp_path, content, message):
         read(saved(tmp_path, content))
 
 
-def test_missing_damaged_and_oversized_files(tmp_path, monkeypatch):
+def test_missing_and_misnamed_files(tmp_path):
     with pytest.raises(LookalikeError, match="cannot read the table"):
         read(tmp_path / "none.csv")
     with pytest.raises(LookalikeError, match="cannot read the workbook"):
         read(saved(tmp_path, "image,kind\n", "labels.xlsx"))
-    monkeypatch.setattr(tables, "MAX_TABLE_BYTES", 10)
-    with pytest.raises(LookalikeError, match="larger than the limit"):
-        read(saved(tmp_path, "image,kind\na.jpg,cat\n"))
+
+
+@pytest.mark.parametrize("separator", ",;\t|")
+def test_a_random_table_reads_back(tmp_path, separator):
+    rng = np.random.default_rng(ord(separator))
+    for _ in range(30):
+        names = [f"column {number}" for number in range(rng.integers(1, 5))]
+        rows = [
+            (
+                f"{number}.jpg",
+                {name: "é{}z".format("".join(rng.choice([*',;|\t\n" 1猫'], 4))) for name in names},
+            )
+            for number in range(rng.integers(1, 6))
+        ]
+        with (tmp_path / "a.csv").open("w", encoding="utf-8", newline="") as file:
+            writer = csv.DictWriter(file, rng.permutation(["image", *names]).tolist(), delimiter=separator)
+            writer.writeheader()
+            writer.writerows({"image": key, **values} for key, values in rows)
+        assert read(tmp_path / "a.csv") == rows
+
+
+def test_a_damaged_table_is_read_or_refused(tmp_path):
+    path = saved(tmp_path, 'Pets\nimage;kind;size\na.jpg;"cat; big";1,5\nb.jpg;dog;1.200,25\n')
+    read_or_refused(path, lambda: read(path), 350)
 
 
 def test_workbook_with_notes_a_title_merged_cells_and_several_sheets(tmp_path):

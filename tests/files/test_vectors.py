@@ -3,6 +3,7 @@ import pytest
 
 from lookalike import LookalikeError
 from lookalike.files.vectors import read_vectors
+from tests.files.damage import read_or_refused
 
 TYPES = {".fvecs": "<f4", ".bvecs": "u1", ".ivecs": "<i4"}
 
@@ -21,10 +22,14 @@ def test_records_come_back_as_written(tmp_path, suffix, shape):
     np.testing.assert_array_equal(read_vectors(path, 1), rows[:1])
 
 
-def test_npy_in_either_order(tmp_path):
-    rows = np.arange(12.0).reshape(3, 4)
-    np.save(tmp_path / "rows.npy", np.asfortranarray(rows))
-    np.testing.assert_array_equal(read_vectors(tmp_path / "rows.npy"), rows)
+@pytest.mark.parametrize("version", [(1, 0), (2, 0), (3, 0)])
+def test_npy_of_any_type_order_and_version(tmp_path, version):
+    rng = np.random.default_rng(version)
+    for dtype in ("?", "u1", "<i2", "<i8", "<f2", "<f4", ">f4", "<f8"):
+        rows = rng.uniform(0, 99, rng.integers(1, 40, 2)).astype(dtype, order=rng.choice(["C", "F"]))
+        with (tmp_path / "rows.npy").open("wb") as file:
+            np.lib.format.write_array(file, rows, version)
+        np.testing.assert_array_equal(read_vectors(tmp_path / "rows.npy"), rows, strict=True)
 
 
 def test_the_start_of_a_partial_download_can_be_read(tmp_path):
@@ -59,16 +64,14 @@ def test_pickles_and_stacks_are_refused(tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("suffix", [".npy", ".fvecs"])
+@pytest.mark.parametrize("suffix", [".npy", *TYPES])
 def test_random_damage_gives_a_matrix_or_our_error(tmp_path, suffix):
-    rng, rows = np.random.default_rng(0), np.ones((4, 3), np.float32)
-    np.save(tmp_path / "whole.npy", rows)
-    whole = (tmp_path / "whole.npy").read_bytes() if suffix == ".npy" else records(rows)
-    for trial in range(200):
-        data = bytearray(whole[: rng.choice([len(whole), rng.integers(1, len(whole))])])
-        data[rng.integers(len(data))] = rng.integers(256)
-        (tmp_path / f"{trial}{suffix}").write_bytes(data)
-        try:
-            assert read_vectors(tmp_path / f"{trial}{suffix}").nbytes <= len(data)
-        except LookalikeError as error:
-            assert f"{trial}{suffix}" in str(error)
+    def read():
+        assert read_vectors(path).nbytes <= path.stat().st_size
+
+    rows = np.arange(90, 102).reshape(4, 3).astype(TYPES.get(suffix, "<f4"))
+    if suffix == ".npy":
+        np.save(path := tmp_path / "a.npy", rows)
+    else:
+        (path := tmp_path / f"a{suffix}").write_bytes(records(rows))
+    read_or_refused(path, read, 210)

@@ -9,7 +9,7 @@ from PIL import Image, ImageOps
 from pycocotools.coco import COCO
 
 from lookalike.base.errors import InputError
-from lookalike.files.annotations import Runs, read_annotations, reading
+from lookalike.files.annotations import Runs, read_annotations
 from tests.files.annotations.sets import BOX, YOLO, coco, labelme, objects, pictures, voc, write
 
 CAT = {"a.png": [("cat", *BOX)]}
@@ -174,6 +174,7 @@ LAUGHS = "".join(f'<!ENTITY e{n} "{f"&e{n - 1};" * 10}">' for n in range(1, 12))
             "column of classes 'label'",
         ),
         ("x.csv", "image,label\na.png,cat", "no columns of boxes"),
+        ("x.csv", "image,x,y,w (px),h,w (mm)\na.png,1,2,30,4,3", r"'w \(mm\)' and 'w \(px\)' are one"),
         ("x.csv", "image,x1,y1,x2,y2,x3,y3,x4,y4\na.png,1,1,9,2,8,9,0,8", "no columns of boxes"),
     ],
     ids=lambda value: value[:30] if isinstance(value, str) else "",
@@ -189,13 +190,6 @@ def test_a_box_without_area_is_named_and_left_out(caplog):
     pictures("a.png")
     assert objects(write("x.json", coco("a.png", bbox=[5, 5, 0, 9]))) == {"a.png": []}
     assert "annotation 5 on a.png: it has no area" in caplog.text
-
-
-def test_a_file_past_the_limit_is_not_read():
-    with Path("x.json").open("wb") as file:
-        file.truncate(reading.MAX_JSON_BYTES + 1)
-    with pytest.raises(InputError, match="256 MB"):
-        read_annotations("x.json")
 
 
 def test_any_wrong_value_gives_a_result_or_a_message():

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image, ImageFilter
+from PIL import ExifTags, Image, ImageFilter, ImageOps
 
 from lookalike.base.errors import InputError
 from lookalike.files.annotations import read_annotations
@@ -40,6 +40,29 @@ def test_two_objects_however_they_are_painted(name, mask):
     assert objects(".") == objects("masks") == objects("images/day") == {"images/day/a.jpg": TWO}
     first, second = read_annotations(".")[0].instances
     assert ((first.mask() + 2 * second.mask()) != NUMBERS).sum() <= 8
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.tif", "lzw/a.tif"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_a_mask_is_turned_by_its_own_exif_tag(name, orientation):
+    exif, stored = Image.Exif(), NUMBERS[:, :80:2]  # In a square, only the tag tells the turn.
+    exif[ExifTags.Base.Orientation] = orientation
+    pictures("images/a.png", size=(40, 40))
+    options = {"compression": "tiff_lzw"} if "lzw" in name else {}
+    Image.fromarray(stored).save(write(f"masks/{name}", stored), exif=exif, **options)
+    with Image.open(f"masks/{name}") as mask:
+        upright = np.asarray(ImageOps.exif_transpose(mask))
+    first, second = read_annotations(".")[0].instances
+    assert np.array_equal(first.mask() + 2 * second.mask(), upright)
+
+
+@pytest.mark.parametrize("stored", [np.rot90(NUMBERS), NUMBERS])
+def test_a_mask_may_keep_the_tag_of_its_image_whether_or_not_it_was_turned(stored):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    for path, pixels in (("images/a.png", np.rot90(FIGURE)), ("masks/a.png", stored)):
+        Image.fromarray(pixels).save(write(path, pixels), exif=exif)
+    assert objects() == {"images/a.png": TWO}
 
 
 def test_what_values_mean_is_decided_over_the_whole_set():
