@@ -31,5 +31,5 @@ def test_refusals(match):
     assert "gone.png" in match("gone.png a.png", 1).err
     before = Path("blank.png").read_bytes()
     assert "--force" in match("a.png b.png -o blank.png", 1).err
-    assert "one of the images" in match("a.png b.png -o a.png --force", 1).err
+    assert "one of the files given" in match("a.png b.png -o a.png --force", 1).err
     assert Path("blank.png").read_bytes() == before

@@ -14,8 +14,7 @@ from lookalike import Collection, LookalikeError, load
 from lookalike.app.report import plots
 from lookalike.app.report.evaluation import shown
 from lookalike.collection.store import default_place
-from lookalike.files.outputs import write_csv
-from lookalike.pose.skeleton import COLUMNS
+from lookalike.files.outputs import writing_labels
 
 COLOURS = {"red": (200, 40, 40), "=<b>blue": (40, 40, 200), "green": (40, 200, 40)}
 
@@ -181,7 +180,8 @@ def test_results_never_replace_the_labels_or_each_other(run):
     for line in "evaluate train --csv guessed.csv", "predict train new.png --html guessed.csv --force":
         assert "holds the labels" in run(line, 1).err
     assert "of its own" in run("predict train new.png --csv out --html out", 1).err
-    write_csv(Path("labels.csv"), ["image", "clip", "frame", *COLUMNS], [], force=False)
+    with writing_labels(Path("labels.csv"), force=False) as file:
+        file.write(b"image,turn\n")
     assert "synth wrote" in run("predict train new.png --csv labels.csv", 1).err
     assert "become examples" in run("predict train new.png --normal red -o train/heat", 1).err
 

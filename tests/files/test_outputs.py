@@ -4,7 +4,8 @@ import pytest
 from PIL import Image
 
 from lookalike import LookalikeError
-from lookalike.files.outputs import write_csv, write_image
+from lookalike.base.errors import InputError
+from lookalike.files.outputs import spare_inputs, write_csv, write_image, writing_labels
 
 
 def rows_of(path):
@@ -39,3 +40,22 @@ def test_a_picture_needs_a_known_suffix(tmp_path):
     with pytest.raises(LookalikeError, match="suffix"):
         write_image(tmp_path / "a.text", Image.new("RGB", (2, 2)), force=False)
     assert [path.name for path in tmp_path.iterdir()] == ["a.PNG"]
+
+
+def test_an_input_is_spared_under_any_name(tmp_path):
+    (read := tmp_path / "a.png").touch()
+    (tmp_path / "hard.png").hardlink_to(read)
+    (tmp_path / "soft.png").symlink_to(read)
+    for name in "hard.png", "soft.png", "new/../a.png", "gone.csv":
+        with pytest.raises(InputError, match="one of the files given"):
+            spare_inputs([None, tmp_path / name], [None, str(read), tmp_path / "gone.csv"])
+    spare_inputs([tmp_path / "b.png"], [read])
+
+
+def test_only_new_labels_replace_labels(tmp_path):
+    for text in b"first", b"second":
+        with writing_labels(path := tmp_path / "labels.csv", force=False) as file:
+            file.write(text)
+    with pytest.raises(InputError, match="holds the labels"):
+        write_csv(path, ["image"], [], force=False)
+    assert path.read_bytes() == b"second"

@@ -3,8 +3,8 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from lookalike.base.errors import InputError
+from lookalike.geometry.directions import unit
 from lookalike.pose import Clips, clips
-from lookalike.pose.skeleton import unit
 from tests.bvh_files import PERSON, bvh_text, dance, true_places
 
 TURNS = dance(30)

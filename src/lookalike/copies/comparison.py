@@ -9,7 +9,7 @@ import numpy as np
 
 from lookalike.base.types import Doubles
 from lookalike.copies.captions import caption_area
-from lookalike.copies.differences import LUMA, Differences, differences, spread
+from lookalike.copies.differences import Differences, differences, spread
 from lookalike.copies.guesses import guess_transforms
 from lookalike.copies.naming import Edits, beyond, looks_of, name_edits
 from lookalike.copies.overlay import (
@@ -25,6 +25,7 @@ from lookalike.copies.picture import Picture
 from lookalike.copies.sketch import TINY, sketch_of
 from lookalike.copies.stencils import contours_part
 from lookalike.files.images import ImageSource
+from lookalike.geometry.filtering import LUMA
 from lookalike.geometry.transforms import corners, inverse, resizing, scale_of, transformed, turn_of
 
 SAME_PIXELS, EDITED, SIMILAR, DIFFERENT = "same-pixels", "edited", "similar", "different"

@@ -8,9 +8,7 @@ import numpy as np
 
 from lookalike.base.types import Array, Bools, Bytes, Floats, Ints
 from lookalike.copies.overlay import Overlay
-from lookalike.geometry.filtering import blurred
-
-LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+from lookalike.geometry.filtering import LUMA, blurred
 
 _SAMPLES = 1500
 _TRUSTED_ERRORS = (48, 24, 12, 6, 4)  # Ever stricter, so that a caption drops out and a bright patch does not

@@ -7,9 +7,10 @@ import numpy as np
 from scipy import ndimage
 
 from lookalike.base.types import Bytes, Doubles, Floats
-from lookalike.copies.differences import LUMA, spread
+from lookalike.copies.differences import spread
 from lookalike.copies.overlay import Overlay, covered, tilt_of
 from lookalike.copies.picture import Picture
+from lookalike.geometry.filtering import LUMA
 from lookalike.geometry.transforms import inverse, resizing, scale_of, turn_of
 
 _SIDE = 96

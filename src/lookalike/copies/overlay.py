@@ -7,9 +7,9 @@ import numpy as np
 from PIL import Image
 
 from lookalike.base.types import Bools, Bytes, Doubles
-from lookalike.copies.picture import Picture, scaled
+from lookalike.copies.picture import Picture
 from lookalike.geometry.registration import registered
-from lookalike.geometry.transforms import Size, resizing, scale_of, turn_of
+from lookalike.geometry.transforms import Size, inverse, resizing, scale_of, scaled_size, turn_of
 
 _COARSEST_SIDE, _STEP = 48, 3.0
 _LEAST_CORRELATION = 0.9
@@ -45,7 +45,7 @@ def aligned(first: Picture, second: Picture, matrix: Doubles, factor: float) -> 
     fixed, moving = first.level(factor), second.level(factor / scale_of(matrix))
     into, out = resizing(fixed.shape[::-1], first.size), resizing(second.size, moving.shape[::-1])
     between, correlation = registered(fixed, moving, out @ matrix @ into)
-    better = np.linalg.inv(out) @ between @ np.linalg.inv(into)
+    better = inverse(out) @ between @ inverse(into)
     return (
         better
         if correlation >= _LEAST_CORRELATION and 0.8 < scale_of(better) / scale_of(matrix) < 1.25
@@ -83,8 +83,8 @@ def covered(size: Size, matrix: Doubles, frame: Size, margin: float = 0.0) -> Bo
 def overlay(source: Picture, copy: Picture, matrix: Doubles) -> Overlay:
     """Resample both pictures to one grid. `matrix` leads from the source's pixels to the copy's."""
     factor = common_factor(source, copy, matrix)
-    grid = scaled(source.size, factor)
-    reduced = scaled(copy.size / np.hypot(*matrix[:2, :2].T), factor)
+    grid = scaled_size(source.size, factor)
+    reduced = scaled_size(copy.size / np.hypot(*matrix[:2, :2].T), factor)
     laid = resizing(copy.size, reduced) @ matrix @ resizing(grid, source.size)
     under = source.image.resize(grid, Image.Resampling.LANCZOS)
     small = copy.image.resize(reduced, Image.Resampling.LANCZOS)

@@ -14,12 +14,12 @@ import numpy as np
 from PIL import ExifTags, Image
 from scipy import ndimage
 
-from lookalike.base.types import Array, Doubles, Floats
+from lookalike.base.types import Array, Floats
 from lookalike.files.decoders import hushed, open_header
 from lookalike.files.deep_samples import is_deep, read_deep, read_tiff
 from lookalike.files.images import ImageSource, load_image
 from lookalike.geometry.filtering import blurred
-from lookalike.geometry.transforms import Size
+from lookalike.geometry.transforms import scaled_size
 
 # Pictures are compared at no more than the area of a square of this side. Small print needs more.
 _SIDE, _PAGE_SIDE = 560, 1600
@@ -75,7 +75,7 @@ class Picture:
     @cached_property
     def is_page(self) -> bool:
         """Whether it is a document or a screenshot: mostly blank, with many small separate marks."""
-        contrast = self._contrast()
+        contrast = self._contrast
         blank, sharp = contrast < 8, contrast > 48
         if blank.sum() <= contrast.size / 2 or sharp.sum() < 0.45 * (~blank).sum():
             return False
@@ -100,12 +100,15 @@ class Picture:
         side, image = _SIDE, self._image
         # A ground without any noise is drawn, not photographed, and may hold just a few small words.
         large = math.prod(self.size) > _SIDE**2
-        if large and ((self._contrast() == 0).sum() > 0.3 * math.prod(image.size) or self.is_page):
+        if large and ((self._contrast == 0).sum() > 0.3 * math.prod(image.size) or self.is_page):
             side = _PAGE_SIDE
             image = Image.fromarray(load_image(self._source, at_least=side * 3 // 4).pixels)
         factor = side / math.sqrt(math.prod(image.size))
-        return image if factor > 0.8 else image.resize(scaled(image.size, factor), Image.Resampling.LANCZOS)
+        return (
+            image if factor > 0.8 else image.resize(scaled_size(image.size, factor), Image.Resampling.LANCZOS)
+        )
 
+    @cached_property
     def _contrast(self) -> Array:
         grey = np.asarray(self._image.convert("L"))
         cross = [grey[1:-1, 1:-1], grey[:-2, 1:-1], grey[2:, 1:-1], grey[1:-1, :-2], grey[1:-1, 2:]]
@@ -115,7 +118,7 @@ class Picture:
         """Slightly blurred grey levels, at about `factor` times the full size."""
         step = round(4 * math.log2(factor))
         if step not in self._levels:
-            size = scaled(self.size, 2 ** (step / 4))
+            size = scaled_size(self.size, 2 ** (step / 4))
             image = self._image if size[0] <= self._image.width else self.image
             grey = image.convert("F").resize(size, Image.Resampling.BILINEAR)
             self._levels[step] = blurred(np.asarray(grey), 0.8)
@@ -145,8 +148,3 @@ def _raw_samples(source: ImageSource) -> Array | None:
         if is_deep(image := open_header(file)):
             return read_deep(image, file)
         return np.asarray(image.convert("RGBA")) if image.has_transparency_data else None
-
-
-def scaled(size: Size | Doubles, factor: float) -> Size:
-    """A size times a factor, in whole pixels."""
-    return max(1, round(size[0] * factor)), max(1, round(size[1] * factor))

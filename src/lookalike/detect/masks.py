@@ -13,7 +13,7 @@ from lookalike.detect.views import Photo, warped
 from lookalike.detect.voting import SHEET_SPAN
 from lookalike.geometry import boxes
 from lookalike.geometry.filtering import blurred
-from lookalike.geometry.transforms import corners, transformed, translation
+from lookalike.geometry.transforms import corners, inverse, transformed, translation
 
 _SIDE = 96  # Of the sheet on which an outline is found
 _CLOSER_SHARE = 0.75
@@ -76,7 +76,7 @@ def drawn(odds: Floats, sheet: Doubles, size: tuple[int, int]) -> Bools:
     region = boxes.clipped(boxes.bounds(transformed(sheet, corners((1, 1)))), size)
     x0, y0, x1, y1 = np.rint(region).astype(int).tolist()
     if x0 < x1 and y0 < y1:
-        back = np.diag([len(odds), len(odds), 1]) @ np.linalg.inv(sheet) @ translation(x0, y0)
+        back = np.diag([len(odds), len(odds), 1]) @ inverse(sheet) @ translation(x0, y0)
         levels = Image.fromarray((128 + 40 * odds).clip(0, 255).astype(np.uint8))
         mask[y0:y1, x0:x1] = np.asarray(warped(levels, back, (x1 - x0, y1 - y0), 0)) >= 128
     return mask

@@ -16,7 +16,7 @@ from lookalike.base.types import Array, Doubles
 from lookalike.detect.figures import SHEET, figure_at, in_box
 from lookalike.detect.finder import Hypothesis
 from lookalike.geometry import boxes
-from lookalike.geometry.transforms import transformed
+from lookalike.geometry.transforms import inverse, transformed
 
 _MODEL_COST = 0.27  # K1, as a share of all that the figure could save. K0 and K2 are 1.
 _AMPLE = 0.5  # Savings from which a hypothesis keeps its whole score
@@ -62,7 +62,7 @@ def _figure(hypothesis: Hypothesis) -> Array:
 def _places(own: Hypothesis, other: Hypothesis, step: int = 1) -> Doubles:
     """Where the pixels of one sheet lie on another."""
     centres = _CENTRES[::step, ::step]
-    return transformed(np.linalg.inv(other.sheet) @ own.sheet, centres.reshape(-1, 2)).reshape(centres.shape)
+    return transformed(inverse(other.sheet) @ own.sheet, centres.reshape(-1, 2)).reshape(centres.shape)
 
 
 def share_pixels(accepted: list[Hypothesis], credible: float) -> list[Hypothesis]:

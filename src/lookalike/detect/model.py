@@ -169,7 +169,7 @@ class ShapeModel(Detector):
         ]
         smallest, min_score = Smallest(**contents["smallest"]), float(contents["min_score"])
         require(kinds and len(words) and min(smallest) > 0 and 0 <= min_score <= 1, "it can find nothing")
-        value_range = None if contents["range"] is None else checked_range(contents["range"])
+        value_range = checked_range(contents["range"])
         finder, rotations = Finder(Codebook(words), kinds, examples), bool(contents["rotations"])
         return cls(describer, finder, smallest, rotations, dict(contents["training"]), min_score, value_range)
 

@@ -14,7 +14,7 @@ from lookalike.detect.descriptors import Descriptor
 from lookalike.files.depth import Range
 from lookalike.files.images import ImageSource, load_image
 from lookalike.geometry.boxes import bounds, clipped
-from lookalike.geometry.transforms import corners, resizing, transformed, translation
+from lookalike.geometry.transforms import corners, inverse, resizing, transformed, translation
 
 Window = tuple[int, int, int, int]
 """The cells x0, y0, x1, y1 of a level."""
@@ -54,7 +54,7 @@ class Photo:
 
     def cut(self, frame: Doubles, side: int) -> Image.Image:
         """A square picture of what `frame` makes of the unit square."""
-        return cut(self.pixels, np.linalg.inv(self.frame) @ frame, side, _GREY)
+        return cut(self.pixels, inverse(self.frame) @ frame, side, _GREY)
 
 
 def warped(

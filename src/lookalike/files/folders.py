@@ -1,13 +1,14 @@
-"""Finding the images in a folder."""
+"""Finding the images in a folder, and sorting out the files that a model is trained on."""
 
 import os
 import stat
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from lookalike.base.errors import InputError
+from lookalike.base.types import FilePath
 from lookalike.files.images import IMAGE_SUFFIXES
 
 _SYSTEM_FOLDERS = {"@eadir", "#recycle", "#snapshot", "$recycle.bin", "system volume information"}
@@ -40,6 +41,26 @@ def stamp_of(status: os.stat_result) -> str:
 def has_image_suffix(name: str) -> bool:
     """Whether a file of this name is taken for an image."""
     return name[name.rfind(".") :].lower() in IMAGE_SUFFIXES
+
+
+def by_stem(paths: FilePath | Iterable[FilePath]) -> dict[str, Path]:
+    """One file or several, each labelled by its name."""
+    labelled: dict[str, Path] = {}
+    for path in [paths] if isinstance(paths, str | os.PathLike) else paths:
+        if not isinstance(path, str | os.PathLike):
+            raise InputError(
+                f"give paths, or a dict with labels as its keys, not {type(path).__name__} items"
+            )
+        if (first := labelled.setdefault(Path(path).stem, Path(path))) != Path(path):
+            raise InputError(f"{first} and {path} would have the same label: rename one")
+    return labelled
+
+
+def check_held_out(val: Iterable[Path], training: Iterable[Path]) -> None:
+    """Refuse validation images that are also trained on."""
+    trained = {path.resolve() for path in training}
+    if both := next((path for path in val if path.resolve() in trained), None):
+        raise InputError(f"{both} is both in DATA and in --val: give other images, or leave --val out")
 
 
 def find_images(root: Path) -> Iterator[Found | Skipped]:

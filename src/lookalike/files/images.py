@@ -13,7 +13,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageFile
 
 from lookalike.base.errors import InputError, whole_number
-from lookalike.base.threads import spans
+from lookalike.base.threads import Item, Result, spans
 from lookalike.base.types import Array, Bytes, FilePath
 from lookalike.files.decoders import PIXEL_LIMIT, Unreadable, check_size, hushed, open_header
 from lookalike.files.deep_samples import has_deep_mode, is_deep, read_deep, read_tiff
@@ -69,6 +69,18 @@ class ImageError(InputError):
         return f"cannot read {self.args[0]}: {self.reason}"
 
 
+def or_image_error(work: Callable[[Item], Result]) -> Callable[[Item], Result | ImageError]:
+    """`work`, returning an `ImageError` instead of raising it, so that one image does not stop the rest."""
+
+    def attempt(item: Item) -> Result | ImageError:
+        try:
+            return work(item)
+        except ImageError as error:
+            return error
+
+    return attempt
+
+
 @dataclass(frozen=True)
 class LoadedImage:
     """A decoded image."""
@@ -115,8 +127,7 @@ def load_image(
     """
     if at_least is not None:
         at_least = whole_number("at_least", at_least)
-    if value_range is not None:
-        value_range = checked_range(value_range)
+    value_range = checked_range(value_range)
     with _reading(source) as opened:
         stored = _decode(opened, at_least)
         content = stored.content

@@ -5,7 +5,6 @@ digest of each file written, and only a file that still has that digest counts a
 """
 
 import csv
-import hashlib
 import io
 import os
 import re
@@ -19,10 +18,14 @@ from typing import BinaryIO
 from PIL import Image
 
 from lookalike.base.atomic import replacing
+from lookalike.base.digests import digest_of
 from lookalike.base.errors import InputError
 from lookalike.base.places import cache_folder
+from lookalike.base.types import FilePath
 
 _FORMULA = re.compile(r"(?![-+]\d+(\.\d+)?\Z)(\s*[-+=@]|[\t\r\n])")
+_RESULTS, _LABELS = "written", "labels"  # The ledger's tables.
+_FIND, _ENTER = "SELECT 1 FROM {} WHERE path = ? AND digest = ?", "REPLACE INTO {} VALUES (?, ?)"
 
 
 def check_output(path: Path, *, force: bool, signature: bytes = b"") -> None:
@@ -40,14 +43,36 @@ def check_output(path: Path, *, force: bool, signature: bytes = b"") -> None:
         if force or (signature and file.read(len(signature)) == signature):
             return
     if not is_ours(path):
+        if _ask_ledger(_FIND, _LABELS, path):
+            raise InputError(f"{path} holds the labels that synth wrote; --force replaces it")
         raise InputError(
             f"{path} exists and Lookalike did not write it, or it has changed since; --force replaces it"
         )
 
 
+def spare_inputs(
+    outputs: Iterable[Path | None],
+    inputs: Iterable[FilePath | None],
+    fault: str = "is one of the files given: write elsewhere",
+) -> None:
+    """Refuse to write over a file that is read, under whatever name, and even with --force."""
+    written = {_identity(path): path for path in outputs if path}
+    for identity in map(_identity, filter(None, inputs)):
+        if identity in written:
+            raise InputError(f"{written[identity]} {fault}")
+
+
+def _identity(path: FilePath) -> object:
+    real = Path(os.path.realpath(path))
+    with suppress(OSError):  # Hard links, and spellings that the file system takes for one, share an inode.
+        status = real.stat()
+        return status.st_dev, status.st_ino
+    return real
+
+
 def is_ours(path: Path) -> bool:
     """Whether the file is still as `writing` left it."""
-    return _ask_ledger("SELECT 1 FROM written WHERE path = ? AND digest = ?", path)
+    return _ask_ledger(_FIND, _RESULTS, path)
 
 
 @contextmanager
@@ -56,7 +81,16 @@ def writing(path: Path, *, force: bool) -> Iterator[BinaryIO]:
     check_output(path, force=force)
     with replacing(path) as file:
         yield file
-    _ask_ledger("REPLACE INTO written VALUES (?, ?)", path)
+    _ask_ledger(_ENTER, _RESULTS, path)
+
+
+@contextmanager
+def writing_labels(path: Path, *, force: bool) -> Iterator[BinaryIO]:
+    """Like `writing`, for a table that later commands read: new labels may replace it, but no result."""
+    check_output(path, force=force or _ask_ledger(_FIND, _LABELS, path))
+    with replacing(path) as file:
+        yield file
+    _ask_ledger(_ENTER, _LABELS, path)
 
 
 def write_image(path: Path, image: Image.Image, *, force: bool) -> None:
@@ -87,13 +121,14 @@ def _inert(cell: object) -> object:
     return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
 
 
-def _ask_ledger(statement: str, path: Path) -> bool:
+def _ask_ledger(statement: str, table: str, path: Path) -> bool:
     with suppress(OSError, sqlite3.Error):  # Without a ledger, replacing a file just takes --force.
-        with path.open("rb") as file:
-            entry = os.fsencode(path.resolve()), hashlib.file_digest(file, "sha256").digest()
+        if not path.is_file():  # Opening a pipe would wait for ever.
+            return False
+        entry = os.fsencode(path.resolve()), digest_of(path)
         cache_folder().mkdir(parents=True, exist_ok=True)
         with closing(sqlite3.connect(cache_folder() / "written.sqlite", isolation_level=None)) as ledger:
             ledger.execute("PRAGMA synchronous = OFF")
-            ledger.execute("CREATE TABLE IF NOT EXISTS written (path BLOB PRIMARY KEY, digest BLOB)")
-            return ledger.execute(statement, entry).fetchone() is not None
+            ledger.execute(f"CREATE TABLE IF NOT EXISTS {table} (path BLOB PRIMARY KEY, digest BLOB)")
+            return ledger.execute(statement.format(table), entry).fetchone() is not None
     return False

@@ -9,6 +9,9 @@ from lookalike.base.types import Array, Floats
 from lookalike.kernels.arrays import F32x1, F32x2, Out
 from lookalike.kernels.compile import inline, kernel
 
+LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+"""The weights of red, green and blue in a grey level."""
+
 
 def blurred(grey: Array, sigma: float, out: Floats | None = None) -> Floats:
     """A Gaussian blur, for which the border's pixels continue outwards."""

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from lookalike.base.errors import InputError
 from lookalike.base.types import Bools, Doubles
-from lookalike.geometry.transforms import transformed
+from lookalike.geometry.transforms import inverse, transformed
 
 _BATCH, _MOST_SAMPLES, _REFITS = 64, 8192, 3
 _CHANCE_OF_MISSING = 1e-3
@@ -114,7 +114,7 @@ def _homographies(source: Doubles, target: Doubles) -> Doubles:
     blank = np.zeros_like(old)
     rows = np.block([[old, blank, -new[..., :1] * old], [blank, old, -new[..., 1:] * old]])
     solutions = np.linalg.eigh(rows.swapaxes(1, 2) @ rows)[1][..., 0].reshape(-1, 3, 3)
-    matrices = np.linalg.inv(after) @ solutions @ before
+    matrices = inverse(after) @ solutions @ before
     return np.asarray(matrices / np.where(matrices[:, 2:, 2:] == 0, 1, matrices[:, 2:, 2:]))
 
 

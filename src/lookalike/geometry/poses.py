@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lookalike.base.types import Doubles
+from lookalike.geometry.directions import unit
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +27,7 @@ class Pose:
 
 def facing(directions: Doubles) -> Doubles:
     """The smallest rotations (n × 3 × 3) that take +z to each direction (n × 3), which must not be -z."""
-    x, y, z = (directions / np.linalg.norm(directions, axis=1, keepdims=True)).T
+    x, y, z = unit(directions).T
     shear = -x * y / (1 + z)
     rows = [[1 - x * x / (1 + z), shear, x], [shear, 1 - y * y / (1 + z), y], [-x, -y, z]]
     return np.array(rows).transpose(2, 0, 1)

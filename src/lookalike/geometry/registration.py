@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from lookalike.base.types import Doubles, Floats
-from lookalike.geometry.transforms import translation
+from lookalike.geometry.transforms import inverse, translation
 from lookalike.kernels.arrays import F32x2, F64x1, Out
 from lookalike.kernels.compile import kernel
 
@@ -46,7 +46,7 @@ def registered(fixed: Floats, moving: Floats, matrix: Doubles) -> tuple[Doubles,
     spread = moments[::2, ::2] - np.outer(moments[1, ::2], moments[1, ::2])
     explained = state[6] ** 2 * spread[0, 0]
     correlation = math.copysign(math.sqrt(abs(explained / (explained + spread[1, 1] + 1e-6))), state[6])
-    return np.vstack([state[:6].reshape(2, 3), [0, 0, 1]]) @ np.linalg.inv(centring), correlation
+    return np.vstack([state[:6].reshape(2, 3), [0, 0, 1]]) @ inverse(centring), correlation
 
 
 @kernel

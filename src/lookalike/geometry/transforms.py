@@ -26,6 +26,11 @@ def corners(size: Size) -> Doubles:
     return np.array([(0, 0), (size[0], 0), size, (0, size[1])], float)
 
 
+def scaled_size(size: Size | Array, factor: float) -> Size:
+    """A size times a factor, in whole pixels."""
+    return max(1, round(size[0] * factor)), max(1, round(size[1] * factor))
+
+
 def resizing(old: Size, new: Size) -> Doubles:
     """What resizing an image does to its points."""
     return np.diag([new[0] / old[0], new[1] / old[1], 1.0])

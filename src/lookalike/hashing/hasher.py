@@ -1,71 +1,40 @@
 """Fitted hash functions: small objects of plain arrays that turn vectors into packed bits."""
 
-from abc import ABC, abstractmethod
-from dataclasses import dataclass, fields
-from importlib import import_module
-from typing import Any, ClassVar
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from lookalike.base.errors import InputError
 from lookalike.base.threads import spans
 from lookalike.base.types import Array, Bytes, Doubles, Ints
-from lookalike.files.saved import Contents, array_in, require
-from lookalike.files.vectors import as_matrix, is_sparse, refuse_non_finite
+from lookalike.files.saved import array_in, require
+from lookalike.files.vectors import is_sparse
+from lookalike.hashing.fitted import Fitted, checked_vectors
 
 _VALUES_AT_ONCE = 1 << 22
 
 
 @dataclass(frozen=True, eq=False)
-class Hasher(ABC):
+class Hasher(Fitted):
     """Bit j of a vector is whether its j-th margin is at least zero."""
-
-    kind: ClassVar[str]
-    _kinds: ClassVar[dict[str, type["Hasher"]]] = {}
-
-    def __init_subclass__(cls) -> None:
-        Hasher._kinds[cls.kind] = cls
 
     @property
     @abstractmethod
     def bits(self) -> int: ...
 
-    @property
-    @abstractmethod
-    def dimensions(self) -> int: ...
-
     @abstractmethod
     def margins(self, vectors: Any) -> Array:
         """For a checked matrix, dense or sparse: count × bits signed distances to each bit's boundary."""
 
-    @abstractmethod
-    def check(self) -> None:
-        """Refuse restored arrays that do not fit together (see `files.saved.require`)."""
-
     def encode(self, vectors: Any) -> Bytes:
         """A row of packed bits for each vector, as `HammingIndex` takes them."""
-        sparse = is_sparse(vectors)
-        matrix = vectors.reshape(-1, vectors.shape[-1]).tocsr() if sparse else as_matrix(vectors, "vectors")
-        count, dimensions = matrix.shape
-        if count and dimensions != self.dimensions:
-            raise InputError(f"vectors have {dimensions} dimensions, but the hasher takes {self.dimensions}")
-        refuse_non_finite(matrix, "vectors")
+        matrix = checked_vectors(vectors, "vectors", self.dimensions, "hasher")
+        count, widest = matrix.shape[0], max(self.bits, 0 if is_sparse(matrix) else self.dimensions)
         codes = np.empty((count, -(-self.bits // 8)), np.uint8)
-        for start, stop in spans(count, _VALUES_AT_ONCE // max(self.bits, 0 if sparse else dimensions) + 1):
+        for start, stop in spans(count, _VALUES_AT_ONCE // widest + 1):
             codes[start:stop] = np.packbits(self.margins(matrix[start:stop]) >= 0, axis=1)
         return codes
-
-    def contents(self) -> Contents:
-        """What `files.saved.save` stores, and `restore` takes."""
-        return {"kind": self.kind, **{field.name: getattr(self, field.name) for field in fields(self)}}
-
-    @staticmethod
-    def restore(contents: Contents) -> "Hasher":
-        if contents["kind"] not in Hasher._kinds:
-            import_module("lookalike.learn.space")  # Some learned kinds need a search, so they live above us.
-        hasher = Hasher._kinds[contents["kind"]](**{k: v for k, v in contents.items() if k != "kind"})
-        hasher.check()
-        return hasher
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,5 +1,8 @@
-"""What all learners share as scikit-learn estimators."""
+"""What the scikit-learn estimators share."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -11,8 +14,31 @@ from lookalike.base.types import Array, Bytes
 from lookalike.hashing import Hasher
 from lookalike.learn.maps import VectorMap
 from lookalike.learn.similarity import Pairs, Similarity, as_similarity
+from lookalike.search import Index
+from lookalike.search.base_index import BaseIndex
 
-_KEPT_TYPES = [np.float64, np.float32, np.uint8]  # Large inputs of these types are not copied.
+KEPT_TYPES = [np.float64, np.float32, np.uint8]  # Large inputs of these types are not copied.
+
+
+@contextmanager
+def as_input_errors() -> Iterator[None]:
+    """Around scikit-learn's checks, so that what they refuse is a `LookalikeError` too."""
+    try:
+        yield
+    except ValueError as error:
+        raise InputError(str(error)) from error
+
+
+validated = as_input_errors()(validate_data)
+
+
+def own_index(index: BaseIndex | None, metric: str = "l2") -> BaseIndex:
+    """A copy of the empty index that an estimator was given, or else the default one."""
+    if index is None:
+        return Index(metric)
+    if not isinstance(index, BaseIndex) or len(index):
+        raise InputError(f"index must be an empty index, such as KDTree(), not {index!r}")
+    return deepcopy(index)
 
 
 class Learner(TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -29,12 +55,9 @@ class Learner(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         if not reset:
             check_is_fitted(self)
         sparse = "csr" if self.__sklearn_tags__().input_tags.sparse else False
-        try:
-            return validate_data(
-                self, X, reset=reset, dtype=_KEPT_TYPES, accept_sparse=sparse, ensure_min_samples=1 + reset
-            )
-        except ValueError as error:
-            raise InputError(str(error)) from error
+        return validated(
+            self, X, reset=reset, dtype=KEPT_TYPES, accept_sparse=sparse, ensure_min_samples=1 + reset
+        )
 
     def _examples(self, X: Any, y: Any) -> tuple[Any, Similarity]:
         if y is None:

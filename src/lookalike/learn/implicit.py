@@ -11,7 +11,7 @@ import numpy as np
 
 from lookalike.base.errors import InputError, whole_number
 from lookalike.base.types import Array, Doubles, Floats, Ints
-from lookalike.files.saved import Contents, array_in, require
+from lookalike.files.saved import array_in, require
 from lookalike.files.vectors import is_sparse
 from lookalike.hashing import Hasher, random_hyperplanes
 from lookalike.learn.kernel_basis import Basis
@@ -119,9 +119,6 @@ class ImplicitMetric(VectorMap):
         hasher = ImplicitHasher(self.basis, weights, np.zeros(bits), numbers)
         return replace(hasher, thresholds=hasher.margins(points).mean(axis=0)) if centered else hasher
 
-    def contents(self) -> Contents:
-        return {**super().contents(), "basis": self.basis.contents()}
-
     def check(self) -> None:
         width = array_in(vars(self), "axes", "float64", len(self.basis), None).shape[1]
         array_in(vars(self), "gains", "float64", width)
@@ -157,9 +154,6 @@ class ImplicitHasher(Hasher):
             if self.numbers is not None:
                 margins[place] += _project(self.numbers, block)
         return margins
-
-    def contents(self) -> Contents:
-        return {**super().contents(), "basis": self.basis.contents()}
 
     def check(self) -> None:
         bits = len(array_in(vars(self), "thresholds", "float64", None))

@@ -12,7 +12,8 @@ from lookalike.base.errors import InputError, LookalikeError
 from lookalike.base.threads import map_spans, spans
 from lookalike.base.types import Doubles
 from lookalike.files.saved import Contents, array_in, require
-from lookalike.files.vectors import as_matrix, is_sparse, refuse_non_finite
+from lookalike.files.vectors import is_sparse
+from lookalike.hashing.fitted import checked_vectors
 from lookalike.kernels.arrays import F64x2, Out
 from lookalike.kernels.compile import kernel as compiled
 from lookalike.kernels.distances import CHI_SQUARED, INTERSECTION, L1, distance
@@ -50,16 +51,7 @@ class Basis:
 
     def checked(self, vectors: Any, name: str) -> Any:
         """Dense or sparse vectors as a matrix that the other methods take."""
-        if is_sparse(vectors):
-            matrix = (vectors.reshape(1, -1) if vectors.ndim == 1 else vectors).tocsr()
-        else:
-            matrix = as_matrix(vectors, name)
-        if matrix.shape[0] and matrix.shape[1] != self.dimensions:
-            raise InputError(
-                f"{name} have {matrix.shape[1]} dimensions, but the metric takes {self.dimensions}"
-            )
-        refuse_non_finite(matrix, name)
-        return matrix
+        return checked_vectors(vectors, name, self.dimensions, "metric")
 
     def blocks(self, vectors: Any) -> Iterator[tuple[slice, Any]]:
         """Places and float64 rows, in pieces whose kernel values take little memory."""

@@ -77,8 +77,7 @@ class KernelITML(LogDetLearner):
 
     def _among_few(self, similarity: Similarity, pairs: Pairs) -> Pairs:
         """All that is known among the first rows of the pairs. Random rows could lack any same pair."""
-        ends = np.column_stack([pairs.first, pairs.second]).ravel()
-        rows = ends[np.sort(np.unique(ends, return_index=True)[1])[: self.basis]]
+        rows = pairs.first_rows(self.basis)
         first, second = (rows[places] for places in np.triu_indices(len(rows), 1))
         relations = similarity.relation(first, second)
         known = relations != UNKNOWN

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from lookalike.base.types import Array, Doubles, Floats
-from lookalike.files.saved import Contents, array_in, require
+from lookalike.files.saved import array_in, require
 from lookalike.files.vectors import is_sparse
 from lookalike.hashing import Hasher
 from lookalike.learn.maps import VectorMap
@@ -103,9 +103,6 @@ class PredictionHasher(Hasher):
             plain = (piece - self.predictor.mean) @ self.normals
             margins[start : start + 1024] = self.predictor.predict(piece) @ self.codewords + plain
         return margins
-
-    def contents(self) -> Contents:
-        return {**super().contents(), "predictor": self.predictor.contents()}
 
     def check(self) -> None:
         if isinstance(stored := vars(self)["predictor"], dict):

@@ -72,9 +72,7 @@ class Similarity(ABC):
         """Up to `count` labelled rows, ascending. They are drawn as pairs, so that most keep a partner."""
         if self.known.sum() <= count:
             return np.flatnonzero(self.known)
-        pairs = self.sample(count, count // 8, rng)
-        ends = np.column_stack([pairs.first, pairs.second]).ravel()
-        return np.sort(ends[np.sort(np.unique(ends, return_index=True)[1])[:count]])
+        return np.sort(self.sample(count, count // 8, rng).first_rows(count))
 
 
 def as_similarity(y: Any, count: int) -> Similarity:
@@ -263,6 +261,11 @@ class Pairs(Similarity):
         first, second = numbers[self.first], numbers[self.second]
         kept = (first >= 0) & (second >= 0)
         return Pairs(first[kept], second[kept], self.same[kept], count=len(rows))
+
+    def first_rows(self, count: int) -> Ints:
+        """The first `count` distinct rows that the pairs name, in that order."""
+        ends = np.column_stack([self.first, self.second]).ravel()
+        return ends[np.sort(np.unique(ends, return_index=True)[1])[:count]]
 
     def _propose(self, among: Bools, count: int, rng: np.random.Generator) -> tuple[Ints, Ints]:
         chosen = rng.permutation(np.flatnonzero(among))[:count]

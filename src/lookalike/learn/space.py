@@ -8,6 +8,7 @@ import numpy as np
 
 from lookalike.base.types import Array, Doubles
 from lookalike.files.saved import Contents, array_in
+from lookalike.geometry.directions import unit
 from lookalike.hashing import Hasher
 from lookalike.learn import feedback_map, implicit  # noqa: F401 - importing them lets their kinds be restored
 from lookalike.learn.maps import VectorMap
@@ -34,7 +35,7 @@ def straightened(vectors: Array, metric: str) -> Array:
     if metric == MATCHED:
         return np.asarray(_matching_index().embeddings(vectors))
     if metric == "cosine":
-        return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-30))
+        return unit(vectors)
     return np.sqrt(vectors) if metric in ("chi2", "intersection") else vectors
 
 

@@ -8,7 +8,8 @@ import numpy as np
 
 from lookalike.base.errors import InputError
 from lookalike.base.types import Doubles
-from lookalike.pose.skeleton import dot, unit
+from lookalike.geometry.directions import unit
+from lookalike.pose.skeleton import dot
 
 # From where a pair of limbs forks: to the limb's first joint, its two long bones, and on to its tip.
 # They are shares of the way from the legs' fork to a toe.

@@ -13,8 +13,9 @@ from lookalike.base.errors import InputError
 from lookalike.base.progress import task
 from lookalike.base.types import Doubles, FilePath, Floats, Ints
 from lookalike.files.bvh import Motion, read_bvh, rotations_about
+from lookalike.geometry.directions import unit
 from lookalike.pose.anatomy import Anatomy
-from lookalike.pose.skeleton import dot, unit
+from lookalike.pose.skeleton import dot
 
 # The directions in a frame. The first two point to the body's left, and the pairs are left, then right.
 HIP_LINE, SHOULDER_LINE, LOWER_BACK, UPPER_BACK, CROWN, GAZE = range(6)

@@ -3,8 +3,8 @@
 import numpy as np
 
 from lookalike.base.types import Array, Doubles
+from lookalike.geometry.directions import unit
 from lookalike.pose import clips
-from lookalike.pose.skeleton import unit
 
 _LEFT_RIGHT = np.array([[1.0], [-1.0]])
 _SKINS = np.array([[0.33, 0.21, 0.15], [0.98, 0.82, 0.72]])

@@ -9,7 +9,7 @@ from PIL import Image
 from lookalike.base.errors import InputError, whole_number
 from lookalike.base.threads import parallel_map
 from lookalike.base.types import Bytes, FilePath
-from lookalike.files.outputs import check_output, write_csv, write_image
+from lookalike.files.outputs import check_output, dump_csv, write_image, writing_labels
 from lookalike.pose.clips import Clips, locate
 from lookalike.pose.renderer import SIDE
 from lookalike.pose.skeleton import COLUMNS, labels
@@ -29,11 +29,6 @@ def write_examples(clips: Clips, folder: FilePath, count: int, seed: int = 0, *,
     if folder.exists() and not folder.is_dir():
         raise InputError(f"cannot write into {folder}: it is not a folder")
     folder.mkdir(parents=True, exist_ok=True)
-    check_output(table := folder / TABLE, force=force)
-    for example in range(count):
-        if (path := folder / picture_name(example)).exists():
-            check_output(path, force=force)
-    table.unlink(missing_ok=True)  # If this run is cut short, an earlier table would mislabel its pictures.
 
     def write(entry: tuple[str, Bytes]) -> None:
         (folder / entry[0]).parent.mkdir(exist_ok=True)
@@ -49,5 +44,10 @@ def write_examples(clips: Clips, folder: FilePath, count: int, seed: int = 0, *,
             ):
                 yield [name, clips.names[clip], frame, *values]
 
-    write_csv(table, ["image", "clip", "frame", *COLUMNS], rows(), force=force)
+    with writing_labels(table := folder / TABLE, force=force) as file:
+        for example in range(count):
+            if (path := folder / picture_name(example)).exists():
+                check_output(path, force=force)
+        table.unlink(missing_ok=True)  # If this run is cut short, the old table would mislabel its pictures.
+        dump_csv(file, ["image", "clip", "frame", *COLUMNS], rows())
     return table

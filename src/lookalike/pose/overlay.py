@@ -3,6 +3,7 @@
 from PIL import Image, ImageDraw
 
 from lookalike.files.images import ImageSource, load_image
+from lookalike.geometry.transforms import scaled_size
 from lookalike.pose.model import PoseEstimate
 from lookalike.pose.skeleton import BONES, HEAD, JOINTS
 
@@ -15,8 +16,7 @@ def draw_skeleton(image: ImageSource, estimate: PoseEstimate) -> Image.Image:
     loaded = load_image(image, at_least=_LARGEST)
     side = min(max(*loaded.size, _SMALLEST), _LARGEST)
     scale = side / max(loaded.size)
-    width, height = (max(round(length * scale), 1) for length in loaded.size)
-    picture = Image.fromarray(loaded.pixels).resize((width, height), Image.Resampling.BICUBIC)
+    picture = Image.fromarray(loaded.pixels).resize(scaled_size(loaded.size, scale), Image.Resampling.BICUBIC)
     draw, places, stroke = ImageDraw.Draw(picture), (estimate.pixels + 0.5) * scale - 0.5, side // 96
     bones = [chain[at : at + 2] for chain in BONES for at in range(len(chain) - 1)]
     for bone in sorted(bones, key=lambda bone: estimate.joints[bone, 2].sum()):

@@ -8,6 +8,7 @@ from the picture's centre, and then half of the picture's side.
 import numpy as np
 
 from lookalike.base.types import Array, Doubles
+from lookalike.geometry.directions import unit
 
 SIDES = "left", "right"
 _PAIRED = "shoulder", "elbow", "wrist", "hip", "knee", "ankle"
@@ -18,11 +19,6 @@ SHOULDERS, ELBOWS, WRISTS, HIPS, KNEES, ANKLES = (slice(first, first + 2) for fi
 BONES = [0, 1, 2], [3, 1, 4], [9, 0, 10], *([joint, joint + 2] for joint in (3, 4, 5, 6, 9, 10, 11, 12))
 
 _LIMBS = ("shoulder", "elbow", SHOULDERS, ELBOWS, WRISTS), ("hip", "knee", HIPS, KNEES, ANKLES)
-
-
-def unit(vectors: Array) -> Array:
-    """Scaled to length 1 along the last axis. A zero vector stays zero."""
-    return np.asarray(vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(1e-30))
 
 
 def dot(first: Array, second: Array) -> Array:

@@ -11,10 +11,11 @@ from lookalike.base.progress import task
 from lookalike.base.threads import parallel_map, spans
 from lookalike.base.types import Array, Bytes, Doubles, Floats, Ints
 from lookalike.files.bvh import rotations_about
+from lookalike.geometry.directions import unit
 from lookalike.pose.clips import GAZE, UPPER_ARMS, Clips, mirrored
 from lookalike.pose.figure import figures
 from lookalike.pose.renderer import SIDE, render
-from lookalike.pose.skeleton import PELVIS, unit
+from lookalike.pose.skeleton import PELVIS
 
 _BATCH = 256  # Scenes are drawn this many at a time, so a longer run starts with a shorter one's pictures.
 _TRUNK_JITTER, _LIMB_JITTER = np.radians([3, 7])

@@ -1,6 +1,5 @@
 """The nearest-neighbour classifier as a scikit-learn estimator."""
 
-import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
@@ -11,14 +10,15 @@ from numpy.typing import ArrayLike
 from scipy.special import gammaln
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from lookalike.base.errors import InputError, whole_number
 from lookalike.base.types import Array, Bools, Doubles, Ints
+from lookalike.learn.estimator import as_input_errors, own_index, validated
 from lookalike.learn.splits import group_numbers
 from lookalike.predict import held_out, votes
 from lookalike.predict.confidence import Trust
-from lookalike.search import BaseIndex, Index
+from lookalike.search import BaseIndex
 
 _HELD_OUT = 2000
 _COUNTS_TRIED = 5, 3, 9, 1, 15, 31  # The first of equally good ones wins.
@@ -67,21 +67,16 @@ class NeighborsClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Examples that share a value of `groups` are held out together when the confidence is calibrated."""
-        try:
-            vectors, names = validate_data(self, X, y)
+        vectors, names = validated(self, X, y)
+        with as_input_errors():
             check_classification_targets(names)
-        except ValueError as error:
-            raise InputError(str(error)) from error
-        if self.index is not None and not (isinstance(self.index, BaseIndex) and len(self.index) == 0):
-            raise InputError(f"index must be an empty index, such as KDTree(), not {self.index!r}")
         if self.weights not in ("distance", "uniform"):
             raise InputError(f'weights must be "distance" or "uniform", not {self.weights!r}')
         if not isinstance(self.threshold, Real | None):
             raise InputError(f"threshold must be a distance, not {self.threshold!r}")
         self.classes_, self._labels, self._sizes = np.unique(names, return_inverse=True, return_counts=True)
         self.priors_, self._loss = self._checked_priors(), self._checked_loss()
-        self.index_ = Index(self.metric) if self.index is None else copy.deepcopy(self.index)
-        self.index_.add(vectors, ids=np.arange(len(vectors)))
+        self.index_ = own_index(self.index, self.metric).add(vectors, ids=np.arange(len(vectors)))
         self.n_neighbors_, trust = self._tune(vectors, group_numbers(groups, len(vectors)))
         self._trust = trust if self.threshold is None else replace(trust, limit=self.threshold)
         self.threshold_ = self._trust.limit
@@ -121,10 +116,7 @@ class NeighborsClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _search(self, X: ArrayLike) -> tuple[Ints, Array]:
         check_is_fitted(self)
-        try:
-            vectors = validate_data(self, X, reset=False)
-        except ValueError as error:
-            raise InputError(str(error)) from error
+        vectors = validated(self, X, reset=False)
         found = self.index_.search(vectors, max(self.n_neighbors_, held_out.NEIGHBOURS))
         return found.ids, found.distances
 

@@ -1,6 +1,6 @@
 """The cue tree as users meet it: on arrays, and as a model that answers for images."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -8,16 +8,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lookalike.base.errors import InputError, LookalikeError, whole_number
-from lookalike.base.types import Array
-from lookalike.features.batches import answer_in_batches
-from lookalike.files.images import ImageError, ImageSource
+from lookalike.base.errors import InputError, LookalikeError
+from lookalike.base.types import Array, Floats
 from lookalike.files.vectors import as_matrix
 from lookalike.learn.space import Described
 from lookalike.learn.splits import group_numbers
 from lookalike.predict.cue_placement import CUES, CuePlacement, Walked, joined
 from lookalike.predict.head import Answers, Head
-from lookalike.predict.held_out import NEIGHBOURS
 from lookalike.predict.predictor import Prediction, Predictor
 from lookalike.predict.targets import ClassTargets
 
@@ -96,35 +93,27 @@ class CuePredictor(Predictor):
 
     kind = "cue tree"
 
-    def predict_many(self, images: Iterable[ImageSource], k: int = 5) -> Iterator[Prediction | ImageError]:
-        if whole_number("k", k, 0) > NEIGHBOURS:
-            raise InputError(f"k must be at most {NEIGHBOURS}, not {k}")
-
-        def answer(*cues: Array) -> list[Prediction]:
-            vectors = np.hstack(cues)
-            answers = [head.answer(vectors) for head in self.heads]
-            return [self._explained(answers, row, k) for row in range(len(cues[0]))]
-
-        return answer_in_batches(images, list(map(self._feature, self._cues)), self.value_range, answer)
-
     @property
-    def _cues(self) -> list[dict[str, Any]]:
+    def _read(self) -> list[dict[str, Any]]:
         return list(self.settings[0][CUES])
 
     @cached_property
     def _names(self) -> list[str]:
-        return Predictor(self.heads, self.paths, self._cues, None).feature_names
+        return super().feature_names
 
     @property
     def feature_names(self) -> list[str]:
         return [", ".join(self._names)] * len(self.heads)
 
-    def _explained(self, answers: Sequence[Answers], row: int, k: int) -> CuePrediction:
+    def _predictions(self, vectors: Sequence[Floats], k: int) -> list[Prediction]:
+        return super()._predictions([np.hstack(vectors)] * len(self.heads), k)
+
+    def _prediction(self, answers: Sequence[Answers], row: int, k: int) -> CuePrediction:
         paths = {
             head.targets.columns[0]: _steps(head, found, row, self._names)
             for head, found in zip(self.heads, answers, strict=True)
         }
-        return CuePrediction(**vars(self._prediction(answers, row, k)), cues=paths)
+        return CuePrediction(**vars(super()._prediction(answers, row, k)), cues=paths)
 
     def summary(self) -> dict[str, Any]:
         return {

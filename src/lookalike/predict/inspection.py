@@ -182,7 +182,7 @@ class Inspector(Model):
         require(0 <= owners.min() <= owners.max() < len(names), "a patch belongs to no example")
         threshold, spread = float(contents["threshold"]), float(contents["spread"])
         require(threshold > 0 and spread > 0, "its threshold is not positive")
-        value_range = None if contents["range"] is None else checked_range(contents["range"])
+        value_range = checked_range(contents["range"])
         reader = PatchReader(network, whole_number("size", contents["size"], PATCH), value_range)
         column, normal = str(contents["column"]), str(contents["normal"])
         return cls(reader, patches, owners, names, column, normal, threshold, spread)

@@ -14,8 +14,15 @@ from lookalike.base.progress import notice, task
 from lookalike.base.threads import parallel_map
 from lookalike.base.types import Array
 from lookalike.features.dinov2 import PATCH, PATCH_LIMIT, Dinov2
-from lookalike.files.depth import Range, checked_range, fit_range
-from lookalike.files.images import ImageError, ImageSource, LoadedImage, load_image, sample_range
+from lookalike.files.depth import Range, chosen_range
+from lookalike.files.images import (
+    ImageError,
+    ImageSource,
+    LoadedImage,
+    load_image,
+    or_image_error,
+    sample_range,
+)
 
 Measure = TypeVar("Measure")
 
@@ -39,10 +46,7 @@ class PatchReader:
             size = int(np.clip(2 * math.sqrt(math.prod(next(sizes, ()))), *_SIZES))
         if whole_number("size", size, PATCH) > _LARGEST_SIZE:
             raise InputError(f"size can be at most {_LARGEST_SIZE}, not {size}")
-        if value_range is not None:
-            value_range = checked_range(value_range)
-        elif deep := list(filter(None, _of_readable(sample_range, images))):
-            value_range = fit_range(deep)
+        value_range = chosen_range(value_range, _of_readable(sample_range, images))
         return cls(Dinov2(), int(size), value_range)
 
     def load(self, source: ImageSource) -> LoadedImage:
@@ -58,11 +62,9 @@ class PatchReader:
     def distinct(self, images: Sequence[ImageSource], rows: list[int]) -> Iterator[tuple[int, Array]]:
         """The patches of those rows that can be read, less copies: a copy would vouch for its original."""
 
-        def describe(row: int) -> Array | ImageError:
-            try:
-                return self.patches(self.load(images[row]))
-            except ImageError as error:
-                return error
+        @or_image_error
+        def describe(row: int) -> Array:
+            return self.patches(self.load(images[row]))
 
         self.network.prepare()
         seen = set()

@@ -79,13 +79,17 @@ class Predictor(Model):
         """An answer for each image, in order and in parallel. An unreadable image does not stop the rest."""
         if whole_number("k", k, 0) > NEIGHBOURS:
             raise InputError(f"k must be at most {NEIGHBOURS}, not {k}")
+        features = [self._feature(settings) for settings in self._read]
+        return answer_in_batches(images, features, self.value_range, lambda *rows: self._predictions(rows, k))
 
-        def answer(*vectors: Floats) -> list[Prediction]:
-            answers = [head.answer(rows) for head, rows in zip(self.heads, vectors, strict=True)]
-            return [self._prediction(answers, row, k) for row in range(len(vectors[0]))]
+    @property
+    def _read(self) -> list[dict[str, Any]]:
+        """The settings of the features that describe a query."""
+        return self.settings
 
-        features = [self._feature(settings) for settings in self.settings]
-        return answer_in_batches(images, features, self.value_range, answer)
+    def _predictions(self, vectors: Sequence[Floats], k: int) -> list[Prediction]:
+        answers = [head.answer(rows) for head, rows in zip(self.heads, vectors, strict=True)]
+        return [self._prediction(answers, row, k) for row in range(len(vectors[0]))]
 
     def _feature(self, settings: dict[str, Any]) -> Feature:
         if (key := settings_key(settings)) not in self._features:
@@ -123,7 +127,7 @@ class Predictor(Model):
     @property
     def feature_names(self) -> list[str]:
         """Of each head's feature."""
-        return [each.get("name") or Path(each[LOCATION]).name for each in self.settings]
+        return [each.get("name") or Path(each[LOCATION]).name for each in self._read]
 
     def contents(self) -> Contents:
         # Text goes into one array, since a manifest has a size limit.

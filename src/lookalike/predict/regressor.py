@@ -1,23 +1,22 @@
 """`LocalRegressor`: locally weighted regression as a scikit-learn estimator."""
 
-from copy import deepcopy
 from dataclasses import replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from lookalike.base.errors import InputError, whole_number
 from lookalike.base.threads import map_spans, spans
 from lookalike.base.types import Array, Doubles
+from lookalike.learn.estimator import KEPT_TYPES, own_index, validated
 from lookalike.predict.local_choice import RIDGES, SIZES, choose
 from lookalike.predict.local_model import NEGLIGIBLE, LocalModel, as_periods, differences, robustness
 from lookalike.predict.local_windows import fit_lines
-from lookalike.search import BaseIndex, HammingIndex, Index, Neighbors
+from lookalike.search import BaseIndex, HammingIndex, Neighbors
 
-_KEPT_TYPES = [np.float64, np.float32, np.uint8]  # Large inputs of these types are not copied.
 _PAIRS_AT_ONCE = 1 << 21
 
 
@@ -62,18 +61,17 @@ class LocalRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         if self.reweight not in ("local", "global"):
             raise InputError(f'reweight must be "local" or "global", not {self.reweight!r}')
-        if self.index is not None and (not isinstance(self.index, BaseIndex) or len(self.index.ids)):
-            raise InputError(f"index must be an empty index, such as KDTree(), not {self.index!r}")
+        index = own_index(self.index)
         ridges = RIDGES if self.ridge is None else [self.ridge]
         degrees = (0, 1, 2) if self.degree is None else [self.degree]
         models = [LocalModel(degree, self.kernel, self.robust, ridges[0]) for degree in degrees]
-        vectors, targets = self._validated(X, y, multi_output=True, y_numeric=True)
+        vectors, targets = validated(self, X, y, dtype=KEPT_TYPES, multi_output=True, y_numeric=True)
         if not isinstance(targets, np.ndarray) or targets.dtype.kind not in "biuf":
             raise InputError("y must be an array of numbers; for classes, use NeighborsClassifier")
         count = len(vectors)
         sizes = SIZES if self.n_neighbors is None else [_size(self.n_neighbors, count)]
         self._shape, targets = targets.shape[1:], targets.reshape(count, -1).astype(np.float64)
-        self.index_ = (Index() if self.index is None else deepcopy(self.index)).add(vectors, np.arange(count))
+        self.index_ = index.add(vectors, np.arange(count))
         self._examples = self._points(vectors), targets, as_periods(self.periods, targets.shape[1])
         k, self.model_ = choose(self.index_, self._examples, vectors, models, sizes, ridges)
         self.n_neighbors_ = min(k, count)
@@ -87,18 +85,12 @@ class LocalRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: 
 
     def predict(self, X: ArrayLike) -> Doubles:
         check_is_fitted(self)
-        return self._answers(self._validated(X, reset=False)).reshape(-1, *self._shape)
+        return self._answers(validated(self, X, dtype=KEPT_TYPES, reset=False)).reshape(-1, *self._shape)
 
     def neighbors(self, X: ArrayLike) -> Neighbors:
         """The examples behind each answer, nearest first. Their `ids` are rows of what was fitted."""
         check_is_fitted(self)
-        return self.index_.search(self._validated(X, reset=False), self.n_neighbors_)
-
-    def _validated(self, *arrays: ArrayLike, **options: bool) -> Any:
-        try:
-            return validate_data(self, *arrays, dtype=_KEPT_TYPES, **options)
-        except ValueError as error:
-            raise InputError(str(error)) from error
+        return self.index_.search(validated(self, X, dtype=KEPT_TYPES, reset=False), self.n_neighbors_)
 
     def _points(self, vectors: Array) -> Array:
         """What the model is a polynomial in."""

@@ -9,6 +9,7 @@ import numpy as np
 
 from lookalike.base.types import Array, Bools, Doubles, Ints
 from lookalike.files.saved import Contents, array_in, require
+from lookalike.geometry.directions import unit
 from lookalike.learn.prediction_map import squared_distances
 from lookalike.learn.similarity import Classes, Parameters, Similarity
 from lookalike.predict import votes
@@ -260,7 +261,7 @@ class NumberTargets(Targets):
         strengths, axes = np.linalg.eigh(among)
         kept = strengths > 1e-4 * strengths[-1]
         codes = to_anchors @ (axes[:, kept] / np.sqrt(strengths[kept]))
-        return np.asarray(codes / np.linalg.norm(codes, axis=1, keepdims=True).clip(1e-30))
+        return unit(codes)
 
     def guess(self, rule: Rule, near: Neighbourhoods) -> Array:
         ids, distances = near.ids[:, : rule.k], near.distances[:, : rule.k]

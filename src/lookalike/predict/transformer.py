@@ -7,9 +7,10 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn import get_config
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from lookalike.base.errors import InputError, whole_number
+from lookalike.learn.estimator import validated
 from lookalike.search import Index
 
 
@@ -39,7 +40,7 @@ class NeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         whole_number("n_neighbors", self.n_neighbors)
         if self.mode not in ("distance", "connectivity"):
             raise InputError(f'mode must be "distance" or "connectivity", not {self.mode!r}')
-        vectors = validate_data(self, X)
+        vectors = validated(self, X)
         self.index_ = Index(self.metric, self.recall).add(vectors)
         self.n_samples_fit_ = self._n_features_out = len(vectors)
         return self
@@ -47,7 +48,7 @@ class NeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
     def transform(self, X: ArrayLike) -> Any:
         """A CSR matrix with a row for each vector, in which the distances ascend and zeros are stored."""
         check_is_fitted(self)
-        vectors = validate_data(self, X, reset=False)
+        vectors = validated(self, X, reset=False)
         if self.radius is None:
             found = self.index_.search(vectors, self.n_neighbors + (self.mode == "distance"))
             distances, ids = found.distances.ravel(), found.ids.ravel()

@@ -218,7 +218,7 @@ class Segmenter(Model):
             doubt,
             scale,
             side,
-            None if contents["range"] is None else checked_range(contents["range"]),
+            checked_range(contents["range"]),
             array_in(contents, "leaf_patches", "uint8", len(nodes), SIDE, SIDE, 3),
             nodes,
             dict(contents["training"]),

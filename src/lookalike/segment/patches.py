@@ -11,11 +11,13 @@ from PIL import Image
 from lookalike.base.types import Array, Bytes, Floats
 from lookalike.features.dinov2 import PATCH, Dinov2
 from lookalike.files.saved import Contents, array_in, require
+from lookalike.geometry.directions import unit
+from lookalike.geometry.transforms import Size, scaled_size
 from lookalike.segment.context import Context, Reading
 from lookalike.segment.edges import box_mean
 from lookalike.segment.forest import Forest
 from lookalike.segment.interpolation import centres, interpolated, taps
-from lookalike.segment.views import Size, View, Window, resampled, samples, scaled_size, windows_of
+from lookalike.segment.views import View, Window, resampled, samples, windows_of
 from lookalike.segment.work import worked_through
 
 VECTOR = 384
@@ -52,8 +54,7 @@ def patch_vectors(network: Dinov2, image: Image.Image, grid: Size, window: Windo
 
 
 def _vectors(network: Dinov2, pixels: Bytes) -> Floats:
-    vectors = network.patches(pixels, (pixels.shape[1], pixels.shape[0]))
-    return np.asarray(vectors / np.linalg.norm(vectors, axis=2, keepdims=True))
+    return unit(network.patches(pixels, (pixels.shape[1], pixels.shape[0])))
 
 
 class Head(NamedTuple):

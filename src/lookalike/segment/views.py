@@ -11,9 +11,8 @@ from PIL import Image
 
 from lookalike.base.threads import spans
 from lookalike.base.types import Bytes
+from lookalike.geometry.transforms import Size, scaled_size
 from lookalike.segment.lab import to_lab
-
-Size = tuple[int, int]
 
 
 class Window(NamedTuple):
@@ -53,10 +52,6 @@ def windows_of(across: list[tuple[int, int]], down: list[tuple[int, int]]) -> li
 
 def tiles(size: Size, side: int) -> list[Window]:
     return windows_of(spans(size[0], side), spans(size[1], side))
-
-
-def scaled_size(size: Size, scale: float) -> Size:
-    return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
 
 
 def resampled(image: Image.Image, size: Size, window: Window) -> Bytes:

@@ -101,7 +101,7 @@ class Tracker(Model):
                 f"this tracker has version {contents['version']}: upgrade Lookalike to use it"
             )
         require(contents["targets"], "it has no targets")
-        value_range = None if contents["range"] is None else checked_range(contents["range"])
+        value_range = checked_range(contents["range"])
         return cls(tuple(map(Target.restore, contents["targets"])), value_range)
 
 

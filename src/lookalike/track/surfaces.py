@@ -11,6 +11,7 @@ from lookalike.base.types import Array, Bools, Doubles, Ints
 from lookalike.files.meshes import Mesh
 from lookalike.files.saved import Contents, array_in, require
 from lookalike.geometry.cameras import Camera
+from lookalike.geometry.directions import unit
 from lookalike.geometry.rendering import render
 from lookalike.geometry.transforms import Size, corners
 from lookalike.track.opencv import cv2
@@ -66,8 +67,7 @@ class Surface:
     @cached_property
     def normals(self) -> Doubles:
         a, b, c = np.moveaxis(self.mesh.vertices[self.mesh.triangles], 1, 0)
-        normals = np.cross(b - a, c - a)
-        return np.asarray(normals / np.linalg.norm(normals, axis=1, keepdims=True).clip(1e-300))
+        return unit(np.cross(b - a, c - a))
 
     def fit(
         self, points: Doubles, pixels: Doubles, tolerance: float, size: Size

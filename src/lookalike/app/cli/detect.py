@@ -58,7 +58,7 @@ def detect(
 ) -> None:
     """Find objects in images."""
     from lookalike.app.cli.detect_outputs import Pictures, Results
-    from lookalike.files.images import ImageError
+    from lookalike.files.images import or_image_error
     from lookalike.models import load_trained
     from lookalike.predict.detector import Detector
 
@@ -71,12 +71,10 @@ def detect(
     results = Results(inputs, truth, coco, force=force)
     pictures = Pictures(detector, inputs, overlays=output, masks=masks, votes=explain, force=force)
 
-    def answer(image: Input) -> list[dict[str, Any]] | ImageError:
-        try:
-            found = detector.detect(image.path, least, **settings)
-            pictures.write(image, [each for each in found if each.score >= threshold])
-        except ImageError as error:
-            return error
+    @or_image_error
+    def answer(image: Input) -> list[dict[str, Any]]:
+        found = detector.detect(image.path, least, **settings)
+        pictures.write(image, [each for each in found if each.score >= threshold])
         results.add(image, found)
         return [each.as_json() for each in found]  # Without masks, as answers may wait in a queue.
 

@@ -12,7 +12,7 @@ from lookalike.base.progress import notice
 from lookalike.detect.coco_results import coco_result, write_coco_results
 from lookalike.detect.scoring import Scorer
 from lookalike.files.annotations import AnnotatedImage, Annotations, part_named, read_annotations
-from lookalike.files.outputs import check_output, write_image
+from lookalike.files.outputs import check_output, spare_inputs, write_image
 from lookalike.geometry.detections import Detection
 from lookalike.predict.detector import Detector
 
@@ -68,8 +68,7 @@ class Results:
     def __init__(self, inputs: Inputs, truth: Path | None, coco: Path | None, *, force: bool) -> None:
         self._truth, self._coco, self._force = truth, coco, force
         if coco:
-            if truth and coco.resolve() == truth.resolve():
-                raise InputError(f"{coco} holds the annotations: give --coco another file")
+            spare_inputs([coco], [truth], "holds the annotations: give --coco another file")
             check_output(coco, force=force)
         paths = [Path(path) for path in inputs.paths]
         part = part_named(paths[0].absolute().parts[:-1])

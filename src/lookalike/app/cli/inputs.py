@@ -33,13 +33,12 @@ class Inputs:
 
     def outputs(self, folder: Path, suffix: str, *, force: bool) -> dict[Input, Path]:
         """A file in `folder` for each image, mirroring sub-folders. Each is checked, and its folder made."""
-        from lookalike.files.outputs import check_output
+        from lookalike.files.outputs import check_output, spare_inputs
 
         images = list(dict.fromkeys(self.images))
         names = {image: Path(image.within).with_suffix(suffix) for image in images}
         uses = Counter(str(name).casefold() for name in names.values())
         taken: dict[str, Input] = {}
-        originals = {Path(image.path).resolve() for image in images}
         for image in images:
             if uses[str(names[image]).casefold()] > 1:  # Such as a.jpg and a.png.
                 names[image] = Path(image.within + suffix)
@@ -48,12 +47,12 @@ class Inputs:
                     f"{other.path} and {image.path} would both be written to {folder / names[image]}: "
                     "give a folder that holds both, or run them apart"
                 )
-            if (folder / names[image]).resolve() in originals:
-                raise InputError(f"{folder / names[image]} is one of the images given: write elsewhere")
-        for name in names.values():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            check_output(folder / name, force=force)
-        return {image: folder / name for image, name in names.items()}
+        paths = {image: folder / name for image, name in names.items()}
+        spare_inputs(paths.values(), self.paths)
+        for path in paths.values():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            check_output(path, force=force)
+        return paths
 
     def each(self, doing: str, answers: Iterable[Answer | InputError]) -> Iterator[tuple[Input, Answer]]:
         """Pair the images with their answers, showing progress. An error stands for an unreadable image."""

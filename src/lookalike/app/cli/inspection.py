@@ -8,7 +8,7 @@ from lookalike.app.cli.inputs import Input, Inputs
 from lookalike.app.report.heat_map import InspectionPage, draw_heat_map
 from lookalike.base.progress import notice
 from lookalike.base.threads import parallel_map
-from lookalike.files.images import ImageError
+from lookalike.files.images import or_image_error
 from lookalike.files.outputs import write_csv, write_image
 from lookalike.predict.inspection import Inspection, Inspector
 
@@ -29,15 +29,11 @@ def inspect(
     page = InspectionPage(html, inspector, force=force) if html else None
     overlays = inputs.outputs(heat_maps, ".png", force=force) if heat_maps else {}
 
-    def answer(image: Input) -> Inspection | ImageError:
-        try:
-            found = inspector.predict(image.path)
-            if overlays:
-                write_image(
-                    overlays[image], draw_heat_map(image.path, found, inspector.value_range), force=force
-                )
-        except ImageError as error:
-            return error
+    @or_image_error
+    def answer(image: Input) -> Inspection:
+        found = inspector.predict(image.path)
+        if overlays:
+            write_image(overlays[image], draw_heat_map(image.path, found, inspector.value_range), force=force)
         return found
 
     rows, flagged = [], 0

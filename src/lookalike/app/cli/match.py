@@ -7,7 +7,6 @@ from typer import Argument, Option
 
 from lookalike.app.cli import options
 from lookalike.app.cli.console import say, say_json
-from lookalike.base.errors import InputError
 from lookalike.base.progress import notice
 
 
@@ -37,11 +36,10 @@ def match(
 ) -> None:
     """Measure how alike two shapes are, and find which points correspond."""
     from lookalike.app.report.correspondences import draw_correspondences
-    from lookalike.files.outputs import write_image
+    from lookalike.files.outputs import spare_inputs, write_image
     from lookalike.shapes import ShapeMatcher, find_outline
 
-    if output and output.resolve() in (Path(first).resolve(), Path(second).resolve()):
-        raise InputError(f"{output} is one of the images given: write elsewhere")
+    spare_inputs([output], [first, second])
     a, b = (find_outline(path, foreground=foreground, edges=edges, holes=holes) for path in (first, second))
     matcher = ShapeMatcher(method, rotation, mirror)
     found = matcher.match(a, b)

@@ -7,7 +7,7 @@ from lookalike.app.cli.console import say, say_json
 from lookalike.app.cli.inputs import Input, Inputs
 from lookalike.base.progress import notice
 from lookalike.base.threads import parallel_map
-from lookalike.files.images import ImageError
+from lookalike.files.images import or_image_error
 from lookalike.files.outputs import write_csv, write_image
 from lookalike.pose.model import PoseEstimate, PoseModel
 from lookalike.pose.overlay import draw_skeleton
@@ -20,13 +20,11 @@ def estimate(
     """Print a pose for each image, write the files asked for, and finish `inputs`."""
     drawn = inputs.outputs(overlays, ".png", force=force) if overlays else {}
 
-    def answer(image: Input) -> PoseEstimate | ImageError:
-        try:
-            pose = model.predict(image.path)
-            if drawn:
-                write_image(drawn[image], draw_skeleton(image.path, pose), force=force)
-        except ImageError as error:
-            return error
+    @or_image_error
+    def answer(image: Input) -> PoseEstimate:
+        pose = model.predict(image.path)
+        if drawn:
+            write_image(drawn[image], draw_skeleton(image.path, pose), force=force)
         return pose
 
     rows = []

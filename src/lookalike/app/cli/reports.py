@@ -8,8 +8,6 @@ from lookalike.base.errors import InputError
 if TYPE_CHECKING:
     from lookalike.collection import Collection
 
-_SYNTH_TABLE = "image,clip,frame,turn,lean,".encode("utf-8-sig")
-
 
 def check_reports(csv: Path | None, html: Path | None, *, force: bool) -> None:
     """Refuse places where the table or the page cannot go."""
@@ -20,10 +18,6 @@ def check_reports(csv: Path | None, html: Path | None, *, force: bool) -> None:
         raise InputError(f"--csv and --html both name {csv}: give each a file of its own")
     if csv:
         check_output(csv, force=force)
-        if csv.exists() and not force:
-            with csv.open("rb") as file:
-                if file.read(len(_SYNTH_TABLE)) == _SYNTH_TABLE:
-                    raise InputError(f"{csv} holds the labels that synth wrote; --force replaces it")
     if html:
         check_target(html, force=force)
 
@@ -32,11 +26,10 @@ def spare_labels(collection: "Collection", outputs: list[Path | None], other: Pa
     """Refuse to replace a label table, even one that Lookalike wrote."""
     from lookalike.collection.label_table import remembered_table
     from lookalike.collection.store import Store
+    from lookalike.files.outputs import spare_inputs
 
     tables = [other]
     if (store := Store(collection.store)).exists():
         with store.connect() as database:
             tables.append(remembered_table(database, collection.folder))
-    for path in outputs:
-        if path and path.resolve() in [table.resolve() for table in tables if table]:
-            raise InputError(f"{path} holds the labels: write the results to another file")
+    spare_inputs(outputs, tables, "holds the labels: write the results to another file")

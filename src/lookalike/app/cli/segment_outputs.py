@@ -21,7 +21,7 @@ from lookalike.base.threads import parallel_map
 from lookalike.base.types import Bytes, Floats
 from lookalike.files.decoders import hushed, open_header
 from lookalike.files.images import ImageError
-from lookalike.files.outputs import check_output, is_ours, write_image, writing
+from lookalike.files.outputs import check_output, is_ours, spare_inputs, write_image, writing
 from lookalike.files.video import VIDEO_SUFFIXES, reading_video, writing_video
 from lookalike.segment.model import Segmenter
 from lookalike.segment.views import View, Window
@@ -48,11 +48,10 @@ class Job:
             for name, folder in folders.items()
             if folder
         }
-        if truth and (
-            true := [path for path in self._places.get("mask", {}).values() if path.resolve() in truth.masks]
-        ):
-            raise InputError(f"{true[0]} is one of the true masks: give -o another folder")
-        for path in self._places.get("mask", {}).values():
+        masks = self._places.get("mask", {}).values()
+        if truth:
+            spare_inputs(masks, truth.masks, "is one of the true masks: give -o another folder")
+        for path in masks:
             for other in (path.with_suffix(suffix) for suffix in _OTHER_MASK_SUFFIXES):
                 if not force and other.is_file() and not is_ours(other):
                     raise InputError(

@@ -19,7 +19,7 @@ class Truth:
         paths = [Path(path) for path in inputs.paths]
         truth = read_labelled(place, part_named(paths[0].absolute().parts[:-1]), like=legend, images=paths)
         self._place, self._confusion = place, Confusion(truth.legend.names)
-        self.masks = {image.mask.resolve() for image in truth.images if image.mask}
+        self.masks = [image.mask for image in truth.images]
         by_path = {image.path.resolve(): image for image in truth.images}
         by_name: dict[str, list[LabelledImage]] = {}
         for image in truth.images:

@@ -86,12 +86,6 @@ def video_among(sources: list[str]) -> Path | None:
     return videos[0] if videos else None
 
 
-def spare_inputs(output: Path, inputs: Iterable[Path | str]) -> None:
-    """Refuse to write over a file that is read, under whatever name, and even with --force."""
-    if output.exists() and any(Path(path).exists() and output.samefile(path) for path in inputs):
-        raise InputError(f"{output} is one of the files given: write elsewhere")
-
-
 def _in_video(
     tracker: "Tracker",
     source: Path | int,
@@ -103,10 +97,11 @@ def _in_video(
     import numpy as np
 
     from lookalike.app.report.tracking import draw_sightings
+    from lookalike.files.outputs import spare_inputs
     from lookalike.files.video import reading_video, writing_video
 
-    if output and isinstance(source, Path):
-        spare_inputs(output, [source])
+    if isinstance(source, Path):
+        spare_inputs([output], [source])
     latest: deque[Bytes] = deque(maxlen=1)  # itertools.tee would hold on to dozens of frames.
 
     def remembered(frames: Iterable["Bytes"]) -> Iterator["Bytes"]:
@@ -131,7 +126,7 @@ def _in_images(
     tracker: "Tracker", inputs: Inputs, report: _Report, output: Path | None, focal: float | None, force: bool
 ) -> None:
     from lookalike.app.report.tracking import draw_on_image
-    from lookalike.files.images import ImageError
+    from lookalike.files.images import or_image_error
     from lookalike.files.outputs import write_image
     from lookalike.files.video import VIDEO_SUFFIXES
 
@@ -139,15 +134,13 @@ def _in_images(
         raise InputError(f"overlays of images go into a folder, not into the video {output}")
     overlays = inputs.outputs(output, ".jpg", force=force) if output else {}
 
-    def answer(numbered: tuple[int, Input]) -> tuple[int, list["Sighting"]] | ImageError:
+    @or_image_error
+    def answer(numbered: tuple[int, Input]) -> tuple[int, list["Sighting"]]:
         number, image = numbered
-        try:
-            sightings = tracker.track(image.path, focal)
-            if output:
-                picture = draw_on_image(image.path, sightings, tracker.value_range)
-                write_image(overlays[image], picture, force=force)
-        except ImageError as error:
-            return error
+        sightings = tracker.track(image.path, focal)
+        if output:
+            picture = draw_on_image(image.path, sightings, tracker.value_range)
+            write_image(overlays[image], picture, force=force)
         return number, sightings
 
     for image, (number, sightings) in inputs.each("Tracking", parallel_map(answer, enumerate(inputs.images))):

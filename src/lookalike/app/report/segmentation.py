@@ -7,7 +7,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from lookalike.base.types import Bytes
 from lookalike.files.labelled import Legend
-from lookalike.segment.views import Size, scaled_size
+from lookalike.geometry.transforms import Size, scaled_size
 
 _LONGEST_SIDE, _SHORTEST_WIDTH = 2048, 240
 _TINT = 0.45

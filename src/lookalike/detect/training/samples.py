@@ -16,6 +16,7 @@ from lookalike.detect.descriptors import Described, Describer, Descriptor, affin
 from lookalike.detect.training.scenes import Scene, Scenes
 from lookalike.detect.views import Level, Window, pyramid
 from lookalike.geometry import boxes
+from lookalike.geometry.transforms import inverse
 from lookalike.hashing.rotations import principal_axes
 
 _WINDOWS = 90  # The budget is worth this many of the largest.
@@ -79,7 +80,7 @@ def _windows(
     # Levels start at a random phase, so that objects fall anywhere among the sizes that one answers for.
     smallest = np.clip(scene.smallest, own / 3, own / 1.05) * descriptor.step ** rng.uniform(-0.5, 0.5)
     for level in pyramid(scene.photo, max(min(smallest, own), 2.0), descriptor, aspects):
-        to_cells = np.linalg.inv(level.frame)
+        to_cells = inverse(level.frame)
         found = boxes.moved(to_cells, scene.boxes)
         fitting = (boxes.sizes(found) * _SLACK > descriptor.smallest) & (
             boxes.sizes(found) < descriptor.largest * _SLACK

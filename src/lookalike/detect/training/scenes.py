@@ -16,7 +16,7 @@ from lookalike.detect.views import Photo
 from lookalike.files.annotations import AnnotatedImage, Instance
 from lookalike.files.depth import Range
 from lookalike.geometry import boxes
-from lookalike.geometry.transforms import mirroring, resizing
+from lookalike.geometry.transforms import inverse, mirroring, resizing
 from lookalike.learn.similarity import Classes
 from lookalike.learn.splits import assign_folds
 
@@ -137,7 +137,7 @@ class Scenes:
         crops, sources = [], []
         for row in rows:
             photo, instance, mirrored = self._piece(row), self._images[row].instances[0], self._mirrors(row)
-            box = boxes.moved(np.linalg.inv(photo.frame), boxes.clipped(np.array(instance.box), photo.size))
+            box = boxes.moved(inverse(photo.frame), boxes.clipped(np.array(instance.box), photo.size))
             picture = ImageOps.mirror(photo.pixels) if mirrored else photo.pixels
             crops.append((picture, (boxes.moved(mirroring(picture.width), box) if mirrored else box)[0]))
             sources.append((instance, photo, mirrored))

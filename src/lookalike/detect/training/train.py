@@ -21,7 +21,7 @@ from lookalike.detect.training.scenes import FOLDS, Scenes
 from lookalike.detect.training.templates import ALL_FOLDS, Trials
 from lookalike.detect.training.vocabulary import Vocabulary
 from lookalike.files.annotations import AnnotatedImage
-from lookalike.files.depth import Range, checked_range, fit_range
+from lookalike.files.depth import Range, chosen_range
 from lookalike.files.images import sample_range
 from lookalike.geometry import boxes
 
@@ -55,10 +55,7 @@ def train_detector(
             raise InputError(
                 f"the validation images hold no object called {' or '.join(sorted(set(labels)))}"
             )
-    if value_range is not None:
-        value_range = checked_range(value_range)
-    elif deep := list(filter(None, parallel_map(sample_range, (image.path for image in images)))):
-        value_range = fit_range(deep)
+    value_range = chosen_range(value_range, parallel_map(sample_range, (image.path for image in images)))
     descriptor.prepare()
 
     mirror = len(set(labels)) == 1 if mirror is None else bool(mirror)

@@ -15,6 +15,7 @@ from lookalike.detect.figures import SHEET, figure_at, in_box, on_sheet
 from lookalike.detect.training.samples import Sample
 from lookalike.detect.voting import SHEET_SPAN
 from lookalike.geometry import boxes
+from lookalike.geometry.directions import unit
 from lookalike.search.cells.probing import Centres
 
 _CLUSTERED, _PATCHES_A_WORD = 24_000, 10
@@ -94,7 +95,7 @@ class Vocabulary:
         some = np.vstack([some, ground[rng.permutation(len(ground))[: len(some) // 2]]])
         count = min(self._descriptor.words, 1 + len(some) // _PATCHES_A_WORD)
         words = np.unique(Centres.fit(some, count, rng).points, axis=0)
-        centres = Centres(words / np.linalg.norm(words, axis=1, keepdims=True).clip(1e-9))
+        centres = Centres(unit(words))
         on_ground = (
             np.bincount(centres.nearest(ground), minlength=len(centres)) * len(objects) / max(len(ground), 1)
         )

@@ -21,6 +21,7 @@ from lookalike.files.saved import Contents, array_in, require
 from lookalike.kernels import simd
 from lookalike.kernels.arrays import F32x1, F32x2, F32x3, Flags, I32x1, I32x2, I64x1, Out, U8x3, aligned_zeros
 from lookalike.kernels.compile import inline, kernel, subroutine
+from lookalike.search.bisection import first_at_least
 from lookalike.search.cells.projection import Projection
 
 BLOCK = 32
@@ -227,11 +228,8 @@ def _shrink(estimates: Array, places: Array, count: int, length: int, slack: int
 
 @subroutine
 def _holds(ascending: Array, value: int) -> bool:
-    low, high = 0, len(ascending)
-    while low < high:
-        middle = (low + high) // 2
-        low, high = (middle + 1, high) if ascending[middle] < value else (low, middle)
-    return bool(low < len(ascending) and ascending[low] == value)
+    place = first_at_least(ascending, value)
+    return bool(place < len(ascending) and ascending[place] == value)
 
 
 @kernel

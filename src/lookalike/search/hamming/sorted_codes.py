@@ -17,6 +17,7 @@ from lookalike.kernels import simd
 from lookalike.kernels.arrays import F64x1, F64x2, Flags, I32x2, I64x1, I64x2, Out, U8x2, U64x1, U64x2
 from lookalike.kernels.compile import inline, kernel
 from lookalike.kernels.topk import Collector, offer
+from lookalike.search.bisection import first_at_least
 from lookalike.search.hamming.bit_planes import BitPlanes
 from lookalike.search.hamming.index import HammingIndex
 from lookalike.search.structure import Structure
@@ -129,10 +130,7 @@ def _meet(
     met_by = np.zeros(len(codes), np.uint8)  # The last query of this call that met each row, counted from 1.
     for query in range(len(queries)):
         for order in range(len(orders)):
-            key, low, high = _key(queries, query, leading, order), 0, len(codes)
-            while low < high:
-                middle = (low + high) // 2
-                low, high = (middle + 1, high) if keys[order, middle] < key else (low, middle)
+            low = first_at_least(keys[order], _key(queries, query, leading, order))
             for place in range(max(low - 1, 0), min(low + 1, len(codes))):
                 row = orders[order, place]
                 if met_by[row] != query + 1 and (len(allowed) == 0 or allowed[row]):

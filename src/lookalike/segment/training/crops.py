@@ -12,7 +12,8 @@ from lookalike.base.types import Array, Bytes
 from lookalike.files.depth import Range
 from lookalike.files.images import load_image
 from lookalike.files.labelled import UNLABELLED, LabelledImage
-from lookalike.segment.views import Size, View, Window, resampled, windows_of
+from lookalike.geometry.transforms import Size
+from lookalike.segment.views import View, Window, resampled, windows_of
 from lookalike.segment.work import worked_through
 
 _SIDE = 512

@@ -12,7 +12,8 @@ from lookalike.base.progress import notice
 from lookalike.base.threads import parallel_map
 from lookalike.base.types import FilePath
 from lookalike.features.dinov2 import Dinov2
-from lookalike.files.depth import Range, checked_range, fit_range
+from lookalike.files.depth import Range, chosen_range
+from lookalike.files.folders import check_held_out
 from lookalike.files.images import sample_range
 from lookalike.files.labelled import LabelledImage, LabelledSet, read_labelled
 from lookalike.segment.context import Context
@@ -55,14 +56,9 @@ def train_segmenter(
     data = data if isinstance(data, LabelledSet) else read_labelled(data, "train", ignore=ignore)
     images = _usable(data)
     checks = None if val is None else read_labelled(val, "val", like=data.legend)
-    trained = {image.path.resolve() for image in images}
-    if checks and (both := [image.path for image in checks.images if image.path.resolve() in trained]):
-        raise InputError(f"{both[0]} is both in DATA and in --val: give other images, or leave --val out")
-    if value_range is not None:
-        value_range = checked_range(value_range)
-    elif deep := list(filter(None, parallel_map(sample_range, (image.path for image in images)))):
-        value_range = fit_range(deep)
     held_out = checks.images if checks else []
+    check_held_out((image.path for image in held_out), (image.path for image in images))
+    value_range = chosen_range(value_range, parallel_map(sample_range, (image.path for image in images)))
     if features == Layout.name and not checks:
         images, held_out = hold_out(images)
     model = _fit(LabelledSet(data.legend, images), features, value_range)

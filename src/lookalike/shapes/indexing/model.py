@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict
 from os import PathLike
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +12,7 @@ from lookalike.base.errors import InputError, whole_number
 from lookalike.base.progress import task
 from lookalike.base.types import Array, FilePath
 from lookalike.features.segments import find_segments
+from lookalike.files.folders import by_stem
 from lookalike.files.images import ImageSource, load_image
 from lookalike.files.meshes import mesh_of, read_mesh
 from lookalike.files.saved import Contents, array_in, require
@@ -55,7 +55,7 @@ class ShapeIndex(Detector):
         (vertices, faces).
         """
         views, seed = whole_number("views", views), whole_number("seed", seed, 0)
-        sources = meshes if isinstance(meshes, Mapping) else _labelled(meshes)
+        sources = meshes if isinstance(meshes, Mapping) else by_stem(meshes)
         if not sources:
             raise InputError("give at least one mesh")
         wireframes, parts = [], []
@@ -150,14 +150,6 @@ class ShapeIndex(Detector):
             "groups": groups,
             "min_score": self.min_score,
         }
-
-
-def _labelled(paths: FilePath | Iterable[FilePath]) -> dict[str, Source]:
-    sources: dict[str, Source] = {}
-    for path in map(Path, [paths] if isinstance(paths, str | PathLike) else paths):
-        if sources.setdefault(path.stem, path) != path:
-            raise InputError(f"{sources[path.stem]} and {path} would have the same label: rename one")
-    return sources
 
 
 def _restore_wireframe(contents: Contents) -> Wireframe:

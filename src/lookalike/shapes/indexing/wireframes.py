@@ -13,6 +13,7 @@ from scipy.spatial import cKDTree
 from lookalike.base.errors import InputError
 from lookalike.base.types import Array, Doubles, Ints
 from lookalike.files.meshes import Mesh
+from lookalike.geometry.directions import unit
 from lookalike.geometry.poses import Pose
 from lookalike.geometry.rendering import visible
 
@@ -79,10 +80,6 @@ def _components(count: int, pairs: Array) -> Ints:
     return np.asarray(connected_components(graph, directed=False)[1], np.int64)
 
 
-def _unit(vectors: Doubles) -> Doubles:
-    return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-300))
-
-
 def _welded(vertices: Doubles, triangles: Ints) -> tuple[Doubles, Ints]:
     """The mesh without repeated vertices, repeated triangles or triangles of no width."""
     vertices, same = np.unique(vertices.round(6), axis=0, return_inverse=True)
@@ -100,8 +97,8 @@ def _creases(vertices: Doubles, triangles: Ints) -> Ints:
     sides = np.concatenate([triangles, triangles[:, [0, 2, 1]], triangles[:, [1, 2, 0]]])
     sides = _split_at_vertices(vertices, sides)
     a, b, third = vertices[sides.T]
-    along = _unit(b - a)
-    inward = _unit(third - a - along * ((third - a) * along).sum(axis=1, keepdims=True))
+    along = unit(b - a)
+    inward = unit(third - a - along * ((third - a) * along).sum(axis=1, keepdims=True))
     first, edge, counts = _matching(sides)
     total = np.zeros((len(first), 3))
     np.add.at(total, edge, inward)
@@ -136,7 +133,7 @@ def _straightened(vertices: Doubles, creases: Ints) -> Doubles:
     ends = vertices[creases]
     order = np.argsort(creases.ravel(), kind="stable")
     meetings = order[np.bincount(creases.ravel())[creases.ravel()[order]] == 2].reshape(-1, 2)
-    leaving = _unit(ends[:, ::-1] - ends).reshape(-1, 3)
+    leaving = unit(ends[:, ::-1] - ends).reshape(-1, 3)
     straightness = -(leaving[meetings[:, 0]] * leaving[meetings[:, 1]]).sum(axis=1)
     run = _components(len(ends), meetings[straightness > _STRAIGHT] // 2)
     bends = meetings[(straightness > _SMOOTH) & (straightness <= _STRAIGHT)] // 2
@@ -145,8 +142,8 @@ def _straightened(vertices: Doubles, creases: Ints) -> Doubles:
     edges = []
     for chosen in np.argsort(-lengths, kind="stable")[: min(_MOST_EDGES, int((lengths > _SPACING).sum()))]:
         points = ends[run == chosen].reshape(-1, 3)
-        direction = _unit(points[1] - points[0])
+        direction = unit(points[1] - points[0])
         start, stop = points[np.argsort(points @ direction)[[0, -1]]]
-        if np.linalg.norm(np.cross(points - start, _unit(stop - start)), axis=1).max() < _ON_EDGE:
+        if np.linalg.norm(np.cross(points - start, unit(stop - start)), axis=1).max() < _ON_EDGE:
             edges.append((start, stop))
     return np.reshape(edges, (-1, 2, 3))

@@ -14,6 +14,7 @@ import numpy as np
 
 from lookalike.base.errors import InputError
 from lookalike.base.types import Bools, Bytes, Doubles
+from lookalike.geometry.directions import unit
 from lookalike.geometry.transforms import Size
 from lookalike.track.alignment import Find
 from lookalike.track.landmarks import Landmarks
@@ -85,8 +86,7 @@ def _side(target: Target, find: Find, size: Size) -> Doubles | None:
     """The direction, on the object's own axes, from which the camera sees it."""
     if not (found := find_pose(target.landmarks.frames[find.rows, 0], find.pixels, size)):
         return None
-    direction = found[0].apply(target.surface.bounds.mean(axis=0)) @ found[0].rotation
-    return np.asarray(direction / np.linalg.norm(direction))
+    return unit(found[0].apply(target.surface.bounds.mean(axis=0)) @ found[0].rotation)
 
 
 def _keep(learner: Learner, kept: Bools) -> None:

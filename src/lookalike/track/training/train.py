@@ -9,7 +9,8 @@ import numpy as np
 
 from lookalike.base.errors import InputError
 from lookalike.base.types import Bytes, Doubles, FilePath
-from lookalike.files.depth import Range, checked_range, fit_range
+from lookalike.files.depth import Range, chosen_range
+from lookalike.files.folders import by_stem
 from lookalike.files.images import ImageSource, sample_range
 from lookalike.files.meshes import Mesh, read_mesh
 from lookalike.files.video import Frames, each_frame
@@ -46,7 +47,9 @@ def train_tracker(
     frames. `memory` is the megabytes that each target's ferns may take. `value_range` is the black and white
     of images deeper than 8 bits; by default it is fitted to the pictures.
     """
-    named = _named(targets)
+    sources = targets if isinstance(targets, Mapping) else by_stem(targets)
+    if not (named := {str(label): source for label, source in sources.items()}):
+        raise InputError("there is no target to learn")
     widths = [None] if width is None else np.ravel(width).tolist()
     if len(widths) not in (1, len(named)):
         raise InputError(f"give one width, or one for each of the {len(named)} targets, not {len(widths)}")
@@ -59,10 +62,7 @@ def train_tracker(
         raise InputError("a width is for flat targets: a mesh has its own size")
     views = read_registration(register) if isinstance(register, str | PathLike) else register
     images = list(map(_picture, named.values())) if views is None else [view.image for view in views]
-    if value_range is not None:
-        value_range = checked_range(value_range)
-    elif deep := list(filter(None, map(sample_range, images))):
-        value_range = fit_range(deep)
+    value_range = chosen_range(value_range, map(sample_range, images))
 
     def learn(label: str, real_width: float | None) -> Target:
         if views is None:
@@ -85,21 +85,6 @@ def train_tracker(
         return learner.target(memory * 1e6)
 
     return Tracker(tuple(map(learn, named, widths * len(named))), value_range)
-
-
-def _named(targets: FilePath | Iterable[FilePath] | Mapping[str, Source]) -> Mapping[str, Source]:
-    named: dict[str, Source] = {}
-    if isinstance(targets, Mapping):
-        named = {str(label): source for label, source in targets.items()}
-    else:
-        for path in [targets] if isinstance(targets, str | PathLike) else targets:
-            if not isinstance(path, str | PathLike):
-                raise InputError("targets must be paths, or a dict from labels to images")
-            if named.setdefault(Path(path).stem, Path(path)) != Path(path):
-                raise InputError(f"two targets would both be called {Path(path).stem}: rename {path}")
-    if not named:
-        raise InputError("there is no target to learn")
-    return named
 
 
 def _picture(source: Source) -> ImageSource:

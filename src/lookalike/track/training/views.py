@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from lookalike.base.types import Array, Bytes, Doubles
-from lookalike.geometry.transforms import corners, resizing, transformed, translation
+from lookalike.geometry.transforms import corners, resizing, scaled_size, transformed, translation
 from lookalike.track.landmarks import SIDE, Landmarks
 from lookalike.track.opencv import cv2
 from lookalike.track.pyramid import STEP, Pyramid
@@ -35,7 +35,7 @@ class View:
         (left, top), (right, bottom) = np.floor(outline.min(axis=0) + 1e-6), np.ceil(outline.max(axis=0))
         crop = grey[int(top) : max(int(bottom), int(top) + 1), int(left) : max(int(right), int(left) + 1)]
         zoom = min(math.sqrt(_MOST_PIXELS / crop.size), STEP if crop.size < _FEW_PIXELS else 1)
-        width, height = (max(1, round(side * zoom)) for side in crop.shape[::-1])
+        width, height = scaled_size(crop.shape[::-1], zoom)
         small = cv2.resize(
             crop, (width, height), interpolation=cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC
         )

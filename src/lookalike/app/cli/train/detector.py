@@ -74,11 +74,10 @@ def detector(
 def _from_images(data: list[Path], settings: dict[str, Any]) -> Any:
     from lookalike import detect
     from lookalike.files.annotations import read_annotations
+    from lookalike.files.folders import check_held_out
 
     images = [image for path in dict.fromkeys(data) for image in read_annotations(path, "train")]
     if "val" in settings:
         settings["val"] = read_annotations(settings["val"], "val")
-        trained = {image.path.resolve() for image in images}
-        if both := next((each.path for each in settings["val"] if each.path.resolve() in trained), None):
-            raise InputError(f"{both} is both in DATA and in --val: give other images, or leave --val out")
+        check_held_out((image.path for image in settings["val"]), (image.path for image in images))
     return detect.train_detector(images, **settings)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -11,10 +12,10 @@ from typer import Argument, Option
 from lookalike.app.cli import options
 from lookalike.app.cli.console import counted, say, say_json
 from lookalike.app.cli.inputs import Inputs
-from lookalike.app.cli.track import spare_inputs, use_threads, video_among
+from lookalike.app.cli.track import use_threads, video_among
 
 if TYPE_CHECKING:
-    from lookalike.files.images import ImageError, ImageSource
+    from lookalike.files.images import ImageSource
 
 
 def tracker(
@@ -50,12 +51,13 @@ def tracker(
 ) -> None:
     """Learn to find and follow objects from a picture of each, or from a mesh with registered pictures."""
     from lookalike.files.model import check_model_output
+    from lookalike.files.outputs import spare_inputs
     from lookalike.track.training.train import train_tracker
 
     use_threads(threads)
     check_model_output(output, force=force)
     targets, limits = Inputs(data).paths, options.parse_range(value_range)
-    spare_inputs(output, filter(None, [*targets, register, harvest, val]))
+    spare_inputs([output], [*targets, register, harvest, val])
     with ExitStack() as stack:
         harvested, held_out = (_frames(source, stack) if source else None for source in (harvest, val))
         model = train_tracker(
@@ -79,22 +81,14 @@ def tracker(
 
 
 def _frames(source: str, stack: ExitStack) -> Iterable["ImageSource"]:
+    from lookalike.files.images import load_image, or_image_error
     from lookalike.files.video import reading_video
 
     if video := video_among([source]):
         return stack.enter_context(reading_video(video)).frames
     inputs = Inputs([source])
-    paths = [image.path for image, _ in inputs.each("Reading frames", map(_fault, inputs.paths))]
+    glances = map(or_image_error(partial(load_image, at_least=1)), inputs.paths)
+    paths = [image.path for image, _ in inputs.each("Reading frames", glances)]
     inputs.finish()
     # Harvesting needs the frames in order, in which 9.png comes before 10.png.
     return sorted(paths, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(20), path))
-
-
-def _fault(path: str) -> "ImageError | None":
-    from lookalike.files.images import ImageError, load_image
-
-    try:
-        load_image(path, at_least=1)
-    except ImageError as error:
-        return error
-    return None

@@ -1,0 +1,58 @@
+"""What fitted hashers and maps share: the check of their input, and being saved under a name."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, fields
+from importlib import import_module
+from typing import Any, ClassVar, Self
+
+from lookalike.base.errors import InputError
+from lookalike.files.saved import Contents
+from lookalike.files.vectors import as_matrix, is_sparse, refuse_non_finite
+
+
+def checked_vectors(vectors: Any, name: str, dimensions: int, taker: str) -> Any:
+    """Dense or sparse vectors as a finite matrix, dense or CSR, of the width that the `taker` expects."""
+    matrix = (
+        vectors.reshape(-1, vectors.shape[-1]).tocsr() if is_sparse(vectors) else as_matrix(vectors, name)
+    )
+    if matrix.shape[0] and matrix.shape[1] != dimensions:
+        raise InputError(f"{name} have {matrix.shape[1]} dimensions, but the {taker} takes {dimensions}")
+    refuse_non_finite(matrix, name)
+    return matrix
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted(ABC):
+    """A function of vectors, held as plain arrays. Each direct subclass is a family with kinds of its own."""
+
+    kind: ClassVar[str]
+    _kinds: ClassVar[dict[str, Any]]
+
+    def __init_subclass__(cls) -> None:
+        if Fitted in cls.__bases__:
+            cls._kinds = {}
+        else:
+            cls._kinds[cls.kind] = cls
+
+    @property
+    @abstractmethod
+    def dimensions(self) -> int:
+        """Of the vectors that it takes."""
+
+    @abstractmethod
+    def check(self) -> None:
+        """Refuse restored arrays that do not fit together (see `files.saved.require`)."""
+
+    def contents(self) -> Contents:
+        """What `files.saved.save` stores, and `restore` takes. A nested part gives its own contents."""
+        parts = {field.name: getattr(self, field.name) for field in fields(self)}
+        nested = {name: part.contents() for name, part in parts.items() if hasattr(part, "contents")}
+        return {"kind": self.kind, **parts, **nested}
+
+    @classmethod
+    def restore(cls, contents: Contents) -> Self:
+        if contents["kind"] not in cls._kinds:
+            import_module("lookalike.learn.space")  # Some learned kinds need a search, so they live above us.
+        restored: Self = cls._kinds[contents["kind"]](**{k: v for k, v in contents.items() if k != "kind"})
+        restored.check()
+        return restored
