@@ -12,7 +12,7 @@ from PIL import Image
 
 from lookalike import Collection
 from lookalike.base.errors import InputError
-from lookalike.collection.duplicates import links, shelf
+from lookalike.collection.duplicates import links, reading, shelf
 from lookalike.collection.splitting import leaked_images, split_groups
 from lookalike.learn import Classes, Parameters
 from tests.scenes import scene
@@ -80,7 +80,7 @@ def test_kinds_keepers_and_their_reasons(family):
 
 def test_only_new_images_cost_anything(family):
     assert look() == family
-    with patch.object(links, "verify") as verify, patch.object(links, "candidate_pairs") as search:
+    with patch.object(reading, "verify") as verify, patch.object(links, "candidate_pairs") as search:
         Path("photos/other.png").rename("photos/renamed.png")
         assert look() == family and not verify.called and not search.called
     put("photos/the mirror.png", mirrored(1))

@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from lookalike import Collection, LookalikeError
-from lookalike.collection import finder, schema, segments
+from lookalike.collection import schema, segments, shards
 from lookalike.collection.store import Store
 from lookalike.search import Index
 
@@ -78,8 +78,8 @@ def test_searches_during_syncs_and_merges(photos, monkeypatch):
 
 
 def test_a_large_collection_keeps_its_index_as_a_cache(photos, monkeypatch):
-    monkeypatch.setattr(finder, "SAVED_FROM", 10)
-    monkeypatch.setattr(finder, "_STALE_SHARE", 0.2)
+    monkeypatch.setattr(shards, "SAVED_FROM", 10)
+    monkeypatch.setattr(shards, "_STALE_SHARE", 0.2)
     photos.put({f"{seed}.png": seed for seed in range(20)})
     photos.open().search(photos.picture(0))
     indexes = photos.open().store / "indexes"
@@ -125,7 +125,7 @@ def test_foreign_and_damaged_databases_are_refused(photos, tmp_path):
 
 
 def test_a_collection_that_outgrows_the_exact_scan_is_searched_by_codes(photos, monkeypatch):
-    monkeypatch.setattr(finder, "SAVED_FROM", 300)
+    monkeypatch.setattr(shards, "SAVED_FROM", 300)
     monkeypatch.setattr("lookalike.search.index._FEWEST_FOR_CELLS", 300)
     photos.put({f"{seed % 2}/{seed}.png": seed for seed in range(250)})
     collection = photos.open()

@@ -157,7 +157,7 @@ def test_lost_segments_are_made_again_and_orphans_removed(photos):
     foreign = segment.with_name("mine.npy")
     foreign.touch()
     with pytest.raises(LookalikeError, match="lookalike index"):
-        photos.open().search(photos.picture(1))
+        photos.open(auto_sync=False).search(photos.picture(1))
     assert photos.sync().described == 1
     photos.sync()
     assert foreign.exists()

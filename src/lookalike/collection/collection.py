@@ -1,32 +1,38 @@
 """The public face of a collection."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Executor
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
+from numpy.typing import ArrayLike
+
 from lookalike.base.errors import InputError
 from lookalike.base.types import FilePath
 from lookalike.collection import learned, verdicts
 from lookalike.collection.choice import FeatureChoice
+from lookalike.collection.importing import Import
 from lookalike.collection.keeper import Keeper
 from lookalike.collection.labels import Where
 from lookalike.collection.masks import remembered_masks
 from lookalike.collection.overview import overview
 from lookalike.collection.results import Answer, Info, LearnReport, Match, SyncReport
-from lookalike.collection.searching import Searcher
+from lookalike.collection.searching import BUILT_BY_SYNC_FROM, Searcher
 from lookalike.collection.store import Database, Store, default_place
 from lookalike.collection.sync import SEARCHABLE
 from lookalike.collection.verdicts import Verdict
 from lookalike.features import Feature, FeatureSpec
-from lookalike.features.batches import answer_in_batches
 from lookalike.files.depth import Range, checked_range
 from lookalike.files.images import ImageError, ImageSource
 
 if TYPE_CHECKING:
+    from lookalike.collection.checking import Problem
     from lookalike.collection.duplicates import Duplicates, MoveReport
+    from lookalike.collection.exporting import Exported
     from lookalike.collection.gallery import Gallery
+    from lookalike.collection.label_tree import Tree
     from lookalike.predict.inspection import Inspector
     from lookalike.predict.predictor import Predictor
     from lookalike.predict.scoring import Score
@@ -40,7 +46,8 @@ class Collection:
 
     The first use brings the store up to date, unless `auto_sync` is false; `sync` does so again. `features`
     default to those remembered, and `search` uses the first, until `learn` chooses. `value_range` gives
-    the samples of images deeper than 8 bits that become black and white.
+    the samples of images deeper than 8 bits that become black and white. An `executor`, whose workers must
+    see the folder and the store, describes images, searches shards and compares copies.
     """
 
     def __init__(
@@ -51,13 +58,15 @@ class Collection:
         features: FeatureSpec | Sequence[FeatureSpec] | None = None,
         value_range: Range | None = None,
         auto_sync: bool = True,
+        executor: Executor | None = None,
     ) -> None:
         self.folder = Path(folder).expanduser().resolve()
         self.store = default_place(self.folder) if store is None else Path(store).expanduser().resolve()
         self._store = Store(self.store)
         limits = None if value_range is None else checked_range(value_range)
-        self._keeper = Keeper(self.folder, self._store, FeatureChoice(features), limits, auto_sync)
-        self._searcher = Searcher(self._keeper, self._store)
+        self._keeper = Keeper(self.folder, self._store, FeatureChoice(features), limits, auto_sync, executor)
+        self._searcher = Searcher(self._keeper, self._store, executor)
+        self._executor = executor
 
     def sync(
         self,
@@ -65,13 +74,23 @@ class Collection:
         labels: FilePath | None = None,
         masks: FilePath | Literal[False] | None = None,
         prune: bool = False,
+        vectors: FilePath | ArrayLike | None = None,
+        paths: FilePath | Sequence[FilePath] | None = None,
+        metric: str | None = None,
     ) -> SyncReport:
         """Bring the store up to date, and remember the features, the label table and the folder of masks.
 
         `masks=False` goes back to whole images. `prune` forgets the labels and vectors of images that are no
-        longer in the folder.
+        longer in the folder. `vectors` were computed elsewhere, for the images that `paths` lists: those of
+        the first feature named, or else a feature of their own under `metric`.
         """
-        return self._keeper.sync(labels, masks, prune)
+        if vectors is None and paths is not None:
+            raise InputError("paths name the rows of vectors, so they need --vectors")
+        given = None if vectors is None else Import.of(vectors, paths)
+        report = self._keeper.sync(labels, masks, prune, given, metric)
+        if report.images >= BUILT_BY_SYNC_FROM:
+            self._searcher.build()
+        return report
 
     def search(self, image: ImageSource, k: int = 10, *, where: Where | None = None) -> list[Match]:
         """The k images most like `image`: a path, bytes, a Pillow image or an RGB array. Nearest first.
@@ -87,9 +106,14 @@ class Collection:
         self, images: Iterable[ImageSource], k: int = 10, *, where: Where | None = None
     ) -> Iterator[Answer]:
         """An answer for each image, in order and in parallel. An unreadable image does not stop the rest."""
-        search = self._searcher.prepare(k, where)
-        found = answer_in_batches(images, [search.feature], search.value_range, search.answer)
+        found = self._searcher.by_images(self._searcher.prepare(k, where), images)
         return (Answer(error=each) if isinstance(each, ImageError) else Answer(each) for each in found)
+
+    def search_vectors(
+        self, vectors: ArrayLike, k: int = 10, *, where: Where | None = None
+    ) -> Iterator[list[Match]]:
+        """The matches of each row of a matrix, for queries that were described elsewhere."""
+        return self._searcher.by_vectors(self._searcher.prepare(k, where), vectors)
 
     def learn(
         self,
@@ -119,11 +143,7 @@ class Collection:
         """Refine the ranking by the verdicts given to results, on the web page or by `gallery.judge`."""
         from lookalike.collection.feedback import learn_from_feedback
 
-        self._keeper.open()
-        with self._store.connect() as database:
-            feature = self._keeper.choice.for_search(database)
-            number = self._keeper.searchable_number(database, feature)
-        return learn_from_feedback(self._store, feature, number)
+        return learn_from_feedback(self._store, *self._keeper.searched())
 
     def predictor(
         self,
@@ -203,7 +223,8 @@ class Collection:
             for side in sides:
                 side._keeper.open_files()
             mine, *other = [
-                Shelf(side._store, stack.enter_context(side._store.connect()), side.folder) for side in sides
+                Shelf(side._store, stack.enter_context(side._store.connect()), side.folder, self._executor)
+                for side in sides
             ]
             return find_duplicates(mine, other[0] if other else None, similar, agree)
 
@@ -292,6 +313,40 @@ class Collection:
         with self._store.connect() as database, database.transaction(write=False):
             return overview(database, self._store, self.folder)
 
+    def export(
+        self, output: FilePath, *, where: Where | None = None, bits: int | None = None, force: bool = False
+    ) -> "Exported":
+        """Write vectors.npy, codes.npy and labels.csv, and learned.npy for a learned metric, in a folder."""
+        from lookalike.collection.exporting import export
+
+        place = Path(output).expanduser()
+        return export(self._store, self.folder, self._keeper.searched()[1], place, where, bits, force)
+
+    def export_tree(
+        self, tree: FilePath, target: str = "folder", *, where: Where | None = None, force: bool = False
+    ) -> "Tree":
+        """Copy each image into the sub-folder of its label in the column `target`."""
+        from lookalike.collection.label_tree import export_tree
+
+        self._keeper.open_files()
+        with self._store.connect() as database:
+            return export_tree(database, self.folder, Path(tree).expanduser().resolve(), target, where, force)
+
+    def check(self, *, repair: bool = True) -> "list[Problem]":
+        """Verify every byte of the store, and with `repair` rebuild whatever was derived and is damaged."""
+        from lookalike.collection.checking import check
+
+        def rebuild(lessons: list[learned.Lesson]) -> None:
+            if self._keeper.refresh().images >= BUILT_BY_SYNC_FROM:
+                self._searcher.build()
+            for lesson in lessons:
+                self.learn(**lesson) if lesson else self.learn_from_feedback()
+
+        if repair:
+            self._keeper.check_folder()
+        self._keeper.check_store_exists()
+        return check(self._store, rebuild if repair else None)
+
     def _unlearn(self, how: Callable[[Store, Database], bool]) -> bool:
         if not self._store.exists():
             self._keeper.check_folder()
@@ -301,7 +356,9 @@ class Collection:
 
     def _apart(self, other: "Collection | FilePath") -> "Collection":
         other = (
-            other if isinstance(other, Collection) else Collection(other, auto_sync=self._keeper.auto_sync)
+            other
+            if isinstance(other, Collection)
+            else Collection(other, auto_sync=self._keeper.auto_sync, executor=self._executor)
         )
         if self.folder.is_relative_to(other.folder) or other.folder.is_relative_to(self.folder):
             raise InputError(f"{self.folder} and {other.folder} overlap: compare folders that lie apart")

@@ -1,46 +1,29 @@
 """The last stage of a sync: a vector for each content that has none."""
 
 import json
-from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import dataclass
+import secrets
+from concurrent.futures import Executor
 from pathlib import Path
 
-import numpy as np
-
-from lookalike.base.errors import InputError
 from lookalike.base.progress import notice, task
+from lookalike.base.spreading import pieces, require_seen, spread
 from lookalike.base.threads import parallel_map
-from lookalike.base.types import Floats
 from lookalike.collection import segments
+from lookalike.collection.describer import Batch, Described, Describer, Errand, Failed, Job
 from lookalike.collection.masks import Masks, remembered_masks
-from lookalike.collection.scanning import commit_in_batches
+from lookalike.collection.scanning import commit_in_batches, counting
 from lookalike.collection.store import Database, Store
 from lookalike.features import Feature
-from lookalike.features.batches import vector_of
 from lookalike.features.feature import MASKED
+from lookalike.features.given import GivenVectors
 from lookalike.files.depth import Range
-from lookalike.files.folders import Skipped, stamp_of
-from lookalike.files.images import ImageError, LoadedImage, fit_range, load_image
+from lookalike.files.folders import Skipped
+from lookalike.files.images import fit_range
 
 _BATCH_BYTES = 4 * 2**20
 _BATCH_IMAGES = 5000
+_TASKS_AT_LEAST, _FEWEST_A_TASK, _MOST_A_TASK = 64, 4, 256
 _IN_FOLDER = "id IN (SELECT content FROM files)"
-
-
-@dataclass(frozen=True)
-class _Described:
-    content: int
-    vector: Floats
-    size: tuple[int, int]
-    pages: int
-
-
-@dataclass(frozen=True)
-class _Unfit:
-    """Why an image has no vector of one feature. It may have others, so this is not recorded."""
-
-    reason: str
 
 
 def stored_range(database: Database) -> Range | None:
@@ -75,8 +58,8 @@ def feature_id(database: Database, feature: Feature) -> int | None:
     return number
 
 
-def register(database: Database, feature: Feature) -> int:
-    """The feature's number, recording its settings. A new feature must load before it is recorded."""
+def register(database: Database, feature: Feature, *, load: bool = True) -> int:
+    """The feature's number, recording its settings. With `load`, a new one must load first."""
     settings = json.dumps(feature.settings)
     if (number := feature_id(database, feature)) is not None:
         # The same key with other settings means that its file has moved.
@@ -84,13 +67,24 @@ def register(database: Database, feature: Feature) -> int:
             "UPDATE features SET settings = ?1 WHERE id = ?2 AND settings != ?1", (settings, number)
         )
         return number
-    feature.prepare()
+    if load:
+        feature.prepare()
     query = "INSERT INTO features (key, name, metric, settings) VALUES (?, ?, ?, ?) RETURNING id"
     return int(database.value(query, feature.key, feature.name, feature.metric, settings))
 
 
+def describer_for(database: Database, folder: Path, feature: Feature) -> Describer:
+    place = remembered_masks(database) if MASKED in feature.settings else None
+    return Describer(folder, feature, stored_range(database), None if place is None else Masks(place))
+
+
 def describe_new(
-    store: Store, database: Database, folder: Path, feature: Feature, number: int
+    store: Store,
+    database: Database,
+    folder: Path,
+    feature: Feature,
+    number: int,
+    executor: Executor | None = None,
 ) -> tuple[int, list[Skipped]]:
     """Describe what lacks a vector. Returns the count, and the files that changed or do not suit."""
     total = database.fill(
@@ -103,81 +97,69 @@ def describe_new(
     )
     if not total:
         return 0, []
-    feature.prepare()
-    value_range = stored_range(database)
-    _mention_clipping(database, value_range)
+    if isinstance(feature, GivenVectors):
+        files = database.execute("SELECT path FROM files WHERE content IN (SELECT content FROM undescribed)")
+        return 0, [Skipped(path, feature.reason(feature.name)) for (path,) in files]
+    describer = describer_for(database, folder, feature)
+    _mention_clipping(database, describer.value_range)
+    jobs = (Job(*row) for page in database.pages("undescribed") for row in page)
+    if masks := describer.masks:
+        jobs = (Job(job.content, *masks.file_for(database, job.content)) for job in jobs)
     count, unsettled = 0, []
-    place = remembered_masks(database) if MASKED in feature.settings else None
-    masks = None if place is None else Masks(place)
 
-    def read(path: str) -> LoadedImage:
-        if masks:
-            return load_image(masks.cut_out(folder / path, path, value_range))
-        return load_image(folder / path, at_least=feature.side, value_range=value_range, keep_contrast=True)
-
-    def describe(job: tuple[int, str, str]) -> _Described | ImageError | _Unfit | None:
-        content, path, stamp = job
-        outcome: _Described | ImageError | _Unfit
-        image = None
-        try:
-            image = read(path)
-            outcome = _Described(content, vector_of(feature, image, folder / path), image.size, image.pages)
-        except ImageError as error:
-            outcome = _Unfit(error.reason) if masks or image else error
-        # What is learned is filed under the hash, so it counts only if the file still is what was hashed.
-        with suppress(OSError):
-            if stamp_of((folder / path).stat()) == stamp:
-                return outcome
-        return None
-
-    def described() -> Iterator[_Described]:
-        jobs = (job for page in database.pages("undescribed") for job in page)
-        if masks:
-            jobs = ((content, *masks.file_for(database, content)) for content, _, _ in jobs)
-        with task(f"Describing with {feature.name}", total) as advance:
-            for (content, path, _), outcome in parallel_map(lambda job: (job, describe(job)), jobs):
-                advance(1)
-                if isinstance(outcome, _Described):
-                    yield outcome
-                elif outcome is None:
-                    unsettled.append(Skipped(path, "it changed while it was being read"))
-                elif isinstance(outcome, _Unfit):
-                    copies = database.execute("SELECT path FROM files WHERE content = ?", (content,))
-                    unsettled.extend(Skipped(copy, outcome.reason) for (copy,) in copies)
-                else:
-                    database.execute(
-                        "UPDATE contents SET problem = ? WHERE id = ?", (outcome.reason, content)
-                    )
-
-    def commit(batch: list[_Described]) -> None:
+    def commit(batch: Batch) -> None:
         nonlocal count
-        _record(store, database, feature, number, batch)
-        count += len(batch)
+        unsettled.extend(_record(database, describer, number, batch))
+        count += len(batch.described)
         segments.merge(store, database, number)
 
-    commit_in_batches(
-        described(),
-        commit,
-        lambda batch: len(batch) >= min(_BATCH_IMAGES, _BATCH_BYTES / batch[0].vector.nbytes),
-    )
+    with task(f"Describing with {feature.name}", total) as advance:
+        if executor is None:
+            feature.prepare()
+            outcomes = counting(parallel_map(describer.describe, jobs), advance)
+            commit_in_batches(outcomes, lambda batch: commit(describer.write(store, batch)), _is_full)
+        else:
+            # Batches are committed in order, so vectors get the ids, and break the ties, of a single process.
+            size, run = (
+                min(max(total // _TASKS_AT_LEAST, _FEWEST_A_TASK), _MOST_A_TASK),
+                secrets.token_bytes(),
+            )
+            errands = (Errand(describer, some, store, run) for some in pieces(jobs, size))
+            for batch in spread(executor, Errand.run, errands):
+                if batch.segment:
+                    require_seen(store.segments / batch.segment.file)
+                commit(batch)
+                advance(len(batch.described) + len(batch.failed))
     return count, unsettled
 
 
-def _record(store: Store, database: Database, feature: Feature, number: int, batch: list[_Described]) -> None:
-    dimensions = database.value("SELECT dimensions FROM features WHERE id = ?", number) or len(
-        batch[0].vector
-    )
-    if any(len(item.vector) != dimensions for item in batch):
-        raise InputError(f"{feature.name} must give {dimensions} numbers for every image, as it did at first")
+def _is_full(batch: list[Described | Failed]) -> bool:
+    size = last.vector.nbytes if isinstance(last := batch[-1], Described) else 0
+    return len(batch) >= _BATCH_IMAGES or len(batch) * size >= _BATCH_BYTES
+
+
+def _record(database: Database, describer: Describer, number: int, batch: Batch) -> list[Skipped]:
+    """Commit a batch, and return the files that failed for reasons that are not recorded."""
+    unsettled = []
     with database.transaction():
-        database.execute("UPDATE features SET dimensions = ? WHERE id = ?", (dimensions, number))
-        if MASKED not in feature.settings:  # A cut-out does not have its image's size.
+        if batch.segment:
+            contents = [each.job.content for each in batch.described]
+            segments.commit(database, number, contents, batch.segment, batch.width)
+        if not describer.masks:  # A cut-out does not have its image's size.
             database.executemany(
                 "UPDATE contents SET width = ?, height = ?, pages = ? WHERE id = ?",
-                ((*item.size, item.pages, item.content) for item in batch),
+                ((*each.size, each.pages, each.job.content) for each in batch.described),
             )
-        vectors = np.stack([item.vector for item in batch])
-        segments.append(store, database, number, [item.content for item in batch], vectors)
+        for failed in batch.failed:
+            content, path, _ = failed.job
+            if failed.whom == "content":
+                database.execute("UPDATE contents SET problem = ? WHERE id = ?", (failed.reason, content))
+            elif failed.whom == "feature":
+                copies = database.execute("SELECT path FROM files WHERE content = ?", (content,))
+                unsettled += [Skipped(copy, failed.reason) for (copy,) in copies]
+            else:
+                unsettled.append(Skipped(path, failed.reason))
+    return unsettled
 
 
 def _mention_clipping(database: Database, value_range: Range | None) -> None:

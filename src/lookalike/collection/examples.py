@@ -87,7 +87,7 @@ def describe(
         for block in segments.searchable(store, database, number):
             wanted = np.isin(block.ids, ids)
             rows = order[np.searchsorted(ids, block.ids[wanted], sorter=order)]
-            vectors[rows] = block.matrix[block.positions[wanted]]
+            vectors[rows] = block.rows(np.flatnonzero(wanted))
         offered.append(Described(feature.name, feature.metric, vectors))
     return offered
 

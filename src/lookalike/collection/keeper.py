@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
@@ -11,8 +12,9 @@ from lookalike.base.progress import notice
 from lookalike.base.types import FilePath
 from lookalike.collection.choice import FeatureChoice
 from lookalike.collection.describing import feature_id, stored_range
+from lookalike.collection.importing import Import
 from lookalike.collection.label_table import table_digest
-from lookalike.collection.masks import checked_masks, under_masks
+from lookalike.collection.masks import checked_masks, remembered_masks, under_masks
 from lookalike.collection.results import SyncReport
 from lookalike.collection.store import Database, Store, StoreBusy
 from lookalike.collection.sync import SyncPlan, mention, sync
@@ -28,14 +30,25 @@ class Keeper:
     """The state behind one `Collection`. Threads may share it."""
 
     def __init__(
-        self, folder: Path, store: Store, choice: FeatureChoice, value_range: Range | None, auto_sync: bool
+        self,
+        folder: Path,
+        store: Store,
+        choice: FeatureChoice,
+        value_range: Range | None,
+        auto_sync: bool,
+        executor: Executor | None,
     ) -> None:
         self.folder, self.choice, self.auto_sync = folder, choice, auto_sync
-        self._store, self._range = store, value_range
+        self._store, self._range, self._executor = store, value_range, executor
         self._ready, self._opening = False, threading.Lock()
 
     def sync(
-        self, labels: FilePath | None, masks: FilePath | Literal[False] | None, prune: bool
+        self,
+        labels: FilePath | None,
+        masks: FilePath | Literal[False] | None,
+        prune: bool,
+        given: Import | None,
+        metric: str | None,
     ) -> SyncReport:
         """A thorough sync, which remembers what it is given."""
         self.check_folder()
@@ -43,11 +56,26 @@ class Keeper:
         table = None if labels is None else Path(labels).expanduser().absolute()
         if table is not None:
             table_digest(table)  # A mistyped name should not wait for a scan of the folder.
+        if metric and (given is None or self.choice.named):
+            raise InputError("a metric is for --vectors without --features; a feature has its own")
+        own: list[Feature] = [given.as_feature(metric or "l2")] if given and not self.choice.named else []
         with self._store.writing(), self._store.connect() as database:
-            features, named = self.choice.in_use(database), bool(self.choice.named)
+            if own and (place or (place is None and remembered_masks(database))):
+                raise InputError("masks cannot apply to vectors computed elsewhere: give --no-masks")
+            features, named = own or self.choice.in_use(database), bool(own or self.choice.named)
             if place is not None:
                 features, named = under_masks(features, bool(place)), True
-            plan = SyncPlan(features, self._range, table, prune, thorough=True, remember=named, masks=place)
+            plan = SyncPlan(
+                features,
+                self._range,
+                table,
+                prune,
+                thorough=True,
+                remember=named,
+                masks=place,
+                given=given,
+                executor=self._executor,
+            )
             report = sync(self._store, database, self.folder, plan)
         self._ready = True
         return report
@@ -60,6 +88,13 @@ class Keeper:
         with self._store.connect() as database:
             features = {self.searchable_number(database, each): each for each in self.choice.in_use(database)}
         return Source(self._store, self.folder, features)
+
+    def searched(self) -> tuple[Feature, int]:
+        """The feature that searches use, and its number."""
+        self.open()
+        with self._store.connect() as database, database.transaction(write=False):
+            feature = self.choice.for_search(database)
+            return feature, self.searchable_number(database, feature)
 
     def source_for(
         self, target: str | Sequence[str] | None, kind: str | None
@@ -120,7 +155,9 @@ class Keeper:
 
     def _sync_quickly(self, *, wait: bool, describe: bool = True) -> SyncReport:
         with self._store.writing(wait=wait), self._store.connect() as database:
-            plan = SyncPlan(self.choice.in_use(database) if describe else [], self._range)
+            plan = SyncPlan(
+                self.choice.in_use(database) if describe else [], self._range, executor=self._executor
+            )
             report = sync(self._store, database, self.folder, plan)
         mention(report)
         return report
@@ -131,11 +168,14 @@ class Keeper:
             kept = "; is its drive mounted? The stored labels and vectors are kept" * self._store.exists()
             raise InputError(f"{self.folder} {state}{kept}")
 
-    def _check_store(self) -> None:
+    def check_store_exists(self) -> None:
         if not self._store.exists():
             raise InputError(
                 f"{self.folder} has no collection in {self._store.place}; run `lookalike index` first"
             )
+
+    def _check_store(self) -> None:
+        self.check_store_exists()
         with self._store.connect() as database:
             if self._range not in (None, stored_range(database)):
                 raise InputError("another range means describing images again, so it needs a sync")

@@ -95,7 +95,7 @@ def _apply(database: Database, folder: Path, table: Path, known_digest: str | No
         stored = place.relative_to(folder) if place.is_relative_to(folder) else place
         database.set("table", {"path": str(stored), "sha256": digest})
         database.set("table_due", False)
-        database.revise()
+        database.revise(labels_only=True)
     return unmatched
 
 

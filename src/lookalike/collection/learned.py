@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Mapping
 from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from lookalike.base.errors import InputError, LookalikeError
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 _KIND = "learned space"
 _STEPS_BACK = 10
+Lesson = dict[str, Any] | None  # The arguments of `Collection.learn`, or None for feedback on top of them.
 _Record = dict[str, Any] | None  # None is the plain distance.
 
 
@@ -53,11 +55,15 @@ def model_for(database: Database, feature: int | None) -> str | None:
     return record["model"] if record and record["feature"] == feature else None
 
 
+def file_of(store: Store, model: str) -> Path:
+    return store.models / f"{model}.model"
+
+
 def load(store: Store, model: str) -> "Space":
     """Use it within the transaction that gave the name."""
     from lookalike.learn.space import Space
 
-    path = store.models / f"{model}.model"
+    path = file_of(store, model)
     try:
         file = saved.read(path)
         with saved.checking(path):
@@ -66,17 +72,27 @@ def load(store: Store, model: str) -> "Space":
     except InputError as error:
         cause = f"cannot be used: {error}" if path.exists() else f"is missing from {store.models}"
         raise LookalikeError(
-            f"the learned model {cause}. Run `lookalike learn` again, or `lookalike learn --reset` "
-            "for the plain distance"
+            f"the learned model {cause}. `lookalike info --check` learns it again, and "
+            "`lookalike learn --reset` gives the plain distance"
         ) from error
 
 
-def keep(store: Store, database: Database, feature: int, space: "Space", about: Mapping[str, object]) -> None:
+def keep(
+    store: Store,
+    database: Database,
+    feature: int,
+    space: "Space",
+    about: Mapping[str, object],
+    lesson: Lesson = None,
+) -> None:
     """Replace what was learned; `about` becomes its `Learned`. The caller holds the writer's lock."""
+    below = filter(None, lessons(database)) if lesson is None and model_for(database, feature) else []
     model = f"m{secrets.token_hex(8)}"
     store.models.mkdir(exist_ok=True)
-    saved.save(store.models / f"{model}.model", _KIND, space.contents())
-    _step(store, database, {"model": model, "feature": feature, "summary": about})
+    saved.save(file_of(store, model), _KIND, space.contents())
+    _step(
+        store, database, {"model": model, "feature": feature, "summary": about, "lessons": [*below, lesson]}
+    )
 
 
 def keep_plain(store: Store, database: Database) -> None:
@@ -90,11 +106,28 @@ def earlier(database: Database) -> list[_Record]:
     return database.setting("learned_before") or []
 
 
+def records(database: Database) -> list[_Record]:
+    """The current learning, and then the earlier ones."""
+    return [database.setting("learned"), *earlier(database)]
+
+
+def lessons(database: Database) -> list[Lesson]:
+    """What would learn the current model again. Stores of formats 1 and 2 do not say."""
+    return (database.setting("learned") or {}).get("lessons") or []
+
+
+def discard(store: Store, database: Database, model: str) -> None:
+    """Forget one model, wherever it stands. The caller holds the lock."""
+    current, *before = records(database)
+    kept = [record for record in before if not record or record["model"] != model]
+    _commit(store, database, None if current and current["model"] == model else current, kept)
+
+
 def undo(store: Store, database: Database) -> bool:
     """Take back the last learning, and say whether there was one. The caller holds the lock."""
-    if records := earlier(database):
-        _commit(store, database, records[-1], records[:-1])
-    return bool(records)
+    if before := earlier(database):
+        _commit(store, database, before[-1], before[:-1])
+    return bool(before)
 
 
 def forget(store: Store, database: Database) -> bool:
@@ -113,11 +146,11 @@ def _commit(store: Store, database: Database, current: _Record, before: list[_Re
         database.set("learned", current)
         database.set("learned_before", before or None)
     ours = "m" + "[0-9a-f]" * 16
-    for paths, records in (
+    for paths, kept in (
         (store.models.glob(f"{ours}.model"), [current, *before]),
         (store.indexes.glob(f"*-{ours}-*.index"), [current]),
     ):
         for path in list(paths):
-            if not any(record["model"] in path.name for record in records if record):
+            if not any(record["model"] in path.name for record in kept if record):
                 with suppress(OSError):  # Windows keeps a file while a reader maps it.
                     path.unlink()

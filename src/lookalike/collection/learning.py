@@ -1,7 +1,7 @@
 """Learning from a collection's labels, or from a table of pairs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
@@ -76,7 +76,14 @@ def learn(source: Source, lesson: Lesson) -> LearnReport:
         if choice.method == PLAIN and first:
             learned.keep_plain(source.store, database)
         else:
-            learned.keep(source.store, database, number, choice.space, about)
+            learned.keep(
+                source.store,
+                database,
+                number,
+                choice.space,
+                about,
+                asdict(lesson) | {"pairs": lesson.pairs and str(lesson.pairs.absolute())},
+            )
         if database.value("SELECT 1 FROM feedback"):
             notice("Your verdicts on search results are kept; `learn --feedback` applies them on top of this")
         in_use = default_search_feature(database) == number

@@ -6,6 +6,7 @@ Vectors are kept by an image's content, so the store also notes the stamp of the
 
 import posixpath
 from collections.abc import Callable, Iterable, Iterator
+from copy import copy
 from itertools import tee
 from pathlib import Path
 from typing import Literal, TypeVar
@@ -41,6 +42,13 @@ class Masks:
         """The files that could be this image's mask."""
         found = self._by_stem.get(path) or self._by_stem.get(posixpath.splitext(path)[0], [])
         return [each for each in found if each.path == path] or found
+
+    def only(self, paths: Iterable[str]) -> "Masks":
+        """As much as these images need, which is little enough to send to a worker."""
+        stems = {stem for path in paths for stem in (path, posixpath.splitext(path)[0])}
+        some = copy(self)
+        some._by_stem = {stem: self._by_stem[stem] for stem in stems if stem in self._by_stem}
+        return some
 
     def file_for(self, database: Database, content: int) -> tuple[str, str]:
         """The path and stamp of the first file with this content that has a mask, or else of the first."""

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from lookalike.base.errors import InputError
-from lookalike.base.progress import task
+from lookalike.base.progress import Advance, task
 from lookalike.base.threads import parallel_map
 from lookalike.collection.store import Database
 from lookalike.files.folders import Found, Skipped, find_images
@@ -45,6 +45,13 @@ def commit_in_batches(
     finally:
         if batch:
             commit(batch)
+
+
+def counting(items: Iterable[Item], advance: Advance) -> Iterator[Item]:
+    """The items, each reported as a step."""
+    for item in items:
+        advance(1)
+        yield item
 
 
 def scan(database: Database, folder: Path) -> list[Skipped]:

@@ -112,8 +112,9 @@ _SECOND = [
     END""",
 ]
 
-# Verdicts on search results, which are the user's work.
 _THIRD = [
+    "ALTER TABLE segments ADD COLUMN crc32 INTEGER",  # Of the whole file.
+    # Verdicts on search results are the user's work.
     # `key` is the SHA-256 of an image, or a digest of that and a box. `content` is NULL for an outside image.
     # `picture` is a PNG of what was searched for, unless that is all of `content`.
     """CREATE TABLE queries (

@@ -1,20 +1,37 @@
 """The searches of one `Collection`: which feature and space they use, and the indexes kept between them."""
 
+import hashlib
+import os
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import Executor
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
 
 from lookalike.base.errors import InputError, whole_number
+from lookalike.base.threads import spans
 from lookalike.base.types import Floats
-from lookalike.collection import learned
+from lookalike.collection import learned, segments
 from lookalike.collection.describing import stored_range
 from lookalike.collection.finder import Finder
 from lookalike.collection.keeper import Keeper
 from lookalike.collection.labels import Where, make_filter
 from lookalike.collection.results import Match
-from lookalike.collection.store import Database, Store
+from lookalike.collection.store import Store
+from lookalike.collection.verdicts import digest_of
 from lookalike.features import Feature
+from lookalike.features.batches import answer_in_batches, answered, refuse_one_image
+from lookalike.features.given import GivenVectors
 from lookalike.files.depth import Range
+from lookalike.files.images import ImageError, ImageSource, name_of
+from lookalike.files.vectors import as_matrix, refuse_non_finite
+
+BUILT_BY_SYNC_FROM = 100_000  # With fewer images the first search builds quickly, and `index` stays small.
+_VECTORS_A_BATCH = 1024
 
 
 @dataclass(frozen=True)
@@ -22,6 +39,8 @@ class Search:
     """How to describe queries, and what answers a matrix of their vectors."""
 
     feature: Feature
+    number: int
+    dimensions: int
     value_range: Range | None
     answer: Callable[[Floats], list[list[Match]]]
 
@@ -29,35 +48,66 @@ class Search:
 class Searcher:
     """Threads may share it."""
 
-    def __init__(self, keeper: Keeper, store: Store) -> None:
-        self._keeper, self._store = keeper, store
+    def __init__(self, keeper: Keeper, store: Store, executor: Executor | None) -> None:
+        self._keeper, self._store, self._executor = keeper, store, executor
         self._finders: dict[int, Finder] = {}
-        self._finding = threading.Lock()
+        self._choosing = threading.Lock()
 
     def prepare(self, k: int, where: Where | None) -> Search:
         """Check the arguments, and settle the feature and what was learned as of the last commit."""
         k = whole_number("k", k)
         if not isinstance(where, Mapping | None):
             raise InputError(f"where must map columns to values, such as {{'folder': 'cats'}}, not {where!r}")
-        self._keeper.open()
+        feature, number, finder = self._finder()
         with self._store.connect() as database, database.transaction(write=False):
-            feature = self._keeper.choice.for_search(database)
-            finder = self._finder(database, feature)
+            width = database.value("SELECT dimensions FROM features WHERE id = ?", number)
             value_range = stored_range(database)
             allowed = make_filter(database, where) if where else None
+        return Search(feature, number, width, value_range, lambda vectors: finder.find(vectors, k, allowed))
 
-        def answer(vectors: Floats) -> list[list[Match]]:
-            with self._finding, self._store.connect() as database:
-                return finder.find(database, vectors, k, allowed)
+    def by_images(self, search: Search, images: Iterable[ImageSource]) -> Iterator[list[Match] | ImageError]:
+        if not isinstance(search.feature, GivenVectors):
+            return answer_in_batches(
+                images, [search.feature], search.value_range, search.answer, self._executor
+            )
+        refuse_one_image(images)
+        return answered((self._given_vector(search, image) for image in images), search.answer)
 
-        return Search(feature, value_range, answer)
+    def by_vectors(self, search: Search, vectors: ArrayLike) -> Iterator[list[Match]]:
+        matrix = as_matrix(vectors, "the queries")
+        if len(matrix) and (width := matrix.shape[1]) != search.dimensions:
+            raise InputError(
+                f"the queries have {width} dimensions, and {search.feature.name} {search.dimensions}"
+            )
+        refuse_non_finite(matrix, "the queries")
+        batches = (
+            matrix[start:stop].astype(np.float32) for start, stop in spans(len(matrix), _VECTORS_A_BATCH)
+        )
+        return (matches for batch in batches for matches in search.answer(batch))
 
-    def _finder(self, database: Database, feature: Feature) -> Finder:
-        from lookalike.learn.space import Space  # It brings in Numba, which `index` and `info` do without.
+    def build(self) -> None:
+        """Save the search indexes now, so that no search has to read every vector."""
+        self._finder()[2].build()
 
-        number = self._keeper.searchable_number(database, feature)
-        model, finder = learned.model_for(database, number), self._finders.get(number)
-        if finder is None or finder.model != model:
-            space = learned.load(self._store, model) if model else Space(feature.metric)
-            finder = self._finders[number] = Finder(self._store, number, space, model)
-        return finder
+    def _finder(self) -> tuple[Feature, int, Finder]:
+        feature, number = self._keeper.searched()
+        with self._choosing, self._store.connect() as database, database.transaction(write=False):
+            finder = self._finders.get(number)
+            if finder is None or finder.model != learned.model_for(database, number):
+                finder = self._finders[number] = Finder(self._store, database, number, self._executor)
+        return feature, number, finder
+
+    def _given_vector(self, search: Search, image: ImageSource) -> list[Floats] | ImageError:
+        """Nothing here can compute such a vector, so the image must have the bytes of one that has it."""
+        digest = hashlib.sha256(image).digest() if isinstance(image, bytes) else None
+        if isinstance(image, str | os.PathLike):
+            with suppress(OSError):
+                digest = digest_of(Path(image)) if Path(image).is_file() else None
+        with self._store.connect() as database, database.transaction(write=False):
+            content = database.value("SELECT id FROM contents WHERE sha256 = ?", digest)
+            vector = segments.stored_vector(self._store, database, search.number, content)
+        return (
+            ImageError(name_of(image), GivenVectors.reason(search.feature.name))
+            if vector is None
+            else [vector]
+        )

@@ -1,63 +1,109 @@
 """Vectors on disk, in immutable `.npy` files: written, synced and renamed first, and only then committed."""
 
+import hashlib
+import io
 import re
 import secrets
-from collections.abc import Iterable, Iterator
+import time
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from itertools import chain
+from pathlib import Path
 
 import numpy as np
 
 from lookalike.base.atomic import replacing
-from lookalike.base.errors import LookalikeError
+from lookalike.base.errors import InputError, LookalikeError
 from lookalike.base.threads import spans
 from lookalike.base.types import Floats, Ints
 from lookalike.collection.store import Database, Store
 
+FULL_BYTES = 32 * 2**20
+EVERY_ID = 0, 2**62
 # Each mapped segment holds a file descriptor, so small ones are merged once there are this many.
 _MANY_SEGMENTS = 16
-_FULL_BYTES = 32 * 2**20
 _OWN_FILE = re.compile(r"[0-9a-f]{24}\.npy|\.[0-9a-f]{16}\.part")
+_ABANDONED_SECONDS = 600
+
+
+@dataclass(frozen=True)
+class Segment:
+    """A file of vectors. Those of store formats 1 and 2 have no checksum."""
+
+    file: str
+    rows: int
+    bytes: int
+    crc32: int | None
 
 
 @dataclass(frozen=True)
 class Block:
     """A mapped segment, with the ids of the rows that are wanted and their positions in it."""
 
+    path: Path
+    segment: Segment
     matrix: Floats
     ids: Ints
     positions: Ints
 
+    def rows(self, chosen: Ints | slice) -> Floats:
+        """Some of the wanted rows. Where that reads much of the file, the rest is read too, to check it."""
+        positions = self.positions[chosen]
+        if 4 * len(positions) >= len(self.matrix):
+            self.require_sound()
+        return self.matrix[positions]
 
-def append(store: Store, database: Database, feature: int, contents: list[int], vectors: Floats) -> None:
-    """Store one vector for each content, as a new segment, within the caller's transaction."""
-    segment = _write(store, database, feature, [vectors], vectors.shape)
+    def require_sound(self) -> None:
+        if fault := _fault(self.path, self.segment, thorough=True):
+            raise _damaged(self.path, fault)
+
+
+def write(folder: Path, vectors: Floats, salt: bytes | None = None) -> Segment:
+    """Write a segment, which nobody reads until `commit`.
+
+    With a `salt` its name comes from its numbers, so that a task that runs twice writes one file, the same.
+    """
+    vectors = np.ascontiguousarray(vectors, "<f4")
+    name = secrets.token_hex(12) if salt is None else hashlib.sha256(salt + vectors.data).hexdigest()[:24]
+    return _write(folder / f"{name}.npy", [vectors], vectors.shape)
+
+
+def commit(database: Database, feature: int, contents: Sequence[int], segment: Segment, width: int) -> None:
+    """Make a segment's rows the vectors of these contents, within the caller's transaction."""
+    name, known = database.execute(
+        "SELECT name, dimensions FROM features WHERE id = ?", (feature,)
+    ).fetchone()
+    if known not in (None, width):
+        raise InputError(f"{name} must give {known} numbers for every image, as it did at first")
+    database.execute("UPDATE features SET dimensions = ? WHERE id = ?", (width, feature))
+    number = _register(database, feature, segment)
     database.executemany(
         "INSERT INTO vectors (content, feature, segment, position) VALUES (?, ?, ?, ?)",
-        ((content, feature, segment, position) for position, content in enumerate(contents)),
+        ((content, feature, number, position) for position, content in enumerate(contents)),
     )
     database.revise()
 
 
-def searchable(store: Store, database: Database, feature: int) -> Iterator[Block]:
-    """The vectors of the images that are in the folder. Use it within a transaction."""
-    present = "AND EXISTS (SELECT 1 FROM images WHERE images.content = vectors.content AND present)"
-    for (segment,) in database.execute("SELECT id FROM segments WHERE feature = ?", (feature,)).fetchall():
-        yield _block(store, database, segment, present)
+def searchable(
+    store: Store, database: Database, feature: int, ids: tuple[int, int] = EVERY_ID
+) -> Iterator[Block]:
+    """The vectors of the images in the folder, within a range of ids. Use it within a transaction."""
+    present = "EXISTS (SELECT 1 FROM images WHERE images.content = vectors.content AND present)"
+    return _blocks(store, database, f"id >= ? AND id < ? AND +feature = ? AND {present}", *ids, feature)
 
 
 def stored_vector(store: Store, database: Database, feature: int, content: int) -> Floats | None:
     """One content's vector, if it has been described. Use it within a transaction."""
-    query = "SELECT segment, position FROM vectors WHERE content = ? AND feature = ?"
-    place = database.execute(query, (content, feature)).fetchone()
-    return place and np.array(_mapped(store, database, place[0])[place[1]])
+    block = next(_blocks(store, database, "content = ? AND feature = ?", content, feature), None)
+    return None if block is None else block.rows(slice(None))[0]
 
 
 def merge(store: Store, database: Database, feature: int, *, reclaim: bool = False) -> None:
     """Join small segments if there are many. With `reclaim`, also rewrite those that hold deleted rows."""
     query = "SELECT id, bytes FROM segments WHERE feature = ? AND "
-    chosen = database.execute(query + "bytes < ? ORDER BY id", (feature, _FULL_BYTES)).fetchall()
+    chosen = database.execute(query + "bytes < ? ORDER BY id", (feature, FULL_BYTES)).fetchall()
     if reclaim:
         holed = "rows > (SELECT count(*) FROM vectors WHERE segment = segments.id) ORDER BY id"
         chosen = database.execute(query + holed, (feature,)).fetchall()
@@ -67,19 +113,72 @@ def merge(store: Store, database: Database, feature: int, *, reclaim: bool = Fal
     for segment, length in chosen:
         group.append(segment)
         size += length
-        if size >= _FULL_BYTES or segment == chosen[-1][0]:
+        if size >= FULL_BYTES or segment == chosen[-1][0]:
             _rewrite(store, database, feature, group)
             group, size = [], 0
-    remove_orphans(store, database)
 
 
 def remove_orphans(store: Store, database: Database) -> None:
-    """Delete what a merge or a crash left behind. Only the writer may call this."""
+    """Delete what a crash left behind. Only the writer may call this, and not while it has tasks running."""
     used = {file for (file,) in database.execute("SELECT file FROM segments")}
-    for path in store.segments.iterdir():
-        if path.name not in used and _OWN_FILE.fullmatch(path.name):
-            with suppress(PermissionError):  # Windows keeps a file while a reader maps it.
-                path.unlink()
+    _delete(
+        path for path in store.segments.iterdir() if path.name not in used and _OWN_FILE.fullmatch(path.name)
+    )
+    for draft in store.place.glob(f"[im]*/.{'?' * 16}.part"):  # Readers write indexes and models too.
+        with suppress(OSError):
+            if time.time() - draft.stat().st_mtime > _ABANDONED_SECONDS:
+                draft.unlink()
+
+
+def faults(store: Store, database: Database, *, thorough: bool) -> dict[str, str]:
+    """What is wrong with each segment that is gone or cut short, or if `thorough` has changed at all."""
+    rows = database.execute("SELECT file, rows, bytes, crc32 FROM segments").fetchall()
+    found = {row[0]: _fault(store.segments / row[0], Segment(*row), thorough) for row in rows}
+    return {file: fault for file, fault in found.items() if fault}
+
+
+def forget(store: Store, database: Database, files: Iterable[str]) -> None:
+    """Drop segments with their vectors, so that their images are described again."""
+    for file in files:
+        with database.transaction():
+            database.execute(
+                "DELETE FROM vectors WHERE segment = (SELECT id FROM segments WHERE file = ?)", (file,)
+            )
+            database.execute("DELETE FROM segments WHERE file = ?", (file,))
+            database.revise()
+        _delete([store.segments / file] if _OWN_FILE.fullmatch(file) else [])
+
+
+def _fault(path: Path, segment: Segment, thorough: bool) -> str | None:
+    if not path.exists():
+        return "it is missing"
+    if path.stat().st_size != segment.bytes:
+        return "its size has changed"
+    if not thorough:
+        return None
+    if segment.crc32 is None:
+        with suppress(ValueError, EOFError):
+            matrix = np.load(path, mmap_mode="r")
+            if matrix.dtype == "<f4" and len(matrix) == segment.rows and np.isfinite(matrix).all():
+                return None
+        return "it does not hold its vectors"
+    checksum = 0
+    with path.open("rb") as file:
+        while piece := file.read(2**20):
+            checksum = zlib.crc32(piece, checksum)
+    return None if checksum == segment.crc32 else "its bytes have changed"
+
+
+def _damaged(path: Path, cause: object) -> LookalikeError:
+    return LookalikeError(
+        f"cannot use the vectors in {path} ({cause}); `lookalike index` computes them again"
+    )
+
+
+def _delete(paths: Iterable[Path]) -> None:
+    for path in list(paths):
+        with suppress(PermissionError):  # Windows keeps a file while a reader maps it.
+            path.unlink(missing_ok=True)
 
 
 def _rewrite(store: Store, database: Database, feature: int, group: list[int]) -> None:
@@ -89,57 +188,53 @@ def _rewrite(store: Store, database: Database, feature: int, group: list[int]) -
     moved: list[int] = []
 
     def pieces() -> Iterator[Floats]:
-        for segment in group:
-            block = _block(store, database, segment)
+        for block in _blocks(store, database, f"segment IN ({listed})"):
+            block.require_sound()  # Or the damage would get a good checksum.
             moved.extend(block.ids.tolist())
             for start, stop in spans(len(block.ids), 256):
                 yield block.matrix[block.positions[start:stop]]
 
+    merged = rows and _write(store.segments / f"{secrets.token_hex(12)}.npy", pieces(), (rows, dimensions))
     with database.transaction():
-        if rows:
-            merged = _write(store, database, feature, pieces(), (rows, dimensions))
+        if merged:
+            number = _register(database, feature, merged)
             database.executemany(
                 "UPDATE vectors SET segment = ?, position = ? WHERE id = ?",
-                ((merged, position, vector) for position, vector in enumerate(moved)),
+                ((number, position, vector) for position, vector in enumerate(moved)),
             )
-        database.execute(f"DELETE FROM segments WHERE id IN ({listed})")
+        files = database.execute(f"DELETE FROM segments WHERE id IN ({listed}) RETURNING file").fetchall()
+    _delete(store.segments / file for (file,) in files if _OWN_FILE.fullmatch(file))
 
 
-def _write(
-    store: Store, database: Database, feature: int, pieces: Iterable[Floats], shape: tuple[int, ...]
-) -> int:
-    path = store.segments / f"{secrets.token_hex(12)}.npy"
+def _write(path: Path, pieces: Iterable[Floats], shape: tuple[int, ...]) -> Segment:
+    header, checksum = io.BytesIO(), 0
+    np.lib.format.write_array_header_1_0(header, {"descr": "<f4", "fortran_order": False, "shape": shape})
     with replacing(path) as file:
-        np.lib.format.write_array_header_1_0(file, {"descr": "<f4", "fortran_order": False, "shape": shape})
-        for piece in pieces:
-            file.write(np.ascontiguousarray(piece, "<f4").data)
-    query = "INSERT INTO segments (feature, file, rows, bytes) VALUES (?, ?, ?, ?) RETURNING id"
-    return int(database.value(query, feature, path.name, shape[0], path.stat().st_size))
+        for data in chain(
+            [header.getbuffer()], (np.ascontiguousarray(piece, "<f4").data for piece in pieces)
+        ):
+            file.write(data)
+            checksum = zlib.crc32(data, checksum)
+        size = file.tell()
+    return Segment(path.name, shape[0], size, checksum)
 
 
-def _mapped(store: Store, database: Database, segment: int) -> Floats:
-    path = store.segments / database.value("SELECT file FROM segments WHERE id = ?", segment)
-    try:
-        matrix: Floats = np.load(path, mmap_mode="r")
-    except (OSError, ValueError, EOFError) as error:
-        raise LookalikeError(
-            f"cannot read the vectors in {path} ({error}); `lookalike index` computes lost vectors again"
-        ) from error
-    return matrix
+def _register(database: Database, feature: int, segment: Segment) -> int:
+    query = "INSERT INTO segments (feature, file, rows, bytes, crc32) VALUES (?, ?, ?, ?, ?) RETURNING id"
+    return int(database.value(query, feature, *astuple(segment)))
 
 
-def _block(store: Store, database: Database, segment: int, condition: str = "") -> Block:
-    query = f"SELECT id, position FROM vectors WHERE segment = ? {condition} ORDER BY position"
-    pairs = np.fromiter(chain.from_iterable(database.execute(query, (segment,))), np.int64).reshape(-1, 2)
-    return Block(_mapped(store, database, segment), pairs[:, 0], pairs[:, 1])
-
-
-def forget_lost(store: Store, database: Database) -> None:
-    """Forget segments whose files are gone or cut short, so that their images are described again."""
-    for segment, name, size in database.execute("SELECT id, file, bytes FROM segments").fetchall():
-        path = store.segments / name
-        if not path.exists() or path.stat().st_size != size:
-            with database.transaction():
-                database.execute("DELETE FROM vectors WHERE segment = ?", (segment,))
-                database.execute("DELETE FROM segments WHERE id = ?", (segment,))
-                database.revise()
+def _blocks(store: Store, database: Database, condition: str, *arguments: object) -> Iterator[Block]:
+    found = database.execute(f"SELECT id, position, segment FROM vectors WHERE {condition}", arguments)
+    places = np.fromiter(chain.from_iterable(found), np.int64).reshape(-1, 3)
+    places = places[np.lexsort((places[:, 1], places[:, 2]))]
+    numbers, starts = np.unique(places[:, 2], return_index=True)
+    for number, own in zip(numbers.tolist(), np.split(places, starts[1:]), strict=False):
+        query = "SELECT file, rows, bytes, crc32 FROM segments WHERE id = ?"
+        segment = Segment(*database.execute(query, (number,)).fetchone())
+        path = store.segments / segment.file
+        try:
+            matrix = np.load(path, mmap_mode="r")
+        except (OSError, ValueError, EOFError) as error:
+            raise _damaged(path, error) from error
+        yield Block(path, segment, matrix, own[:, 0], own[:, 1])

@@ -10,7 +10,7 @@ import os
 import re
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +27,16 @@ _PAGE_ROWS = 1000
 
 class StoreBusy(LookalikeError):
     """Another writer holds the store."""
+
+
+class StoreDamaged(LookalikeError):
+    """The database's bytes are not as they were written."""
+
+
+def is_damage(error: Exception) -> bool:
+    """Whether the data is at fault, and not a full disk, a lock or a permission."""
+    code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
+    return code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CONSTRAINT)
 
 
 def default_place(folder: Path) -> Path:
@@ -74,9 +84,14 @@ class Database(sqlite3.Connection):
         if json.dumps(self.setting(name)) != json.dumps(value):
             self.execute("INSERT OR REPLACE INTO settings VALUES (?, ?)", (name, json.dumps(value)))
 
-    def revise(self) -> None:
-        """Mark that this transaction changes what a search can find."""
-        self.set("revision", self.setting("revision") + 1)
+    def revise(self, *, labels_only: bool = False) -> None:
+        """Mark that this transaction changes what a search can find. Labels leave the indexes as they are."""
+        name = "label_revision" if labels_only else "revision"
+        self.set(name, (self.setting(name) or 0) + 1)
+
+    def revision(self) -> int:
+        """A number that rises with each `revise`."""
+        return int(self.setting("revision") + (self.setting("label_revision") or 0))
 
 
 class Store:
@@ -87,24 +102,28 @@ class Store:
         self.segments = place / "segments"
         self.indexes = place / "indexes"
         self.models = place / "models"
-        self._database = place / "collection.sqlite"
+        self.database = place / "collection.sqlite"
 
     def exists(self) -> bool:
         """Whether a collection has been created here."""
-        return self._database.is_file()
+        return self.database.is_file()
 
     def size(self) -> int:
         """The bytes that the store takes."""
         folders = self.segments, self.indexes, self.models
-        files = [self._database, *(file for folder in folders for file in folder.glob("[!.]*"))]
-        return sum(file.stat().st_size for file in files)
+        files = [self.database, *(file for folder in folders for file in folder.glob("[!.]*"))]
+        size = 0
+        for file in files:
+            with suppress(FileNotFoundError):  # Another process may be replacing it.
+                size += file.stat().st_size
+        return size
 
     @contextmanager
     def connect(self) -> Iterator[Database]:
         """Open the database, bringing it to this version's schema."""
         try:
             with closing(
-                sqlite3.connect(self._database, _BUSY_SECONDS, isolation_level=None, factory=Database)
+                sqlite3.connect(self.database, _BUSY_SECONDS, isolation_level=None, factory=Database)
             ) as database:
                 database.execute("PRAGMA foreign_keys = ON")
                 self._migrate(database)
@@ -112,7 +131,10 @@ class Store:
         except sqlite3.DatabaseError as error:
             if type(error) not in (sqlite3.DatabaseError, sqlite3.OperationalError):
                 raise  # A broken constraint is a bug, not the state of the disk.
-            raise LookalikeError(f"cannot use the store {self.place}: {error}") from error
+            message = f"cannot use the store {self.place}: {error}"
+            if is_damage(error):
+                raise StoreDamaged(f"{message}; `lookalike info --check` repairs what it can") from error
+            raise LookalikeError(message) from error
 
     @contextmanager
     def writing(self, *, wait: bool = True) -> Iterator[None]:
@@ -141,7 +163,7 @@ class Store:
 
     def allow_scratch_work(self, database: Database) -> None:
         """If the store is read-only, turn the connection into a private copy, whose changes end with it."""
-        if not (os.access(self.place, os.W_OK) and os.access(self._database, os.W_OK)):
+        if not (os.access(self.place, os.W_OK) and os.access(self.database, os.W_OK)):
             database.deserialize(database.serialize())
 
     def _migrate(self, database: Database) -> None:
@@ -159,7 +181,7 @@ class Store:
     def _version(self, database: Database) -> int:
         ours = database.value("PRAGMA application_id") == APPLICATION_ID
         if not ours and database.value("SELECT count(*) FROM sqlite_master"):
-            raise LookalikeError(f"{self._database} is not a Lookalike store; choose another with --store")
+            raise LookalikeError(f"{self.database} is not a Lookalike store; choose another with --store")
         version: int = database.value("PRAGMA user_version")
         if version > len(MIGRATIONS):
             raise LookalikeError(

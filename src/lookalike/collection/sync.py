@@ -5,6 +5,7 @@ resumes. Lists that grow with the folder live in SQLite's temporary tables, not 
 """
 
 from collections.abc import Iterator
+from concurrent.futures import Executor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,7 @@ from typing import Literal
 
 from lookalike.base.progress import notice
 from lookalike.collection import describing, identity, learned, segments
+from lookalike.collection.importing import Import, forget_replaced, take_in
 from lookalike.collection.label_table import update_labels
 from lookalike.collection.masks import follow_masks
 from lookalike.collection.results import SyncReport
@@ -37,17 +39,20 @@ class SyncPlan:
     """Whether its features replace those remembered."""
     masks: Path | Literal[False] | None = None
     """A folder of masks to remember, or False to forget it. The features must be masked to match."""
+    given: Import | None = None
+    """Vectors of the first feature that were computed elsewhere."""
+    executor: Executor | None = None
 
 
 def sync(store: Store, database: Database, folder: Path, plan: SyncPlan) -> SyncReport:
     """Run every stage. The caller holds the writer's lock."""
-    numbers = [describing.register(database, feature) for feature in plan.features]
+    numbers = [describing.register(database, feature, load=not plan.executor) for feature in plan.features]
     database.fill("before", f"SELECT id, path FROM images WHERE {SEARCHABLE}")
     segments.remove_orphans(store, database)
-    if plan.thorough:
-        segments.forget_lost(store, database)
-
     skipped = scan(database, folder)
+    if faults := segments.faults(store, database, thorough=plan.thorough):
+        notice(f"Files of vectors that are damaged or missing, and will be replaced: {len(faults):,}")
+        segments.forget(store, database, faults)
     if database.setting("folder") not in (None, str(folder)):
         notice(f"The store {store.place} now belongs to {folder}, not to {database.setting('folder')}")
     database.set("folder", str(folder))
@@ -63,11 +68,17 @@ def sync(store: Store, database: Database, folder: Path, plan: SyncPlan) -> Sync
     describing.settle_range(database, plan.value_range)
     described = 0
     with _remembering(database, numbers, replace=plan.remember):
+        if plan.given:
+            describer = describing.describer_for(database, folder, plan.features[0])
+            described += take_in(store, database, describer, numbers[0], plan.given)
         for feature, number in zip(plan.features, numbers, strict=True):
-            count, unsettled = describing.describe_new(store, database, folder, feature, number)
+            count, unsettled = describing.describe_new(
+                store, database, folder, feature, number, plan.executor
+            )
             described += count
             skipped += unsettled
     if plan.prune:
+        forget_replaced(store, database)
         for (number,) in database.execute("SELECT id FROM features").fetchall():
             segments.merge(store, database, number, reclaim=True)
 

@@ -25,7 +25,7 @@ _LIKE_A_NUMBER = re.compile(r"[-+($€£]*\s*\d[\d.,'\s]*[%)€]?")
 _NO_NUMBER = {"na", "n/a", "#n/a", "nan", "null", "none", "-", "?"}
 # As R, Excel, pandas and databases write an empty cell. Letter case matters: "Na" and "Nan" are names.
 _MARKS = "NA", "<NA>", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null"
-_MISSING = f"(source = {FROM_TABLE} AND value IN {_MARKS})"
+MISSING = f"(source = {FROM_TABLE} AND value IN {_MARKS})"
 _CELLS = "current_labels JOIN images ON images.id = image AND present WHERE name = ?"
 
 
@@ -91,7 +91,7 @@ def column_by_content(database: Database, column: str) -> dict[int, str]:
     """A column's value for each content. Identical files that disagree have none."""
     _mention_missing(database, column)
     rows = database.execute(
-        f"""SELECT content, min(value), max(value), min(path) FROM {_CELLS} AND NOT {_MISSING}
+        f"""SELECT content, min(value), max(value), min(path) FROM {_CELLS} AND NOT {MISSING}
             GROUP BY content""",
         (column,),
     ).fetchall()
@@ -106,7 +106,7 @@ def groups_of(database: Database, column: str, contents: Ints) -> list[str | Non
     """Each content's group. Groups that hold identical files are joined, since those must not be split."""
     column = column_named(database, column)
     _mention_missing(database, column)
-    query = f"SELECT content, value FROM {_CELLS} AND NOT {_MISSING}"
+    query = f"SELECT content, value FROM {_CELLS} AND NOT {MISSING}"
     first: dict[int, str] = {}
     joined: dict[str, str] = {}
 
@@ -122,7 +122,7 @@ def groups_of(database: Database, column: str, contents: Ints) -> list[str | Non
 
 
 def _mention_missing(database: Database, column: str) -> None:
-    query = f"SELECT count(*), min(value) FROM {_CELLS} AND {_MISSING}"
+    query = f"SELECT count(*), min(value) FROM {_CELLS} AND {MISSING}"
     count, mark = database.execute(query, (column,)).fetchone()
     if count:
         notice(f"Cells of {column!r} that count as empty, since they say {mark!r} or the like: {count:,}")

@@ -8,5 +8,14 @@ from lookalike.features.catalogue import (
     restore_feature,
 )
 from lookalike.features.feature import Feature
+from lookalike.features.runtime import set_device
 
-__all__ = ["DEFAULT_FEATURE", "FEATURE_NAMES", "Feature", "FeatureSpec", "get_feature", "restore_feature"]
+__all__ = [
+    "DEFAULT_FEATURE",
+    "FEATURE_NAMES",
+    "Feature",
+    "FeatureSpec",
+    "get_feature",
+    "restore_feature",
+    "set_device",
+]

@@ -2,21 +2,27 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import islice
+from concurrent.futures import Executor
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 from PIL import Image
 
 from lookalike.base.errors import InputError, LookalikeError
+from lookalike.base.spreading import pieces, spread
 from lookalike.base.threads import parallel_map
 from lookalike.base.types import FilePath, Floats
 from lookalike.features.feature import Feature
+from lookalike.features.travelling import Travelling
 from lookalike.files.depth import Range
+from lookalike.files.folders import stamp_of
 from lookalike.files.images import ImageError, ImageSource, LoadedImage, load_image
 
 Answer = TypeVar("Answer")
-_BATCH = 128
+_BATCH, _SENT_AT_ONCE, _IMAGES_A_TASK = 128, 2048, 8
 
 
 def vector_of(feature: Feature, image: LoadedImage, name: FilePath) -> Floats:
@@ -35,32 +41,71 @@ def answer_in_batches(
     features: Sequence[Feature],
     value_range: Range | None,
     answer: Callable[..., Iterable[Answer]],
+    executor: Executor | None = None,
 ) -> Iterator[Answer | ImageError]:
-    """Each image's answer, in order, or why it cannot be read. `answer` takes a matrix for each feature."""
+    """Each image's answer, in order, or why it cannot be read. `answer` takes a matrix for each feature.
+
+    An executor describes the files that its workers can see, and the other images are described here.
+    """
+    refuse_one_image(images)
+    here = partial(_describe, features, value_range)
+    if executor is None:
+        for feature in features:
+            feature.prepare()
+        return answered(parallel_map(here, images), answer)
+    there = partial(_describe_if_shared, list(map(Travelling, features)), value_range)
+
+    def described() -> Iterator[list[Floats] | ImageError]:
+        for sources in pieces(images, _SENT_AT_ONCE):
+            found = spread(executor, there, map(_stamped, sources), _IMAGES_A_TASK)
+            yield from parallel_map(lambda pair: pair[1] or here(pair[0]), zip(sources, found, strict=True))
+
+    return answered(described(), answer)
+
+
+def answered(
+    described: Iterable[list[Floats] | ImageError], answer: Callable[..., Iterable[Answer]]
+) -> Iterator[Answer | ImageError]:
+    """Answer images that have a vector for each feature, and pass on the errors in their places."""
+    for batch in pieces(described, _BATCH):
+        read = [item for item in batch if not isinstance(item, ImageError)]
+        found = iter(answer(*map(np.stack, zip(*read, strict=True))) if read else [])
+        yield from (item if isinstance(item, ImageError) else next(found) for item in batch)
+
+
+def refuse_one_image(images: object) -> None:
     if _is_one_image(images):
         raise InputError("this takes a list of images; for one image, use the method without `_many`")
-    distinct = dict.fromkeys(features)
-    for feature in distinct:
-        feature.prepare()
 
-    def describe(source: ImageSource) -> list[Floats] | ImageError:
-        name, vectors = source if isinstance(source, str | os.PathLike) else "the query", {}
-        for feature in distinct:
-            try:
-                image = load_image(source, at_least=feature.side, value_range=value_range, keep_contrast=True)
-                vectors[feature] = vector_of(feature, image, name)
-            except ImageError as error:
-                return error
-        return [vectors[feature] for feature in features]
 
-    def answers() -> Iterator[Answer | ImageError]:
-        described = parallel_map(describe, images)
-        while batch := list(islice(described, _BATCH)):
-            read = [item for item in batch if not isinstance(item, ImageError)]
-            found = iter(answer(*map(np.stack, zip(*read, strict=True))) if read else [])
-            yield from (item if isinstance(item, ImageError) else next(found) for item in batch)
+def _describe(
+    features: Sequence[Feature], value_range: Range | None, source: ImageSource
+) -> list[Floats] | ImageError:
+    name, vectors = source if isinstance(source, str | os.PathLike) else "the query", {}
+    for feature in dict.fromkeys(features):
+        try:
+            image = load_image(source, at_least=feature.side, value_range=value_range, keep_contrast=True)
+            vectors[feature] = vector_of(feature, image, name)
+        except ImageError as error:
+            return error
+    return [vectors[feature] for feature in features]
 
-    return answers()
+
+def _stamped(source: ImageSource) -> tuple[Path, str] | None:
+    with suppress(OSError):
+        if isinstance(source, str | os.PathLike):
+            return Path(source).absolute(), stamp_of(Path(source).stat())
+    return None
+
+
+def _describe_if_shared(
+    features: list[Travelling], value_range: Range | None, file: tuple[Path, str] | None
+) -> list[Floats] | None:
+    """The stamp tells whether the same path leads to the same file on this machine."""
+    if file is None or _stamped(file[0]) != file:
+        return None
+    found = _describe([feature.arrived() for feature in features], value_range, file[0])
+    return None if isinstance(found, ImageError) else found
 
 
 def _is_one_image(images: object) -> bool:

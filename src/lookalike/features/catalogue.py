@@ -11,6 +11,7 @@ from lookalike.base.errors import InputError
 from lookalike.base.types import Bytes, FilePath
 from lookalike.features.custom import CallableFeature, OnnxFeature, import_function
 from lookalike.features.feature import LOCATION, MASKED, Feature, settings_key
+from lookalike.features.given import GivenVectors
 
 FeatureSpec = FilePath | Callable[[Bytes], Any] | Feature
 
@@ -57,6 +58,8 @@ def restore_feature(settings: dict[str, Any]) -> Feature:
     feature: Feature
     if kind == "onnx":
         feature = OnnxFeature(Path(settings[LOCATION]), settings["sha256"])
+    elif kind == "given":
+        feature = GivenVectors(settings["name"], settings["metric"], settings["sha256"])
     elif kind is None and name in _BUILT_IN | _OF_SHAPES:
         feature = get_feature(name)
     elif kind == "callable":

@@ -13,9 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from lookalike.base.errors import InputError
+from lookalike.base.errors import InputError, LookalikeError
 from lookalike.base.types import Array, Bytes, Floats
-from lookalike.features.feature import LOCATION, Feature, resized
+from lookalike.features.feature import LOCATION, METRICS, Feature, resized
 from lookalike.features.runtime import IMAGENET_DEVIATION, IMAGENET_MEAN, file_digest, open_session
 
 _INPUT_TYPES = {
@@ -43,6 +43,9 @@ class OnnxFeature(Feature):
     def settings(self) -> dict[str, Any]:
         return {"kind": "onnx", "recipe": self.recipe, "sha256": self._digest, LOCATION: str(self.path)}
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.path, self._digest)  # A session cannot be pickled.
+
     def _read_digest(self) -> str:
         try:
             return file_digest(self.path)
@@ -60,6 +63,8 @@ class OnnxFeature(Feature):
                 )
             try:
                 session = open_session(self.path)
+            except LookalikeError:
+                raise
             except Exception as error:  # ONNX Runtime's errors share no other base.
                 raise InputError(f"cannot load {self.path}: {_one_line(error)}") from None
             self._read_layout(session)
@@ -108,7 +113,7 @@ class CallableFeature(Feature):
         self.name = f"{named.__module__}:{named.__qualname__}"
         self.metric = getattr(function, "metric", "l2")
         self.side = getattr(function, "side", 1024)
-        if self.metric not in ("l2", "l1", "cosine", "chi2", "intersection"):
+        if self.metric not in METRICS:
             raise InputError(f"{self.name}.metric must be l2, l1, cosine, chi2 or intersection")
         version = getattr(function, "version", None)
         self._version = str(version) if version is not None else _fingerprint(function)

@@ -13,6 +13,7 @@ from lookalike.base.places import cache_folder
 from lookalike.base.types import Bytes, Floats
 from lookalike.features.dinov2_cache import MODEL, WEIGHTS_SHA256, load_session
 from lookalike.features.feature import Feature, resized, unit
+from lookalike.features.runtime import device
 
 PATCH = 14
 """The side of a patch, in pixels of the network's input."""
@@ -49,12 +50,17 @@ class Dinov2(Feature):
     def settings(self) -> dict[str, Any]:
         return super().settings | {"model": MODEL, "sha256": WEIGHTS_SHA256, "size": _SIZE}
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), ()  # A session cannot be pickled.
+
     def prepare(self) -> None:
         if self._session is None:
-            path = cache_folder() / "models" / f"dinov2-{self.key}.onnx"
+            # CUDA lacks the 8-bit products, and would hand each one back to the CPU.
+            in_floats = device() != "cpu"
+            path = cache_folder() / "models" / f"dinov2-{self.key}{'-floats' * in_floats}.onnx"
             with _loading:
                 if path not in _sessions:
-                    _sessions[path] = load_session(path)
+                    _sessions[path] = load_session(path, in_floats)
                 self._session = _sessions[path]
 
     def describe(self, pixels: Bytes) -> Floats:

@@ -19,7 +19,7 @@ _REMEDY = (
 )
 
 
-def load_session(path: Path) -> Any:
+def load_session(path: Path, in_floats: bool = False) -> Any:
     """A session for the graph cached at `path`, which is built first if it is missing or damaged."""
     if session := _cached_session(path):
         return session
@@ -31,7 +31,7 @@ def load_session(path: Path) -> Any:
             stack.enter_context(FileLock(path.with_suffix(".lock")))
         if session := _cached_session(path):  # Another process built it while this one waited.
             return session
-        graph = _build()
+        graph = _build(in_floats)
         try:
             with replacing(path) as file:
                 file.write(graph)
@@ -41,19 +41,22 @@ def load_session(path: Path) -> Any:
 
 
 def _cached_session(path: Path) -> Any:
-    with suppress(Exception):  # ONNX Runtime's errors share no other base.
+    try:
         return open_session(path) if path.is_file() else None
-    return None
+    except LookalikeError:
+        raise
+    except Exception:  # ONNX Runtime's errors share no other base.
+        return None
 
 
-def _build() -> bytes:
+def _build(in_floats: bool) -> bytes:
     weights = find_weights()
     with task("Preparing dinov2"):
         from safetensors.numpy import load_file
 
         from lookalike.features.dinov2_graph import build_graph
 
-        return build_graph(load_file(weights))
+        return build_graph(load_file(weights), in_floats)
 
 
 def find_weights() -> Path:

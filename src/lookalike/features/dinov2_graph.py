@@ -29,14 +29,14 @@ _Affine = tuple[Doubles, Doubles]
 """The matrix and bias of x @ matrix + bias."""
 
 
-def build_graph(weights: dict[str, Array]) -> bytes:
-    """The model file for the published weights.
+def build_graph(weights: dict[str, Array], in_floats: bool = False) -> bytes:
+    """The model file for the published weights. `in_floats` leaves every product in float32.
 
     Its inputs are `patches` (a row of 14 × 14 × 3 bytes each), `rows` and `columns` (which resample the
     37 × 37 position table to the image's grid) and `wanted`. It gives the first `wanted` tokens, of which
     the class token is the first; the last block works on no others.
     """
-    network = _Network(weights)
+    network = _Network(weights, in_floats)
     tokens = network.embed()
     wanted = network.node.input("wanted", np.int64, [1])
     for block in range(_BLOCKS):
@@ -67,9 +67,9 @@ def _rotation() -> Doubles:
 
 
 class _Network:
-    def __init__(self, weights: dict[str, Array]) -> None:
+    def __init__(self, weights: dict[str, Array], in_floats: bool) -> None:
         self.node = GraphBuilder()
-        self._weights = weights
+        self._weights, self._in_floats = weights, in_floats
         self._rotation = _rotation()
         # All that enters the stream is centred first. LayerNorm then only rescales, which rotation allows.
         self._into_stream = (np.eye(_WIDTH) - 1 / _WIDTH) @ self._rotation
@@ -93,7 +93,7 @@ class _Network:
         return self.node("SimplifiedLayerNormalization", tokens, np.ones(_WIDTH), epsilon=1e-6, axis=-1)
 
     def _read(self, tokens: str, block: str, matrix: Doubles, bias: Doubles) -> str:
-        if block == _FLOAT_BLOCK:
+        if self._in_floats or block == _FLOAT_BLOCK:
             return self.node("Gemm", self._normalise(tokens), matrix, bias)
         zero = np.uint8(128)
         rounded = self.node("QuantizeLinear", self._normalise(tokens), _NORMED_STEP, zero)
@@ -142,7 +142,7 @@ class _Network:
             heads.append(node("MatMul", node("Softmax", scores), values))
         matrix, bias = self._writer(f"{block}attention.output.dense", f"{block}layer_scale1")
         mixed, matrix = node("Concat", *heads, axis=1), self._head_rotation.T @ matrix
-        if block == _FLOAT_BLOCK:
+        if self._in_floats or block == _FLOAT_BLOCK:
             return node("Add", tokens, node("Gemm", mixed, matrix, bias))
         return node("Add", tokens, node("DynamicQuantizeMatMul", mixed, *round_weights(matrix), "", bias))
 
@@ -152,7 +152,7 @@ class _Network:
             "FastGelu", self._read(tokens, block, *self._reader(f"{block}norm2", f"{block}mlp.fc1"))
         )
         matrix, bias = self._writer(f"{block}mlp.fc2", f"{block}layer_scale2")
-        if block == _FLOAT_BLOCK:
+        if self._in_floats or block == _FLOAT_BLOCK:
             return node("Add", tokens, node("Gemm", hidden, matrix, bias))
         peaks = node("Max", node("ReduceMax", hidden, axes=[1]), _GELU_LEAST_PEAK)
         token_steps = node("Mul", peaks, 1 / (255 - _GELU_ZERO))

@@ -13,6 +13,8 @@ from lookalike.base.types import Bytes, Floats
 
 LOCATION = "path"
 """The one setting that says where something is kept, not what it is."""
+METRICS = "l2", "l1", "cosine", "chi2", "intersection"
+"""Those that a feature of the user's may have."""
 MASKED = "masked"
 """The setting of a feature that is measured under each image's mask."""
 

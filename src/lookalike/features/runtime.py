@@ -1,11 +1,42 @@
-"""Running an ONNX graph on the calling thread."""
+"""Running an ONNX graph: on the calling thread, or on a GPU."""
 
 import hashlib
+import os
 from pathlib import Path
 from typing import Any
 
+from lookalike.base.errors import InputError, LookalikeError
+
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_DEVIATION = (0.229, 0.224, 0.225)
+_PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
+
+_chosen: str | None = None
+
+
+def set_device(device: str | None) -> None:
+    """Run networks that load from now on on "cpu" or "cuda". None restores `LOOKALIKE_DEVICE`, or the CPU."""
+    global _chosen
+    _chosen = None if device is None else _known(device)
+
+
+def chosen_device() -> str | None:
+    """What `set_device` was given, for passing on to workers."""
+    return _chosen
+
+
+def device() -> str:
+    """The device in use, once it is certain that ONNX Runtime was built for it."""
+    name = _chosen or _known(os.environ.get("LOOKALIKE_DEVICE", "").strip() or "cpu")
+    if name != "cpu":
+        import onnxruntime
+
+        if _PROVIDERS[name] not in onnxruntime.get_available_providers():
+            raise LookalikeError(
+                "this ONNX Runtime has no CUDA provider: swap it with `pip uninstall onnxruntime` and "
+                "`pip install onnxruntime-gpu`, or use --device cpu"
+            )
+    return name
 
 
 def open_session(graph: Path | bytes) -> Any:
@@ -16,7 +47,26 @@ def open_session(graph: Path | bytes) -> Any:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.log_severity_level = 4  # Failures arrive as exceptions.
-    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+    if device() == "cpu":
+        return onnxruntime.InferenceSession(graph, options, providers=[_PROVIDERS["cpu"]])
+    onnxruntime.preload_dlls()  # CUDA and cuDNN, where pip installed them.
+    cause = "its libraries did not load"
+    try:
+        session = onnxruntime.InferenceSession(graph, options, [_PROVIDERS["cuda"]], enable_fallback=0)
+        if _PROVIDERS["cuda"] in session.get_providers():  # Otherwise it has quietly gone to the CPU.
+            return session
+    except RuntimeError as error:
+        cause = " ".join(str(error).split())[:300]
+    raise LookalikeError(
+        f"ONNX Runtime cannot use CUDA ({cause}): it needs an NVIDIA GPU, its driver, CUDA and cuDNN; "
+        "or use --device cpu"
+    )
+
+
+def _known(name: str) -> str:
+    if (lower := str(name).lower()) not in _PROVIDERS:
+        raise InputError(f"the device must be cpu or cuda, not {name!r}")
+    return lower
 
 
 def file_digest(path: Path) -> str:

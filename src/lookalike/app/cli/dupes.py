@@ -6,10 +6,11 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Exit, Option
+from typer import Context, Exit, Option
 
 from lookalike.app.cli import options
 from lookalike.app.cli.console import counted, say, say_json
+from lookalike.app.cli.reports import check_reports, spare_labels
 from lookalike.base.errors import InputError
 from lookalike.base.progress import notice
 
@@ -21,6 +22,7 @@ _Two = tuple[str, str] | None
 
 
 def dupes(
+    context: Context,
     folder: options.Folder,
     against: Annotated[
         Path | None,
@@ -53,6 +55,7 @@ def dupes(
     features: options.Features = None,
     value_range: options.ValueRange = None,
     no_sync: options.NoSync = False,
+    scheduler: options.Scheduler = None,
     threads: options.Threads = None,
     as_json: options.Json = False,
 ) -> None:
@@ -61,10 +64,8 @@ def dupes(
     Each is verified on the pixels. No image is changed, and none is ever deleted.
     """
     from lookalike.app.report.copies import write_copies_page, write_copies_table
-    from lookalike.app.report.page import check_target
     from lookalike.collection.duplicates import MoveReport
     from lookalike.collection.duplicates.moving import check_move
-    from lookalike.files.outputs import check_output
 
     errands = sum(map(bool, (undo, not_same, same, withdraw, verdicts)))
     if errands > 1 or (errands and (similar or agree or kinds or html or csv or (move_to and not undo))):
@@ -74,7 +75,12 @@ def dupes(
             "--kinds needs --move-to" if kinds and not move_to else "--against-store needs --against"
         )
     opened = partial(
-        options.open_collection, features=features, value_range=value_range, threads=threads, no_sync=no_sync
+        options.open_collection,
+        features=features,
+        value_range=value_range,
+        threads=threads,
+        no_sync=no_sync,
+        executor=options.cluster(context, scheduler),
     )
     collection = opened(folder, store=store)
     other = opened(against, store=against_store) if against else None
@@ -93,10 +99,8 @@ def dupes(
         check_move(
             move_to.expanduser().resolve(), moving, [each.folder for each in (collection, other) if each]
         )
-    if html:
-        check_target(html, force=force)
-    if csv:
-        check_output(csv, force=force)
+    check_reports(csv, html, force=force)
+    spare_labels(collection, [csv, html])
     columns = None if agree is None else [] if agree.casefold() == "none" else _items(agree)
     found = collection.duplicates(against=other, similar=similar, agree=columns)
     moves = collection.move_duplicates(found, move_to, moving) if move_to else MoveReport()

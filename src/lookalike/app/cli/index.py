@@ -4,7 +4,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Context, Option
 
 from lookalike.app.cli import options
 from lookalike.app.cli.console import counted, say, say_json
@@ -18,6 +18,7 @@ _ROWS_LISTED = 20
 
 
 def index(
+    context: Context,
     folder: options.Folder,
     labels: Annotated[
         Path | None, Option(metavar="TABLE", help="A CSV, TSV or xlsx table with a row for each image.")
@@ -26,12 +27,28 @@ def index(
         Path | None, Option(metavar="DIR", help="Describe only the objects that these masks mark.")
     ] = None,
     no_masks: Annotated[bool, Option("--no-masks", help="Describe whole images again.")] = False,
+    vectors: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE",
+            help="Vectors computed elsewhere (.npy, .fvecs or .bvecs); with --features, by that feature.",
+        ),
+    ] = None,
+    paths: Annotated[
+        Path | None, Option(metavar="FILE", help="The image of each vector, in order: a list or a table.")
+    ] = None,
+    metric: Annotated[
+        str | None,
+        Option(metavar="NAME", help="For --vectors: l2 (the default), cosine, l1, chi2 or intersection."),
+    ] = None,
     prune: Annotated[
         bool, Option("--prune", help="Forget the labels and vectors of images that are gone.")
     ] = False,
     store: options.StoreDir = None,
     features: options.Features = None,
     value_range: options.ValueRange = None,
+    scheduler: options.Scheduler = None,
+    device: options.Device = None,
     threads: options.Threads = None,
     as_json: options.Json = False,
 ) -> None:
@@ -42,9 +59,21 @@ def index(
     if masks and no_masks:
         raise InputError("give --masks or --no-masks, not both")
     collection = options.open_collection(
-        folder, store=store, features=features, value_range=value_range, threads=threads
+        folder,
+        store=store,
+        features=features,
+        value_range=value_range,
+        threads=threads,
+        executor=options.cluster(context, scheduler),
     )
-    report = collection.sync(labels=labels, masks=False if no_masks else masks, prune=prune)
+    report = collection.sync(
+        labels=labels,
+        masks=False if no_masks else masks,
+        prune=prune,
+        vectors=vectors,
+        paths=paths,
+        metric=metric,
+    )
     if as_json:
         say_json(asdict(report))
     else:

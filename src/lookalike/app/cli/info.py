@@ -3,17 +3,23 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Exit, Option
 
 from lookalike.app.cli import options
 from lookalike.app.cli.console import counted, say, say_json
 
 if TYPE_CHECKING:
-    from lookalike.collection import Learned
+    from lookalike.collection import Info, Learned
 
 
 def info(
     folder: options.FolderOrModel,
+    check: Annotated[
+        bool,
+        Option("--check", help="Verify the store, and rebuild what is damaged. With --no-sync, only verify."),
+    ] = False,
     store: options.StoreDir = None,
     features: options.Features = None,
     value_range: options.ValueRange = None,
@@ -25,13 +31,25 @@ def info(
     if folder.is_file():
         _model_info(folder, as_json)
         return
-    state = options.open_collection(
+    collection = options.open_collection(
         folder, store=store, features=features, value_range=value_range, threads=threads, no_sync=no_sync
-    ).info()
+    )
+    problems = collection.check(repair=not no_sync) if check else []
+    remaining = any(problem.remedy for problem in problems)
+    state = None if remaining else collection.info()
     if as_json:
-        say_json(asdict(state))
-        return
-    sections = {
+        found = {"ok": not remaining, "problems": list(map(asdict, problems))} if check else {}
+        say_json((asdict(state) if state else {"store": str(collection.store)}) | found)
+    else:
+        verdicts = [f"{each.part}: {each.fault}; {each.remedy or 'repaired'}" for each in problems]
+        sections = _sections(state) if state else {"Store": [str(collection.store)]}
+        _print(sections | ({"Check": verdicts or ["nothing is damaged"]} if check else {}))
+    if remaining:
+        raise Exit(1)
+
+
+def _sections(state: "Info") -> dict[str, list[str]]:
+    return {
         "Folder": [state.folder],
         "Store": [state.store],
         "Size": [f"{state.store_bytes / 1e6:,.1f} MB"],
@@ -47,7 +65,6 @@ def info(
         "Table": [state.table] if state.table else [],
         "Range": [f"{state.range[0]:g} to {state.range[1]:g}"] if state.range else [],
     }
-    _print(sections)
 
 
 def _model_info(path: Path, as_json: bool) -> None:

@@ -4,12 +4,14 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 from lookalike.base.errors import InputError
 from lookalike.base.threads import set_threads
 
 if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
     from lookalike.app.cli.inputs import Inputs
     from lookalike.collection import Collection
 
@@ -37,6 +39,15 @@ NoSync = Annotated[
     bool, Option("--no-sync", help="Use the collection as it is, without looking for changes.")
 ]
 Threads = Annotated[int | None, Option("--threads", metavar="N", help="Use at most N threads.")]
+Scheduler = Annotated[
+    str | None,
+    # Eager, so that --device knows of it.
+    Option("--scheduler", metavar="ADDRESS", is_eager=True, help="Spread the work over this Dask cluster."),
+]
+Where = Annotated[
+    list[str] | None,
+    Option("--where", metavar="COLUMN=VALUE", help="Only images with this label. May be repeated."),
+]
 Json = Annotated[bool, Option("--json", help="Print JSON, one record a line.")]
 Force = Annotated[bool, Option("--force", help="Replace a file that Lookalike did not write.")]
 Target = Annotated[
@@ -75,6 +86,20 @@ Cues = Annotated[
 Count = Annotated[int, Option("-k", metavar="N", help="Matches for each query.")]
 
 
+def _use_device(context: Context, name: str | None) -> None:
+    from lookalike.features.runtime import device, set_device
+
+    set_device(name)
+    if name and not context.params.get("scheduler"):
+        device()  # A missing GPU should not wait for the first image.
+
+
+Device = Annotated[
+    str | None,
+    Option("--device", metavar="cpu|cuda", callback=_use_device, help="Where neural features run."),
+]
+
+
 def open_collection(
     folder: Path,
     *,
@@ -83,13 +108,16 @@ def open_collection(
     value_range: str | None,
     threads: int | None,
     no_sync: bool = False,
+    executor: "Executor | None" = None,
 ) -> "Collection":
     """The collection that the shared options describe."""
     from lookalike.collection import Collection
 
     set_threads(threads)
     limits = parse_range(value_range)
-    return Collection(folder, store=store, features=features, value_range=limits, auto_sync=not no_sync)
+    return Collection(
+        folder, store=store, features=features, value_range=limits, auto_sync=not no_sync, executor=executor
+    )
 
 
 def answers_for(
@@ -110,6 +138,24 @@ def answers_for(
     if not masked:
         raise InputError("--masks needs examples that have masks too: `index --masks DIR` gives them")
     return Masks(masks).answers([(each.path, each.within) for each in inputs.images], value_range, answer)
+
+
+def cluster(context: Context, address: str | None) -> "Executor | None":
+    """The executor for `--scheduler`, which lasts as long as the command."""
+    from lookalike.app.cli.cluster import executor_at
+
+    return None if address is None else context.with_resource(executor_at(address))
+
+
+def parse_where(conditions: list[str] | None) -> dict[str, list[str]]:
+    """The values of `--where`."""
+    wanted: dict[str, list[str]] = {}
+    for condition in conditions or []:
+        column, equals, value = condition.partition("=")
+        if not (column and equals):
+            raise InputError(f"--where takes COLUMN=VALUE, such as folder=cats, not {condition!r}")
+        wanted.setdefault(column, []).append(value)
+    return wanted
 
 
 def parse_range(text: str | None) -> tuple[float, float] | None:

@@ -4,7 +4,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 from lookalike.app.cli import options
 from lookalike.app.cli.console import say, say_json
@@ -13,17 +13,20 @@ from lookalike.base.errors import InputError
 from lookalike.base.progress import notice
 
 if TYPE_CHECKING:
-    from lookalike.collection import Match
+    from lookalike.collection import Collection, Match
+    from lookalike.collection.labels import Where
+
+_VECTOR_FILES = ".npy", ".fvecs", ".bvecs", ".ivecs"
 
 
 def search(
+    context: Context,
     folder: options.Folder,
-    images: Annotated[list[str], Argument(metavar="IMAGE...", help="Query images, or folders of them.")],
+    images: Annotated[
+        list[str], Argument(metavar="IMAGE...", help="Query images, folders of them, or files of vectors.")
+    ],
     k: options.Count = 10,
-    where: Annotated[
-        list[str] | None,
-        Option(metavar="COLUMN=VALUE", help="Rank only images with this label. May be repeated."),
-    ] = None,
+    where: options.Where = None,
     masks: options.QueryMasks = None,
     html: Annotated[Path | None, Option(metavar="FILE", help="Also write a contact sheet.")] = None,
     force: options.Force = False,
@@ -31,6 +34,8 @@ def search(
     features: options.Features = None,
     value_range: options.ValueRange = None,
     no_sync: options.NoSync = False,
+    scheduler: options.Scheduler = None,
+    device: options.Device = None,
     threads: options.Threads = None,
     as_json: options.Json = False,
 ) -> None:
@@ -38,10 +43,21 @@ def search(
     from lookalike.app.report.contact_sheet import ContactSheet
 
     collection = options.open_collection(
-        folder, store=store, features=features, value_range=value_range, threads=threads, no_sync=no_sync
+        folder,
+        store=store,
+        features=features,
+        value_range=value_range,
+        threads=threads,
+        no_sync=no_sync,
+        executor=options.cluster(context, scheduler),
     )
     # Whatever can be refused is refused before a sync that may take hours.
-    wanted, queries = _parse_where(where or []), Inputs(images)
+    wanted = options.parse_where(where)
+    if files := [image for image in images if image.lower().endswith(_VECTOR_FILES)]:
+        if len(files) < len(images) or html or masks:
+            raise InputError("files of vectors are searched with by themselves, without --html or --masks")
+        return _by_vectors(collection, files, k, wanted, as_json)
+    queries = Inputs(images)
     sheet = ContactSheet(html, force=force) if html else None
 
     matched = False
@@ -80,11 +96,12 @@ def print_matches(query: str, matches: "list[Match]") -> None:
         say(f"  {match.distance:8.4f}  {match.path:{width}}  {caption(match)}".rstrip())
 
 
-def _parse_where(conditions: list[str]) -> dict[str, list[str]]:
-    wanted: dict[str, list[str]] = {}
-    for condition in conditions:
-        column, equals, value = condition.partition("=")
-        if not (column and equals):
-            raise InputError(f"--where takes COLUMN=VALUE, such as folder=cats, not {condition!r}")
-        wanted.setdefault(column, []).append(value)
-    return wanted
+def _by_vectors(collection: "Collection", files: list[str], k: int, where: "Where", as_json: bool) -> None:
+    from lookalike.files.vectors import read_vectors
+
+    for file, vectors in [(file, read_vectors(file)) for file in files]:
+        for row, matches in enumerate(collection.search_vectors(vectors, k, where=where)):
+            if as_json:
+                say_json({"image": file, "row": row, "matches": [asdict(match) for match in matches]})
+            else:
+                print_matches(f"{file}, row {row}", matches)

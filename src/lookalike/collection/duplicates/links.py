@@ -2,33 +2,25 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from dataclasses import astuple
-from functools import lru_cache
-from itertools import islice
 
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
 from lookalike.base.progress import task
-from lookalike.base.threads import parallel_map, thread_count
+from lookalike.base.spreading import pieces, spread
 from lookalike.collection import verdicts
+from lookalike.collection.duplicates.reading import Comparer
 from lookalike.collection.duplicates.shelf import Shelf
 from lookalike.collection.scanning import commit_in_batches
 from lookalike.collection.verdicts import Pair, pair_of
 from lookalike.copies import (
     Comparison,
     Edits,
-    Picture,
     candidate_pairs,
-    guess_transforms,
-    may_share_pixels,
-    verify,
 )
-from lookalike.files.folders import Skipped
-from lookalike.files.images import ImageError
 
-_BATCH = 128
+_BATCH, _PAIRS_A_TASK = 128, 4
 _MARKED = Edits(("marked as the same",))
 
 
@@ -37,7 +29,7 @@ class Links:
 
     def __init__(self, shelf: Shelf, other: Shelf | None = None) -> None:
         self._shelf, self._other, self._database = shelf, other or shelf, shelf.database
-        self._picture = lru_cache(24 + 4 * thread_count())(lambda key: self._home(key).read(key, Picture))
+        self._comparer = Comparer()
         self._verdicts = verdicts.by_pair(self._other.database) | verdicts.by_pair(self._database)
         across = [] if other is None else self._search_across(other)
         if other is None:
@@ -89,8 +81,7 @@ class Links:
 
         def rows() -> Iterator[tuple[bytes, bytes, str, str]]:
             with task("Comparing", len(waiting)) as advance:
-                queue = iter(waiting)
-                while batch := list(islice(queue, _BATCH)):
+                for batch in pieces(waiting, _BATCH):
                     for pair, found in self._verified([pair for pair in batch if not skip(pair)]):
                         self._known[pair] = found
                         yield *pair, found.kind, json.dumps(astuple(found)[1:] if found.is_copy else [])
@@ -109,22 +100,11 @@ class Links:
         sketches = self._shelf.sketches(ends & self._shelf.entries.keys())
         sketches |= self._other.sketches(ends - self._shelf.entries.keys())
 
-        def work(pair: Pair) -> Comparison | None:
-            one, two = map(sketches.get, pair)
-            if one is None or two is None:
-                return None
-            guesses = guess_transforms(one, two)
-            if not guesses and not may_share_pixels(one, two):
-                return Comparison("different")
-            with suppress(OSError, ImageError):  # A picture may read its file again, for more detail.
-                first, second = map(self._picture, pair)
-                if isinstance(first, Picture) and isinstance(second, Picture):
-                    found = verify(first, second, guesses)
-                    if not any(isinstance(self._home(end).read(end, str), Skipped) for end in pair):
-                        return found
-            return None
-
-        return ((pair, found) for pair, found in zip(pairs, parallel_map(work, pairs), strict=True) if found)
+        pairs = [pair for pair in pairs if sketches.keys() >= set(pair)]
+        sides = {end: (self._home(end).content(end), sketches[end]) for pair in pairs for end in pair}
+        jobs = ((sides[one], sides[two]) for one, two in pairs)
+        made = spread(self._shelf.executor, self._comparer, jobs, _PAIRS_A_TASK)
+        return ((pair, found) for pair, found in zip(pairs, made, strict=True) if found)
 
     def _home(self, digest: bytes) -> Shelf:
         return self._shelf if digest in self._shelf.entries else self._other

@@ -1,18 +1,19 @@
 """A collection's distinct contents with their files and sketches."""
 
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
+from concurrent.futures import Executor
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from lookalike.base.progress import notice, task
-from lookalike.base.threads import parallel_map
+from lookalike.base.spreading import require_seen, spread
+from lookalike.collection.duplicates.reading import Content, sketch
 from lookalike.collection.scanning import commit_in_batches
 from lookalike.collection.store import Database, Store
-from lookalike.copies import RECIPE, Sketch, sketch_of
-from lookalike.files.folders import Skipped, stamp_of
-from lookalike.files.images import ImageError
+from lookalike.copies import RECIPE, Sketch
+from lookalike.files.folders import Skipped
 
-Result = TypeVar("Result")
+_SKETCHES_A_TASK = 16
 
 
 class File(NamedTuple):
@@ -32,9 +33,13 @@ class Shelf:
     What it stores is only a cache, keyed by content, so it needs no writer's lock.
     """
 
-    def __init__(self, store: Store, database: Database, folder: Path) -> None:
-        self.database, self.folder = database, folder
+    def __init__(
+        self, store: Store, database: Database, folder: Path, executor: Executor | None = None
+    ) -> None:
+        self.database, self.folder, self.executor = database, folder, executor
         self.entries: dict[bytes, Entry] = {}
+        if executor:
+            list(spread(executor, require_seen, [folder]))
         store.allow_scratch_work(database)
         if database.setting("copies_recipe") != RECIPE:
             with database.transaction():
@@ -53,19 +58,8 @@ class Shelf:
         if files := [file for content, file in self._skipped if among is None or content in among]:
             notice(f"Not checked for copies: {len(files):,}, such as {files[0].path} ({files[0].reason})")
 
-    def read(self, digest: bytes, reader: Callable[[Path], Result]) -> Result | Skipped:
-        """What `reader` makes of a content, from a file that has not changed since it was hashed."""
-        for file in self.entries[digest].files:
-            reason = "it has changed since the last sync"
-            try:
-                result = reader(self.folder / file.path)
-                if stamp_of((self.folder / file.path).stat()) == file.stamp:
-                    return result
-            except ImageError as error:
-                return Skipped(file.path, error.reason)
-            except OSError as error:
-                reason = f"unreadable: {error.strerror}"
-        return Skipped(file.path, reason)
+    def content(self, digest: bytes) -> Content:
+        return Content(self.folder, tuple((file.path, file.stamp) for file in self.entries[digest].files))
 
     def sketches(self, digests: Iterable[bytes]) -> dict[bytes, Sketch]:
         """The sketches of these contents, unless another process has pruned them."""
@@ -83,13 +77,13 @@ class Shelf:
 
         def rows() -> Iterator[tuple[bytes, int]]:
             with task("Sketching", len(new)) as advance:
-                made = parallel_map(lambda digest: self.read(digest, sketch_of), new)
-                for digest, sketch in zip(new, made, strict=True):
+                made = spread(self.executor, sketch, map(self.content, new), _SKETCHES_A_TASK)
+                for digest, data in zip(new, made, strict=True):
                     advance(1)
-                    if isinstance(sketch, Skipped):
-                        skipped[digest] = sketch
+                    if isinstance(data, Skipped):
+                        skipped[digest] = data
                     else:
-                        yield sketch.to_bytes(), self.entries[digest].content
+                        yield data, self.entries[digest].content
 
         def commit(batch: list[tuple[bytes, int]]) -> None:
             with self.database.transaction():

@@ -1,0 +1,84 @@
+"""Running work on the caller's executor, which may stand for other machines. There is no scheduler here."""
+
+import platform
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, Future
+from contextlib import contextmanager
+from functools import partial
+from itertools import chain, islice
+from pathlib import Path
+from typing import TypeVar
+
+from lookalike.base.errors import LookalikeError
+from lookalike.base.threads import parallel_map
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_TASKS_AHEAD = 1024  # An executor does not say how many workers it has.
+
+
+def spread(
+    executor: Executor | None, function: Callable[[Item], Result], items: Iterable[Item], together: int = 1
+) -> Iterator[Result]:
+    """Yield `function(item)` in order, from tasks of `together` items, or without an executor from threads.
+
+    The function and the items must survive pickling, and a task may be run more than once.
+    """
+    if executor is None:
+        return parallel_map(function, items)
+    return chain.from_iterable(_results(executor, partial(_each, function), pieces(items, together)))
+
+
+def pieces(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+    """Lists of `size` items, the last perhaps shorter."""
+    rest = iter(items)
+    return iter(lambda: list(islice(rest, size)), [])
+
+
+def require_seen(*places: Path) -> None:
+    """Make sure that this machine has the files or folders that another one named."""
+    for place in places:
+        if not place.exists():
+            raise LookalikeError(
+                f"{platform.node()} cannot see {place}: the images and the store (--store) must be on "
+                "shared storage, at the same paths on every machine"
+            )
+
+
+def _each(function: Callable[[Item], Result], items: list[Item]) -> list[Result]:
+    return list(map(function, items))
+
+
+def _results(executor: Executor, task: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    running: deque[Future[Result]] = deque()
+
+    def oldest() -> Result:
+        with _explained():
+            return running.popleft().result()
+
+    try:
+        for item in items:
+            with _explained():
+                running.append(executor.submit(task, item))
+            while running and (len(running) >= _TASKS_AHEAD or running[0].done()):
+                yield oldest()
+        while running:
+            yield oldest()
+    finally:
+        for future in running:
+            future.cancel()
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except LookalikeError:
+        raise
+    except Exception as error:  # Each kind of executor has errors of its own for lost workers.
+        cause = " ".join(f"{type(error).__name__}: {error}".split())[:400]
+        raise LookalikeError(
+            f"the workers failed ({cause}); what was committed is kept for a rerun"
+        ) from error

@@ -1,0 +1,75 @@
+"""Sketching and comparing files, with no database at hand: what a thread or a worker does."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+from lookalike.base.threads import thread_count
+from lookalike.copies import (
+    Comparison,
+    Picture,
+    Sketch,
+    guess_transforms,
+    may_share_pixels,
+    sketch_of,
+    verify,
+)
+from lookalike.files.folders import Skipped, stamp_of
+from lookalike.files.images import ImageError
+
+Result = TypeVar("Result")
+
+
+class Content(NamedTuple):
+    """The files that held one run of bytes when they were hashed, each a relative path and a stamp."""
+
+    folder: Path
+    files: tuple[tuple[str, str], ...]
+
+    def read(self, reader: Callable[[Path], Result]) -> Result | Skipped:
+        """What `reader` makes of a file that has not changed since."""
+        for path, stamp in self.files:
+            reason = "it has changed since the last sync"
+            try:
+                result = reader(self.folder / path)
+                if stamp_of((self.folder / path).stat()) == stamp:
+                    return result
+            except ImageError as error:
+                return Skipped(path, error.reason)
+            except OSError as error:
+                reason = f"unreadable: {error.strerror}"
+        return Skipped(path, reason)
+
+
+Side = tuple[Content, Sketch]
+
+
+def sketch(content: Content) -> bytes | Skipped:
+    made = content.read(sketch_of)
+    return made if isinstance(made, Skipped) else made.to_bytes()
+
+
+class Comparer:
+    """Compares pairs, keeping the last pictures decoded. A pickled one starts with none."""
+
+    def __init__(self) -> None:
+        self._picture = lru_cache(24 + 4 * thread_count())(lambda content: content.read(Picture))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Comparer, ()
+
+    def __call__(self, pair: tuple[Side, Side]) -> Comparison | None:
+        """None if a file cannot be read as it was."""
+        contents, sketches = [side[0] for side in pair], [side[1] for side in pair]
+        guesses = guess_transforms(*sketches)
+        if not guesses and not may_share_pixels(*sketches):
+            return Comparison("different")
+        with suppress(OSError, ImageError):  # A picture may read its file again, for more detail.
+            first, second = map(self._picture, contents)
+            if isinstance(first, Picture) and isinstance(second, Picture):
+                found = verify(first, second, guesses)
+                if not any(isinstance(content.read(str), Skipped) for content in contents):
+                    return found
+        return None

@@ -1,0 +1,124 @@
+"""Writing a collection's vectors, codes and labels for other tools. Row n of each file is the same image."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+
+from lookalike.base.blas import capped_blas
+from lookalike.base.errors import InputError, whole_number
+from lookalike.base.progress import task
+from lookalike.base.threads import spans
+from lookalike.base.types import Array, Floats
+from lookalike.collection import learned, segments
+from lookalike.collection.entered_labels import label_table
+from lookalike.collection.finder import space_of
+from lookalike.collection.label_table import remembered_table
+from lookalike.collection.labels import Filter, Where, make_filter
+from lookalike.collection.store import Database, Store
+from lookalike.files.outputs import check_output, write_csv, writing
+from lookalike.hashing import itq
+from lookalike.learn.methods import MOST_BITS
+from lookalike.learn.space import Space, straightened
+
+DEFAULT_BITS = 256
+_FILES = "vectors.npy", "learned.npy", "codes.npy", "labels.csv"
+_VALUES_AT_ONCE, _SAMPLE = 2**22, 10_000
+
+
+@dataclass(frozen=True)
+class Exported:
+    """`metric` is that of vectors.npy. `codes` names the method behind codes.npy."""
+
+    images: int
+    feature: str
+    metric: str
+    dimensions: int
+    codes: str
+    bits: int
+    files: list[str]
+
+
+def export(
+    store: Store, folder: Path, feature: int, output: Path, where: Where | None, bits: int | None, force: bool
+) -> Exported:
+    """Codes are the learned ones, unless there are none or `bits` is given. Then they come from ITQ."""
+    if bits is not None and whole_number("bits", bits) > MOST_BITS:
+        raise InputError(f"bits must be from 1 to {MOST_BITS}, not {bits}")
+    vectors_file, learned_file, codes_file, labels_file = files = [output / name for name in _FILES]
+    with store.connect() as database, database.transaction(write=False):
+        table = remembered_table(database, folder)
+        if table and table.resolve() == labels_file.resolve():
+            raise InputError(f"{labels_file} is the collection's label table: export to another folder")
+        space = space_of(store, database, feature, learned.model_for(database, feature))
+        name, width = database.execute(
+            "SELECT name, dimensions FROM features WHERE id = ?", (feature,)
+        ).fetchone()
+        chosen = _chosen(database, feature, make_filter(database, where) if where else Filter())
+        output.mkdir(parents=True, exist_ok=True)
+        for file in files:
+            check_output(file, force=force)
+        for file in filter(Path.exists, files):  # No file of an earlier export may pass for part of this one.
+            file.unlink()
+        _write_npy(
+            vectors_file, _vectors(store, database, feature, list(chosen.values()), width), len(chosen)
+        )
+        header, rows = label_table(database)
+        write_csv(
+            labels_file, header, (row for row in rows if row[0].removeprefix("./") in chosen), force=force
+        )
+
+    vectors = np.load(vectors_file, mmap_mode="r")
+    pieces = [vectors[start:stop] for start, stop in spans(len(vectors), _VALUES_AT_ONCE // width + 1)]
+    mapped, coded, method = Space(space.metric, space.map), space, "learned"
+    with capped_blas():
+        if space.map:
+            _write_npy(learned_file, map(mapped.encode, pieces), len(vectors))
+        if bits or not space.hasher:
+            sample = straightened(vectors[:: len(vectors) // _SAMPLE + 1], space.metric)
+            hasher = itq(space.map.apply(sample) if space.map else sample, bits or DEFAULT_BITS)
+            coded, method = Space(space.metric, space.map, hasher), "itq"
+        _write_npy(codes_file, map(coded.encode, pieces), len(vectors))
+    assert coded.hasher
+    written = [str(file) for file in files if file != learned_file or space.map]
+    return Exported(len(vectors), name, space.metric, width, method, coded.hasher.bits, written)
+
+
+def _chosen(database: Database, feature: int, passing: Filter) -> dict[str, int]:
+    """The id of each image's vector, in the order of paths."""
+    query = f"""SELECT path, vectors.id FROM images JOIN vectors USING (content)
+                WHERE present AND feature = ? AND {passing.condition} ORDER BY path"""
+    if not (chosen := dict(database.execute(query, (feature, *passing.arguments)))):
+        raise InputError("no image has those labels")
+    return chosen
+
+
+def _vectors(store: Store, database: Database, feature: int, ids: list[int], width: int) -> Iterator[Floats]:
+    blocks = list(segments.searchable(store, database, feature))
+    for block in blocks:
+        block.require_sound()
+    known = np.concatenate([block.ids for block in blocks])
+    order = known.argsort()
+    places = order[known.searchsorted(ids, sorter=order)]
+    owners = np.repeat(np.arange(len(blocks)), [len(block.ids) for block in blocks])[places]
+    positions = np.concatenate([block.positions for block in blocks])[places]
+    for start, stop in spans(len(ids), _VALUES_AT_ONCE // width + 1):
+        piece = np.empty((stop - start, width), np.float32)
+        for owner in np.unique(owners[start:stop]):
+            own = owners[start:stop] == owner
+            piece[own] = blocks[owner].matrix[positions[start:stop][own]]
+        yield piece
+
+
+def _write_npy(path: Path, pieces: Iterable[Array], rows: int) -> None:
+    first = next(pieces := iter(pieces))
+    header = np.lib.format.header_data_from_array_1_0(np.ascontiguousarray(first)) | {
+        "shape": (rows, first.shape[1])
+    }
+    with writing(path, force=False) as file, task(f"Writing {path.name}", rows) as advance:
+        np.lib.format.write_array_header_1_0(file, header)
+        for piece in chain([first], pieces):
+            file.write(np.ascontiguousarray(piece).data)
+            advance(len(piece))

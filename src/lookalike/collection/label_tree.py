@@ -1,0 +1,175 @@
+"""Copying a collection's images into a folder for each label, as training tools read them.
+
+A hidden list in the tree says which files are ours, so that a later export moves an image whose label has
+been corrected, and leaves everything else alone.
+"""
+
+import json
+import os
+import posixpath
+import re
+import shutil
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from typing import NamedTuple
+
+from lookalike.base.atomic import replacing
+from lookalike.base.errors import InputError
+from lookalike.base.progress import task
+from lookalike.collection.labels import Filter, Where, column_named, make_filter
+from lookalike.collection.store import Database
+from lookalike.collection.targets import MISSING
+from lookalike.collection.verdicts import digest_of
+from lookalike.files.folders import Skipped
+
+_LIST, _DRAFT, _FORMAT = ".lookalike-tree.json", ".lookalike-tree.part", 1
+# What some file system forbids or changes, or sync and training tools skip.
+_UNSAFE = re.compile(r'[\x00-\x1f%/\\:*?"<>|]|^\.|[. ]$|^(?=(con|prn|aux|nul|com\d|lpt\d)(\.|$)).', re.I)
+_LONGEST_BYTES = 200
+
+
+@dataclass(frozen=True)
+class Tree:
+    """`folders` gives each label's folder, and `removed` counts files of an earlier export that went."""
+
+    tree: str
+    images: int
+    unlabelled: int
+    removed: int
+    folders: dict[str, str]
+    skipped: list[Skipped]
+
+
+class _File(NamedTuple):
+    path: str
+    label: str
+    sha256: str
+
+
+def export_tree(
+    database: Database, folder: Path, tree: Path, column: str, where: Where | None, force: bool
+) -> Tree:
+    if tree.is_relative_to(folder) or folder.is_relative_to(tree):
+        raise InputError(f"{tree} and {folder} overlap: put the tree in a folder apart")
+    with database.transaction(write=False):
+        passing = make_filter(database, where) if where else Filter()
+        rows = database.execute(
+            f"""SELECT path, (
+                    SELECT value FROM current_labels WHERE image = images.id AND name = ? AND NOT {MISSING}
+                ), lower(hex(sha256)) FROM images JOIN contents ON contents.id = content
+                WHERE present AND problem IS NULL AND {passing.condition} ORDER BY path""",
+            (column_named(database, column), *passing.arguments),
+        ).fetchall()
+    if not (files := [_File(*row) for row in rows if row[1] is not None]):
+        raise InputError(f"none of these images has a label in {column!r}")
+    folders = _folders(sorted({file.label for file in files}))
+    plan, earlier = _names(files, folders), _read_list(tree)
+    found = _digests(tree, [*plan, *earlier])
+    for name, digest in found.items():
+        if not force and digest not in (
+            *earlier.get(name, []),
+            *([plan[name].sha256] if name in plan else []),
+        ):
+            raise InputError(
+                f"{tree / name} is not as Lookalike wrote it; move it away, or --force replaces it"
+            )
+
+    tree.mkdir(parents=True, exist_ok=True)
+    # Listed before it is copied, so that a killed run leaves nothing that the next one takes for the user's.
+    _write_list(tree, earlier | {name: [*earlier.get(name, []), file.sha256] for name, file in plan.items()})
+    for name in (stale := found.keys() - plan.keys()):
+        (tree / name).unlink()
+    skipped = []
+    with task("Copying", len(plan)) as advance:
+        for name, file in plan.items():
+            if found.get(name) != file.sha256 and (
+                reason := _copy(folder / file.path, tree, name, file.sha256)
+            ):
+                skipped.append(Skipped(file.path, reason))
+            advance(1)
+    for place in {(tree / name).parent for name in (*earlier, *plan)}:
+        with suppress(OSError):
+            place.rmdir()  # Only if it is empty, when it would be a class without examples.
+    _write_list(tree, {name: [file.sha256] for name, file in plan.items()})
+    return Tree(str(tree), len(plan) - len(skipped), len(rows) - len(files), len(stale), folders, skipped)
+
+
+def _folders(labels: list[str]) -> dict[str, str]:
+    taken: set[str] = set()
+    escaped = (_UNSAFE.sub(lambda match: f"%{ord(match[0]):02X}", label) for label in labels)
+    return {label: _free(name, "", taken) for label, name in zip(labels, escaped, strict=True)}
+
+
+def _names(files: list[_File], folders: dict[str, str]) -> dict[str, _File]:
+    """A file keeps its name, unless another of its label has it too. Then both show their folders."""
+    uses = Counter((file.label, posixpath.basename(file.path).casefold()) for file in files)
+    taken: dict[str, set[str]] = {label: set() for label in folders}
+    plan = {}
+    for file in files:
+        name = posixpath.basename(file.path)
+        name = name if uses[file.label, name.casefold()] == 1 else file.path.replace("/", "-")
+        plan[f"{folders[file.label]}/{_free(*posixpath.splitext(name), taken[file.label])}"] = file
+    return plan
+
+
+def _free(stem: str, suffix: str, taken: set[str]) -> str:
+    """A name that differs from those taken even where letter case counts for nothing."""
+    stem = stem.encode()[:_LONGEST_BYTES].decode(errors="ignore")
+    names = (f"{stem}{f'-{number}' * (number > 1)}{suffix}" for number in count(1))
+    taken.add((name := next(name for name in names if name.casefold() not in taken)).casefold())
+    return name
+
+
+def _digests(tree: Path, names: list[str]) -> dict[str, str | None]:
+    """Those of the names that exist in the tree, with their digests if they are plain files."""
+    for place in {(tree / name).parent for name in names}:
+        if place.is_symlink() or (place.exists() and not place.is_dir()):
+            raise InputError(f"{place} is a link or a file, where a label's folder must go; move it away")
+    paths = ((name, tree / name) for name in dict.fromkeys(names) if os.path.lexists(tree / name))
+    return {
+        name: digest_of(path).hex() if path.is_file() and not path.is_symlink() else None
+        for name, path in paths
+    }
+
+
+def _copy(source: Path, tree: Path, name: str, sha256: str) -> str | None:
+    """Returns why it was not copied, if the fault is the source's."""
+    (tree / name).unlink(missing_ok=True)
+    try:
+        if digest_of(source).hex() != sha256:
+            return "it has changed since the last sync"
+    except OSError as error:
+        return f"unreadable: {error.strerror}"
+    (tree / name).parent.mkdir(exist_ok=True)
+    try:
+        shutil.copyfile(source, tree / _DRAFT)
+        (tree / _DRAFT).replace(tree / name)
+    finally:
+        (tree / _DRAFT).unlink(missing_ok=True)
+    return None
+
+
+def _read_list(tree: Path) -> dict[str, list[str]]:
+    if not (path := tree / _LIST).exists():
+        return {}
+    try:
+        contents = json.loads(path.read_bytes())
+        if contents["format"] > _FORMAT:
+            raise ValueError("a newer Lookalike wrote it")
+        if odd := [
+            name
+            for name in contents["files"]
+            if len(Path(name).parts) != 2 or name[0] in "./\\" or ".." in Path(name).parts
+        ]:
+            raise ValueError(f"it names {odd[0]!r}")
+        return {name: list(digests) for name, digests in contents["files"].items()}
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise InputError(f"cannot use {path} ({error}); export to a new folder") from error
+
+
+def _write_list(tree: Path, files: dict[str, list[str]]) -> None:
+    with replacing(tree / _LIST) as file:
+        file.write(json.dumps({"format": _FORMAT, "files": files}).encode())
