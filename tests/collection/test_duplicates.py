@@ -12,7 +12,7 @@ from PIL import Image
 
 from lookalike import Collection
 from lookalike.base.errors import InputError
-from lookalike.collection.duplicates import links, reading, shelf
+from lookalike.collection.duplicates import links, reading
 from lookalike.collection.splitting import leaked_images, split_groups
 from lookalike.learn import Classes, Parameters
 from tests.scenes import scene
@@ -84,7 +84,7 @@ def test_only_new_images_cost_anything(family):
         Path("photos/other.png").rename("photos/renamed.png")
         assert look() == family and not verify.called and not search.called
     put("photos/the mirror.png", mirrored(1))
-    with patch.object(shelf, "sketch_of", wraps=shelf.sketch_of) as sketch:
+    with patch.object(reading, "sketch_of", wraps=reading.sketch_of) as sketch:
         assert look()["renamed.png"] == {"the mirror.png": "edited"} and sketch.call_count == 1
     Path("photos/a.png").unlink(), Path("photos/a copy.png").unlink()
     assert look()["a.bmp"] == {"small.png": "edited"}

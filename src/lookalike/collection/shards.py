@@ -65,6 +65,7 @@ class Shard:
         self._file: Path | None = None
         self._revision: int | None = None
         self._unsaved = 0
+        self._passing: tuple[int, Filter, Ints] | None = None  # The last filter, as of a revision.
         self._refreshing = threading.Lock()
 
     def search(self, rows: Array, k: int, allowed: Filter | None) -> "Neighbors":
@@ -141,8 +142,15 @@ class Shard:
         return {int(match[1]): path for match, path in names if match}
 
     def _among(self, database: Database, allowed: Filter) -> Ints:
+        if self._passing and self._passing[:2] == (database.revision(), allowed):
+            return self._passing[2]
         query = f"""SELECT vectors.id FROM vectors CROSS JOIN images USING (content) WHERE vectors.id >= ?
                     AND vectors.id < ? AND +feature = ? AND present AND {allowed.condition}"""
         address = self._address
         rows = database.execute(query, (address.first, address.end, address.feature, *allowed.arguments))
-        return np.unique(np.fromiter((vector for (vector,) in rows), np.int64))
+        self._passing = (
+            database.revision(),
+            allowed,
+            np.unique(np.fromiter((row[0] for row in rows), np.int64)),
+        )
+        return self._passing[2]

@@ -2,6 +2,8 @@
 
 import hashlib
 import os
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +36,7 @@ def device() -> str:
         if _PROVIDERS[name] not in onnxruntime.get_available_providers():
             raise LookalikeError(
                 "this ONNX Runtime has no CUDA provider: swap it with `pip uninstall onnxruntime` and "
-                "`pip install onnxruntime-gpu`, or use --device cpu"
+                "`pip install 'onnxruntime-gpu[cuda,cudnn]'`, or use --device cpu"
             )
     return name
 
@@ -49,13 +51,16 @@ def open_session(graph: Path | bytes) -> Any:
     options.log_severity_level = 4  # Failures arrive as exceptions.
     if device() == "cpu":
         return onnxruntime.InferenceSession(graph, options, providers=[_PROVIDERS["cpu"]])
-    onnxruntime.preload_dlls()  # CUDA and cuDNN, where pip installed them.
+    with redirect_stdout(sys.stderr):  # It prints what it cannot find.
+        onnxruntime.preload_dlls()  # CUDA and cuDNN, where pip installed them.
     cause = "its libraries did not load"
     try:
         session = onnxruntime.InferenceSession(graph, options, [_PROVIDERS["cuda"]], enable_fallback=0)
         if _PROVIDERS["cuda"] in session.get_providers():  # Otherwise it has quietly gone to the CPU.
             return session
-    except RuntimeError as error:
+    except Exception as error:  # ONNX Runtime's errors share no other base.
+        if "cuda" not in str(error).lower():
+            raise
         cause = " ".join(str(error).split())[:300]
     raise LookalikeError(
         f"ONNX Runtime cannot use CUDA ({cause}): it needs an NVIDIA GPU, its driver, CUDA and cuDNN; "
