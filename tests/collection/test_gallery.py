@@ -1,13 +1,18 @@
+import csv
 import io
 import shutil
 import sqlite3
 from contextlib import closing
+from unittest.mock import patch
 
+import numpy as np
 import pytest
 from PIL import Image
 
-from lookalike.base.errors import InputError
+from lookalike.base.errors import InputError, LookalikeError
 from lookalike.collection import Query
+from lookalike.collection.queries import excerpt
+from lookalike.files.images import load_image
 
 
 def ids(collection):
@@ -78,6 +83,39 @@ def test_same_results_are_not_copies(collection):
     assert collection.duplicates().groups == [] and collection.verdicts() == []
 
 
+def test_a_file_identical_to_the_query_is_the_same_unasked(photos, collection):
+    gallery, query = collection.gallery, Query((photos.root / "a/00.png").read_bytes())
+    itself, other = gallery.search(query, 2)
+    gallery.judge(query, itself.image.id, True)
+    assert (itself.same, other.same, gallery.state().verdicts) == (True, None, 0)
+    with pytest.raises(InputError, match="identical"):
+        gallery.judge(query, itself.image.id, False)
+
+
+def test_a_read_only_store_refuses_changes_instead_of_losing_them(collection):
+    gallery = collection.gallery
+    changes = (
+        (gallery.label, (1, "a", "b")),
+        (gallery.judge, (Query(1), 2, True)),
+        (gallery.judge_copies, (1, 2, True)),
+    )
+    gallery.state()
+    with patch("os.access", return_value=False):
+        for change, arguments in changes:
+            with pytest.raises(LookalikeError, match="read-only"):
+                change(*arguments)
+        assert len(gallery.search(Query(1), 3)) == 3
+
+
+@pytest.mark.parametrize("shade", [30, 240])
+def test_an_excerpt_of_a_translucent_panorama_looks_like_it(shade):
+    pixels = np.random.default_rng(0).integers(0, 256, (20, 3000, 4), np.uint8)
+    pixels[..., :3] = shade + pixels[..., :3] // 20
+    part = load_image(excerpt(pixels, (100, 0, 3000, 20), None))
+    assert np.abs(part.pixels.astype(int) - load_image(pixels).pixels[:, 100:]).max() <= 1
+    assert np.array_equal(part.opacity, pixels[:, 100:, 3])
+
+
 def test_a_querys_pixels_go_with_its_last_verdict(photos, collection):
     gallery, number = collection.gallery, ids(collection)
     gallery.judge(Query(outside(photos, 99)), number["a/00.png"], True)
@@ -134,6 +172,24 @@ def test_suggestions_put_the_boundary_first_and_review_the_mistake(photos):
     gallery.label(torn.image.id, "folder", "grey")
     assert gallery.values("folder")["grey"] == 2 and gallery.suggest("folder").waiting == 1
     assert [each.votes for each in gallery.suggest("new", 2).suggestions] == [{}, {}]
+
+
+def test_a_tables_marks_for_nothing_still_wait_for_a_label(collection, tmp_path):
+    (tmp_path / "t.csv").write_text("image,kind\n00.png,N/A\n01.png,cat")
+    collection.sync(labels=tmp_path / "t.csv")
+    queue = collection.gallery.suggest("kind", 20)
+    assert (queue.labelled, queue.waiting) == (1, 19)
+    assert {label for each in queue.suggestions for label in each.votes} == {"cat"}
+
+
+def test_columns_that_differ_only_in_case_are_exported_as_one(collection, tmp_path):
+    collection.gallery.label(ids(collection)["a/00.png"], "my  kind", "mine")
+    (tmp_path / "t.csv").write_text("image,My Kind\n00.png,theirs\n02.png,theirs")
+    collection.sync(labels=tmp_path / "t.csv")
+    collection.gallery.write_labels(table := io.BytesIO())
+    header, first, second, *_ = csv.reader(table.getvalue().decode("utf-8-sig").lower().splitlines())
+    place = header.index("my kind")
+    assert (len(header), first[place], second[place]) == (4, "mine", "theirs")
 
 
 def test_exported_labels_read_back(photos, collection, tmp_path):

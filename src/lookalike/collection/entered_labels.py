@@ -19,7 +19,7 @@ _IMAGE_HEADINGS = "image", "file", "filename", "path"
 
 def column_or_new(database: Database, wanted: str) -> str:
     """The column that the user means, or else the name for a new one."""
-    wanted = _checked("a column's name", wanted)
+    wanted = " ".join(_checked("a column's name", wanted).split())  # As a table's heading is read.
     with suppress(InputError):
         return column_named(database, wanted)
     return wanted
@@ -48,9 +48,8 @@ def value_counts(database: Database, column: str, limit: int) -> dict[str, int]:
 
 def label_table(database: Database) -> tuple[list[str], Iterator[list[str]]]:
     """A header and a row for each image, as `index --labels` reads them. Use it within a transaction."""
-    names = column_names(database)
-    taken = {name.casefold() for name in names}
-    heading = next((each for each in _IMAGE_HEADINGS if each not in taken), "image file")
+    names = {name.casefold(): name for name in column_names(database)}  # A table cannot hold Kind and kind.
+    heading = next((each for each in _IMAGE_HEADINGS if each not in names), "image file")
     cells = database.execute(
         f"""SELECT path, name, value FROM images LEFT JOIN labels ON image = images.id
             WHERE {SEARCHABLE} ORDER BY path, source"""
@@ -58,12 +57,12 @@ def label_table(database: Database) -> tuple[list[str], Iterator[list[str]]]:
 
     def rows() -> Iterator[list[str]]:
         for path, own in groupby(cells, lambda cell: cell[0]):
-            labels = {name: value for _, name, value in own}
+            labels = {name.casefold(): value for _, name, value in own if name}
             # "./" keeps a name from looking like a formula, and unlike an apostrophe leaves it a path.
             shown = f"./{path}" if re.match(r"[-+=@\s]", path) else path
             yield [shown, *(labels.get(name, "") for name in names)]
 
-    return [heading, *names], rows()
+    return [heading, *names.values()], rows()
 
 
 def _checked(what: str, text: str) -> str:

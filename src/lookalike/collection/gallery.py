@@ -1,14 +1,15 @@
 """A collection's images by id: what a page needs to show, search, judge and label them."""
 
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from lookalike.base.errors import InputError, whole_number
+from lookalike.base.errors import InputError, LookalikeError, whole_number
 from lookalike.base.types import Floats
-from lookalike.collection import entered_labels, items, learned, queries, segments, suggesting
+from lookalike.collection import entered_labels, items, learned, queries, segments, suggesting, verdicts
 from lookalike.collection.describing import feature_id, stored_range
 from lookalike.collection.items import Item, Page, Result
 from lookalike.collection.keeper import Keeper
@@ -51,7 +52,7 @@ class Gallery:
         with self._reading() as database:
             feature = self._keeper.choice.for_search(database)
             return State(
-                name=self._keeper.folder.name,
+                name=os.fsencode(self._keeper.folder.name).decode(errors="replace"),
                 revision=database.setting("revision"),
                 images=items.page(database, None, None, "", 0, 0).total,
                 feature=feature.name,
@@ -118,23 +119,28 @@ class Gallery:
             raise found
         with self._reading() as database:
             shown = items.items_at(database, [match.path for match in found])
-            verdicts = queries.verdicts_on(database, query)
+            said = queries.verdicts_on(database, query)
         near = ((shown[match.path], match.distance) for match in found if match.path in shown)
         others = ((item, distance) for item, distance in near if query.box or item.id != query.image)
-        return [Result(item, distance, verdicts.get(item.id)) for item, distance in others][:k]
+        return [Result(item, distance, said.get(item.id)) for item, distance in others][:k]
 
     def judge(self, query: Query, image: int, same: bool | None) -> None:
         """Remember whether an image is the same kind of thing as the query. None withdraws the verdict."""
         with self._reading() as database:
             unseen = same is not None and queries.needs_picture(database, query)
         picture = excerpt(self.source(Query(query.image)), query.box, self.value_range) if unseen else None
-        with self._store.connect() as database:
+        with self._changing() as database:
             queries.record(database, query, picture, image, same)
+
+    def judge_copies(self, first: int, second: int, same: bool | None) -> None:
+        """Remember whether one image is a copy of the other, as `Collection.judge` does."""
+        files = self.file(first), self.file(second)
+        with self._changing() as database:
+            verdicts.record(database, [self._keeper.folder], files, same)
 
     def label(self, image: int, column: str, value: str | None) -> Item:
         """Give a label that overrides the folder's and any table's. None takes it back."""
-        self._keeper.open()
-        with self._store.connect() as database:
+        with self._changing() as database:
             entered_labels.enter(database, image, column, value)
         return self.item(image)
 
@@ -166,6 +172,16 @@ class Gallery:
     def _reading(self) -> Iterator[Database]:
         self._keeper.open()
         with self._store.connect() as database, database.transaction(write=False):
+            yield database
+
+    @contextmanager
+    def _changing(self) -> Iterator[Database]:
+        """A read-only store of an older format opens as a private copy, which would swallow the change."""
+        self._keeper.open()
+        place = self._store.place
+        if not all(os.access(path, os.W_OK) for path in (place, *place.glob("*.sqlite"))):
+            raise LookalikeError(f"the store {place} is read-only; copy it, and give the copy as --store")
+        with self._store.connect() as database:
             yield database
 
     def _stored_vector(self, database: Database, feature: Feature, query: Query) -> Floats | None:

@@ -9,13 +9,14 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 
 from lookalike.base.errors import InputError
+from lookalike.base.types import Bytes
 from lookalike.collection.items import content_of
 from lookalike.collection.store import Database
 from lookalike.files.depth import Range
-from lookalike.files.images import ImageSource, load_image
+from lookalike.files.images import ImageSource, LoadedImage, load_image
 
 _SIDE = 512  # More than any built-in feature looks at.
 _SMALLEST_BOX = 2
@@ -39,22 +40,32 @@ def excerpt(source: ImageSource, box: Box | None, value_range: Range | None) -> 
     if box and not extent.min() >= _SMALLEST_BOX:
         raise InputError(f"the box must cover at least {_SMALLEST_BOX} pixels each way of the image")
     enough = math.ceil(min(size) * min(1, _SIDE / extent.min()))
-    loaded = load_image(source, at_least=enough, value_range=value_range)
-    picture = Image.fromarray(loaded.pixels)
-    if loaded.opacity is not None:
-        picture.putalpha(Image.fromarray(loaded.opacity))
+    loaded = load_image(source, at_least=enough, value_range=value_range, keep_contrast=True)
+    picture = Image.fromarray(_with_alpha(loaded))
     part = picture.crop(tuple((corners * np.tile(np.divide(picture.size, size), 2)).tolist()))
-    part.thumbnail((2 * _SIDE, 2 * _SIDE))
+    if min(part.size) > _SIDE:
+        part = ImageOps.cover(part, (_SIDE, _SIDE))
     part.save(buffer := io.BytesIO(), "PNG", compress_level=1)
     return buffer.getvalue()
 
 
+def _with_alpha(loaded: LoadedImage) -> Bytes:
+    """Lift a transparent image off its black or white backdrop, or loading it again would fade it twice."""
+    if (opacity := loaded.opacity) is None:
+        return loaded.pixels
+    backdrop = 255 * int(loaded.pixels.reshape(-1, 3)[opacity.argmin(), 0] > 127)
+    colours = (loaded.pixels - np.float32(backdrop)) * 255 / opacity.clip(1)[..., None] + backdrop
+    return np.dstack([colours.round().clip(0, 255).astype(np.uint8), opacity])
+
+
 def verdicts_on(database: Database, query: Query) -> dict[int, bool]:
-    """Whether each judged image is the same."""
+    """Whether each judged image is the same. Files that are identical to the query are so unasked."""
+    key, origin = _identity(database, query)
     rows = database.execute(
         """SELECT images.id, same FROM queries JOIN feedback ON query = queries.id
-           JOIN images ON images.content = feedback.content WHERE key = ?""",
-        (_identity(database, query)[0],),
+           JOIN images ON images.content = feedback.content WHERE key = ?
+           UNION ALL SELECT id, 1 FROM images WHERE content = ?""",
+        (key, None if query.box else origin),
     )
     return {image: bool(same) for image, same in rows}
 
@@ -72,7 +83,9 @@ def record(database: Database, query: Query, picture: bytes | None, image: int, 
     with database.transaction():
         (key, origin), content = _identity(database, query), content_of(database, image)
         if content == origin and not query.box:
-            raise InputError("these are identical files, so there is nothing to judge")
+            if same is None or same:
+                return
+            raise InputError("it is identical to the query, so it cannot be different")
         asked = "(SELECT id FROM queries WHERE key = ?1)"
         if same is None:
             database.execute(f"DELETE FROM feedback WHERE query = {asked} AND content = ?2", (key, content))

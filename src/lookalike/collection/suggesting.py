@@ -12,6 +12,7 @@ from lookalike.collection.examples import describe
 from lookalike.collection.items import Item, NoSuchImage, Result, content_of, item
 from lookalike.collection.schema import FROM_USER
 from lookalike.collection.store import Database, Store
+from lookalike.collection.targets import MISSING
 from lookalike.features import Feature
 from lookalike.learn.space import straightened
 from lookalike.predict.suggestions import NEIGHBOURS, vote
@@ -121,9 +122,9 @@ def _contents(cells: list[_Cell]) -> list[int]:
 def _cells(database: Database, column: str, feature: int) -> list[_Cell]:
     """For each content, the label that comes from the highest source."""
     rows = database.execute(
-        """SELECT content, images.id, value, max(source) FROM vectors JOIN images USING (content)
-           LEFT JOIN labels ON image = images.id AND name = ?
-           WHERE feature = ? AND present GROUP BY content""",
+        f"""SELECT content, images.id, value, max(source) FROM vectors JOIN images USING (content)
+            LEFT JOIN labels ON image = images.id AND name = ? AND NOT {MISSING}
+            WHERE feature = ? AND present GROUP BY content""",
         (column, feature),
     )
     return list(map(_Cell._make, rows))

@@ -72,5 +72,4 @@ def copies(
 @router.put("/copies/verdicts", status_code=204)
 def judge_copies(site: Here, verdict: CopyVerdict) -> None:
     """What `dupes --same`, `--not-same` and `--withdraw` do."""
-    first, second = (site.gallery.file(image) for image in (verdict.first, verdict.second))
-    site.collection.judge(first, second, verdict.same)
+    site.gallery.judge_copies(verdict.first, verdict.second, verdict.same)
