@@ -20,6 +20,7 @@ from benchmarks import tracking_scenes
 from lookalike import Collection, load
 from lookalike.app.web import guard
 from lookalike.app.web.server import make_app
+from lookalike.collection.store import Store
 from tests.detect.toys import clutter, paste
 from tests.scenes import scene
 from tests.slides import slide
@@ -240,6 +241,41 @@ def test_the_command_serves_on_loopback_until_ctrl_c(folder):
         errors = process.stderr.read()
     assert url.startswith("http://127.0.0.1:") and reply.json()["images"] == 24
     assert process.returncode == 0 and "Traceback" not in errors and url.partition("=")[2] not in errors
+
+
+def test_ctrl_c_does_not_wait_for_a_slow_request(folder, tmp_path):
+    store = Store(tmp_path / "store")
+    command = [
+        sys.executable,
+        "-m",
+        "lookalike",
+        "serve",
+        folder,
+        "--features",
+        "color",
+        "--store",
+        store.place,
+    ]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            url = process.stdout.readline().strip()
+            with store.writing():  # The sync waits for this lock.
+                with pytest.raises(httpx2.ReadTimeout):
+                    httpx2.post(url.replace("?", "api/sync?"), trust_env=False, timeout=1)
+                process.send_signal(signal.SIGINT)
+                errors = process.communicate(timeout=30)[1]
+        finally:
+            process.kill()
+    assert process.returncode == 0 and "Traceback" not in errors
+
+
+def test_the_schema_describes_failures_as_they_are_sent(client):
+    schema = ok(client.get("/api/openapi.json"))
+    assert set(schema["paths"]["/api/search"]["post"]["responses"]) == {"200", "4XX"}
+    assert schema["components"]["schemas"]["Failure"]["properties"]["detail"]["type"] == "string"
+    plain = client.post("/api/search", content='{"image": 1}', headers={"Content-Type": "text/plain"})
+    assert "application/json" in plain.json()["detail"]
+    assert "no verdicts" in client.post("/api/learn").json()["detail"]
 
 
 def test_the_command_refuses_early(cli, folder, monkeypatch):

@@ -1,5 +1,6 @@
 """`lookalike serve`"""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -47,4 +48,7 @@ def serve(
         notice("Open this link in a browser. Whoever has it can see and label the images. Ctrl-C stops.")
         if open_browser:
             webbrowser.open(server.url)
-        server.run()
+        if not server.run():
+            # Python would wait for it. The store is safe at any moment, and a sync resumes.
+            notice("Stopped in the middle of some work; what was saved is kept")
+            os._exit(0)

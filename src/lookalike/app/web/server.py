@@ -4,8 +4,9 @@ import errno
 import ipaddress
 import secrets
 import socket
-import threading
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
+from dataclasses import dataclass
 from html import escape
 from importlib.metadata import version
 from pathlib import Path
@@ -31,6 +32,14 @@ from lookalike.collection.queries import Query
 from lookalike.files.model import Model
 
 _HERE = Path(__file__).parent
+_GRACE_SECONDS = 2
+
+
+@dataclass(frozen=True)
+class Failure:
+    """One line that says what went wrong."""
+
+    detail: str
 
 
 def make_app(collection: Collection, trained: Model | None, token: str, host: str = "127.0.0.1") -> FastAPI:
@@ -41,6 +50,8 @@ def make_app(collection: Collection, trained: Model | None, token: str, host: st
         openapi_url="/api/openapi.json",
         docs_url=None,  # FastAPI's own pages load scripts from other hosts.
         redoc_url=None,
+        responses={"4XX": {"model": Failure}},
+        generate_unique_id_function=lambda route: route.name,
     )
     site = app.state.site = Site(collection, trained, Activity())
     # The guard checks the token. This only says so in the schema.
@@ -61,6 +72,8 @@ def _explain(request: Request, error: Exception) -> JSONResponse:
     if isinstance(error, RequestValidationError):
         fault = error.errors()[0]
         status, message = 422, f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}"
+        if isinstance(error.body, bytes):
+            message = "send the body as JSON, with the header Content-Type: application/json"
     else:
         status = 404 if isinstance(error, NoSuchImage) else 400 if isinstance(error, InputError) else 409
         message = str(error)
@@ -83,7 +96,7 @@ class Server:
                 proxy_headers=False,
                 ws="none",
                 lifespan="off",
-                timeout_graceful_shutdown=2,
+                timeout_graceful_shutdown=5 * _GRACE_SECONDS,
             )
         )
 
@@ -109,10 +122,19 @@ class Server:
     def __exit__(self, *error: object) -> None:
         self._socket.close()
 
-    def run(self) -> None:
-        threading.Thread(target=self._warm_up, daemon=True).start()
+    def run(self) -> bool:
+        """Returns whether all work has ended. A slow request cannot be interrupted, and may still run."""
+        threads = ThreadPoolExecutor(2)  # On the main thread, uvicorn would take Ctrl-C for itself.
+        serving, warming = threads.submit(self._uvicorn.run, [self._socket]), threads.submit(self._warm_up)
+        threads.shutdown(wait=False)
         with suppress(KeyboardInterrupt):
-            self._uvicorn.run([self._socket])
+            while not wait([serving], 1).done:  # Windows cannot interrupt an endless wait.
+                pass
+            serving.result()
+        self.stop()
+        with suppress(KeyboardInterrupt):
+            wait([serving, warming], _GRACE_SECONDS)
+        return serving.done() and warming.done()
 
     def stop(self) -> None:
         self._uvicorn.should_exit = True

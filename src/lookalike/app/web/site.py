@@ -66,7 +66,7 @@ class Site:
 
     def upload(self, name: str) -> tuple[Upload, bytes]:
         if not (held := self._uploads.get(name)):
-            raise NoSuchImage("this image is no longer held; drop it again")
+            raise NoSuchImage("no such upload is held any more; drop it again")
         return held
 
     def source(self, image: int | str) -> Path | bytes:

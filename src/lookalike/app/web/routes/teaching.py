@@ -59,12 +59,12 @@ def judge(site: Here, verdict: Verdict) -> None:
 
 
 @router.post("/learn")
-def learn(site: Here, lesson: Lesson) -> Learning:
+def learn(site: Here, lesson: Lesson | None = None) -> Learning:
     """Change the ranking, here and for `lookalike search`."""
     collection = site.collection
     report = (
         collection.learn([lesson.target], kind=lesson.kind)
-        if lesson.target
+        if lesson and lesson.target
         else collection.learn_from_feedback()
     )
     return Learning(*(getattr(report, field.name) for field in fields(Learning)))
