@@ -18,6 +18,7 @@ from tests.detect.toys import clutter, paste
 from tests.scenes import scene
 
 PATIENCE = 90_000  # Kernels may have to compile.
+TWO_FRAMES = "() => new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))"
 GIVE_FILE = """([kind, data]) => {
     const transfer = new DataTransfer();
     transfer.items.add(new File([Uint8Array.from(atob(data), (c) => c.charCodeAt(0))], "a.png"));
@@ -98,6 +99,17 @@ def test_only_what_is_in_sight_is_loaded(visit, tmp_path, size):
     tops = page.eval_on_selector_all(".tile", "tiles => tiles.map(tile => tile.getBoundingClientRect().top)")
     listed = sum(int(match[1]) for url in page.asked if (match := re.search(r"images\?.*limit=(\d+)", url)))
     assert max(tops) < size[1] and len(tops) == listed == sum("/picture" in url for url in page.asked)
+    page.locator(".tile a").last.focus()
+    page.keyboard.press("Shift+Tab")
+    expect(page.get_by_text(f"{len(tops):03}.png")).to_be_attached()
+    page.locator(".grid").evaluate("grid => grid.scrollTop = grid.scrollHeight / 2")
+    expect(page.get_by_text("155.png")).to_be_in_viewport()
+    corner = page.locator(".tile span").first.inner_text()
+    page.set_viewport_size({"width": 800, "height": size[1]})
+    page.evaluate(TWO_FRAMES)
+    expect(page.get_by_text(f"{int(corner[:3]) + 6}.png")).to_be_in_viewport()
+    page.set_viewport_size({"width": size[0], "height": size[1]})
+    page.evaluate(TWO_FRAMES)
     page.locator(".grid").evaluate("grid => grid.scrollTop = grid.scrollHeight")
     expect(page.get_by_text("299.png")).to_be_in_viewport()
     assert page.locator(".tile").count() < 2 * len(tops)
@@ -186,6 +198,103 @@ def test_label_from_the_keyboard_and_export(visit, collection):
     assert exported == {path: label.replace("=", "'=") for path, label in given.items() if label}
 
 
+def entered(collection, column):
+    return {item.path: item.labels[column] for item in collection.gallery.page().images if item.entered}
+
+
+def teach_twelve(collection):
+    """With ten examples or more, the page works ahead of the server."""
+    for item in collection.gallery.page().images[::2]:
+        collection.gallery.label(item.id, "kind", item.labels["folder"])
+    return entered(collection, "kind")
+
+
+def test_labels_given_faster_than_they_are_stored_land_on_the_image_shown(visit, collection):
+    expected, held = teach_twelve(collection), []
+    page = visit(collection, "#label?column=kind")
+    page.route("**/api/labels", lambda route: held.append(route))
+    shown = page.locator(".large a")
+    for keys in ("1", "2", "ArrowLeft", "1", "ArrowRight", "ArrowLeft", "2", "ArrowRight", "1"):
+        if keys.isdigit():
+            expected[shown.inner_text()] = page.locator(".choice span").nth(int(keys) - 1).inner_text()
+        page.keyboard.press(keys)
+    expect(page.locator(".count")).to_have_text("16 labelled, 8 to go")
+    assert len(held) == 1
+    page.route("**/api/labels", lambda route: route.continue_())
+    held[0].continue_()
+    with page.expect_download():
+        page.get_by_role("button", name="Export CSV").click()
+    assert entered(collection, "kind") == expected
+
+
+def test_a_label_that_fails_is_named_and_the_image_in_sight_stays(visit, collection):
+    expected, held = teach_twelve(collection), []
+    page = visit(collection, "#label?column=kind")
+    page.route("**/api/labels", lambda route: held.append(route), times=1)
+    first = page.locator(".large a").inner_text()
+    with page.expect_request("**/api/labels"):
+        page.keyboard.press("1")
+    second = page.locator(".large a").inner_text()
+    held[0].abort()
+    expect(page.locator(".error")).to_contain_text(f"“{first}” was not saved")
+    expect(page.locator(".count")).to_have_text("12 labelled, 12 to go")
+    with page.expect_response("**/api/labels"):
+        page.keyboard.type("other\n")
+    assert entered(collection, "kind") == expected | {second: "other"}
+
+
+def test_numbers_are_typed_and_no_key_is_lost_while_waiting(visit, collection):
+    page, held = visit(collection, "#label?column=constructor"), []
+    shown, expected = page.locator(".large a"), {}
+    for label in ("15", "-2", "1"):
+        expected[shown.inner_text()] = label
+        page.keyboard.type(f"{label}\n")
+    path = shown.inner_text()
+    page.route("**/api/labels/suggestions*", lambda route: held.append(route), times=1)
+    with page.expect_request("**/api/labels/suggestions*"):
+        page.keyboard.press("ArrowRight")
+        expected[shown.inner_text()] = "7"
+        page.keyboard.type("7\n")
+    page.keyboard.type("3")
+    held[0].continue_()
+    expected[shown.inner_text()] = "30"
+    with page.expect_response("**/api/labels"):
+        page.keyboard.type("0\n")
+    assert entered(collection, "constructor") == expected and path not in expected
+
+
+def test_buttons_and_enter_change_no_second_image(visit, collection):
+    expected = teach_twelve(collection)
+    page = visit(collection, "#label?column=kind")
+    page.get_by_role("button", name="Skip").focus()
+    page.keyboard.type("\n\n")
+    expected[page.locator(".large a").inner_text()] = page.locator(".choice span").first.inner_text()
+    page.locator(".choice").first.dblclick()
+    path = page.locator(".large a").inner_text()
+    page.keyboard.press("2")
+    page.get_by_role("button", name="Undo").click()
+    expected[path] = page.locator(".choice span").first.inner_text()
+    page.keyboard.press("Enter")
+    with page.expect_download():
+        page.get_by_role("button", name="Export CSV").click()
+    assert entered(collection, "kind") == expected
+
+
+def test_verdicts_are_shown_as_they_are_stored(visit, collection):
+    page, held = visit(collection, "#search?image=1"), []
+    page.route("**/api/verdicts", lambda route: route.abort(), times=2)
+    page.locator(".verdict").first.evaluate("pair => [...pair.children].forEach(button => button.click())")
+    expect(page.locator(".error")).to_contain_text("was not saved")
+    expect(page.locator("[aria-pressed=true]")).to_have_count(0)
+    page.route("**/api/verdicts", lambda route: held.append(route), times=1)
+    with page.expect_request("**/api/verdicts"):
+        page.locator(".same").first.click()
+    page.get_by_label("Label").select_option("folder")
+    held[0].continue_()
+    expect(page.locator("[aria-pressed=true]")).to_have_text(["Same"])
+    expect(page.locator(".teach")).to_contain_text("1 verdict ")
+
+
 def test_correct_a_folder_label_and_learn_from_labels(visit, collection):
     page = visit(collection, "#label?column=folder")
     page.get_by_text("check the most doubtful").click()
@@ -194,6 +303,17 @@ def test_correct_a_folder_label_and_learn_from_labels(visit, collection):
     page.get_by_role("button", name="Learn from labels").click()
     expect(page.locator("#messages")).to_contain_text("mAP")
     assert collection.gallery.items_at([path])[path].labels["folder"] == "green"
+
+
+def test_a_column_of_whole_numbers_is_predicted_once_its_kind_is_chosen(visit, collection):
+    for item in collection.gallery.page().images:
+        collection.gallery.label(item.id, "age", str(item.id % 2))
+    page = visit(collection, "#search?image=1")
+    page.get_by_label("Column to predict").select_option("age")
+    page.get_by_role("button", name="Predict").click()
+    expect(page.locator(".failed")).to_contain_text("choose above")
+    page.get_by_label("What its values are").select_option("class")
+    expect(page.locator(".prediction .tile")).to_have_count(10)
 
 
 def test_review_copies(visit, folder):

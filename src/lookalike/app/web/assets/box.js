@@ -30,7 +30,7 @@ export function boxable(image, box, changed) {
     frame.onpointermove = (now) => mark(between(start, now));
     frame.onpointerup = frame.onpointercancel = (end) => {
       frame.onpointermove = frame.onpointerup = frame.onpointercancel = null;
-      const dragged = Math.min(Math.abs(end.clientX - start.clientX), Math.abs(end.clientY - start.clientY)) >= SMALLEST;
+      const dragged = [end.clientX - start.clientX, end.clientY - start.clientY].every((d) => Math.abs(d) >= SMALLEST);
       if (end.type === "pointerup" && (dragged || box)) changed(dragged ? between(start, end) : null);
       else mark(box);
     };

@@ -12,24 +12,27 @@ export function browse(root, given, collection, signal, view = "search") {
   const hint = view === "search" ? "Click one to find its lookalikes." : `Click one to try the ${collection.model}.`;
   const names = el("input", { type: "search", value: name, placeholder: "Part of a path" });
   names.oninput = () => {
+    name = names.value;
     clearTimeout(typing);
-    typing = setTimeout(() => signal.aborted || ((name = names.value), update()), 250);
+    typing = setTimeout(update, 250);
   };
 
-  function update() {
+  function update(chosen = label) {
+    if (signal.aborted) return;
+    label = chosen;
     const { column, value, without } = label;
     history.replaceState(null, "", route(view === "search" ? "browse" : view, { column, value, without, name }));
     fill(holder, grid({ ...(value && { column, value }), without, name }, {
       view,
-      signal,
       column: column || (collection.columns.includes("folder") ? "folder" : collection.columns[0]),
       empty: state("No image matches", "Choose another label, or clear the name."),
       told: (total) => fill(count, el("b", counted(total, "image")), total > 0 && el("span.hint", ` ${hint}`)),
     }));
   }
 
-  const filter = labelFilter(collection, label, (chosen) => ((label = chosen), update()), { offerUnlabelled: true });
+  const filter = labelFilter(collection, label, update, { offerUnlabelled: true });
+  const takesUploads = view !== "search" || !collection.masked;
   root.classList.add("browse");
-  fill(root, el(".bar", filter, field("Name", names), count, chooser()), holder);
+  fill(root, el(".bar", filter, field("Name", names), count, takesUploads && chooser()), holder);
   update();
 }

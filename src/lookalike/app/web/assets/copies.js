@@ -7,7 +7,7 @@ import { action } from "./messages.js";
 const STEP = 8;
 const KINDS = { identical: "Identical file", "same-pixels": "Same pixels", edited: "Edited", similar: "Only alike" };
 
-export function copies(root, given, collection) {
+export function copies(root, given, collection, signal) {
   const similar = Boolean(given.similar);
   const [groups, foot, count] = [el(".groups"), el(".foot"), el("span.count")];
   const load = loader(foot);
@@ -15,12 +15,16 @@ export function copies(root, given, collection) {
   toggle.onchange = () => (location.hash = route("copies", { similar: toggle.checked && 1 }));
 
   function more(offset) {
-    const text = offset ? "Loading…" : `Comparing ${counted(collection.images, "image")}. Only the first time is slow.`;
-    load(text, () => get("copies", { offset, limit: STEP, similar }), (page) => {
+    const comparing = `Comparing ${counted(collection.images, "image")}. Only the first time is slow.`;
+    load(offset ? "Loading…" : comparing, () => get("copies", { offset, limit: STEP, similar }, signal), (page) => {
+      const advice = similar
+        ? "Add images and press Sync to look again."
+        : "Tick the box above to see pictures that are only alike.";
+      if (!page.total) return fill(foot, state("No copies", advice));
+      const hint = " “lookalike dupes --move-to” moves copies away, and heeds your verdicts.";
+      fill(count, el("b", counted(page.total, "group")), el("span.hint", hint));
       groups.append(...page.groups.map(row));
-      fill(count, page.total > 0 && [el("b", counted(page.total, "group")), el("span.hint", " “lookalike dupes --move-to” moves copies away, and heeds your verdicts.")]);
-      const advice = similar ? "Add images and press Sync to look again." : "Tick the box above to see pictures that are only alike.";
-      fill(foot, page.total ? offset + STEP < page.total && el("button.more", { onclick: () => more(offset + STEP) }, "Show more") : state("No copies", advice));
+      fill(foot, offset + STEP < page.total && el("button.more", { onclick: () => more(offset + STEP) }, "Show more"));
     });
   }
 
@@ -30,11 +34,14 @@ export function copies(root, given, collection) {
 
 function row({ keep, reason, label_conflicts, count, copies: members }) {
   const conflicts = Object.entries(label_conflicts).map(([column, values]) => `${column}: ${values.join(" / ")}`);
-  const cards = members.map((copy) => card(copy.image, KINDS[copy.kind], copy.edits.join(", "), copy.kind !== "identical" && verdict(keep, copy)));
+  const cards = members.map((copy) => {
+    return card(copy.image, KINDS[copy.kind], copy.edits.join(", "), copy.kind !== "identical" && verdict(keep, copy));
+  });
+  const rest = `${members.length} of ${count.toLocaleString()} copies are shown. “lookalike dupes” lists them all.`;
   return el("article",
     conflicts.length > 0 && el("p.warning", `Labels disagree. ${conflicts.join("; ")}`),
     el(".tiles.wide", card(keep, "Keep", reason), cards),
-    count > members.length && el("p.hint", `${members.length} of ${count.toLocaleString()} copies are shown. “lookalike dupes” lists them all.`),
+    count > members.length && el("p.hint", rest),
   );
 }
 
@@ -42,12 +49,15 @@ function card(image, heading, note, button) {
   const size = image.bytes < 1e6 ? `${Math.ceil(image.bytes / 1e3)} kB` : `${(image.bytes / 1e6).toFixed(1)} MB`;
   const facts = [image.width && `${image.width} × ${image.height}`, size].filter(Boolean).join(", ");
   const link = el("a", { href: route("search", { image: image.id }) }, picture(image, 384));
-  return el("figure.tile", link, el("figcaption", el("b", heading, note && el("i", ` · ${note}`)), el("span", pathText(image.path)), el("small", facts)), button);
+  const title = el("b", heading, note && el("i", ` · ${note}`));
+  const caption = el("figcaption", title, el("span", pathText(image.path)), el("small", facts));
+  return el("figure.tile", link, caption, button);
 }
 
 function verdict(keep, { image, kind }) {
   const same = kind === "similar";
-  const button = el(`button.${same ? "same" : "different"}`, { ariaPressed: false }, same ? "Is a copy" : "Not a copy");
+  const button = same ? el("button.same", "Is a copy") : el("button.different", "Not a copy");
+  button.ariaPressed = false;
   button.onclick = action(async () => {
     const pressed = button.ariaPressed !== "true";
     await put("copies/verdicts", { first: keep.id, second: image.id, same: pressed ? same : null });

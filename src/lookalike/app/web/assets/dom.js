@@ -26,7 +26,7 @@ export function route(view, parameters = {}) {
 }
 
 export const counted = (count, one, many = `${one}s`) => `${count.toLocaleString()} ${count === 1 ? one : many}`;
-export const percent = (share) => `${Math.round(100 * share)}%`;
+export const percent = (share) => (share > 0 && share < 0.005 ? "<1%" : `${Math.round(100 * share)}%`);
 export const sentence = (text) => text.replace(/^\p{Ll}+(?= )/u, (word) => word[0].toUpperCase() + word.slice(1));
 export const fileName = (image) => image.path.split("/").pop();
 /** A path that wraps at its slashes. */
@@ -48,7 +48,7 @@ export function tile(image, captions, view = "search") {
 }
 
 export function examples(results, column) {
-  const captions = ({ image }) => [el("b", image.labels[column] ?? ""), el("small", fileName(image))];
+  const captions = ({ image }) => [el("b", image.labels[column]), el("small", fileName(image))];
   return el(".tiles.small", results.map((result) => tile(result.image, captions(result))));
 }
 
@@ -65,8 +65,9 @@ export function loader(node) {
       const result = await work();
       if (mine === latest) show(result);
     } catch (error) {
-      const again = el("button", { onclick: () => load(text ?? "Loading…", work, show) }, "Try again");
-      if (mine === latest) fill(node, el(".state.failed", el("h2", "That did not work"), el("p", sentence(error.message)), again));
+      if (mine !== latest) return;
+      const again = el("button", { onclick: () => load(text || "Loading…", work, show) }, "Try again");
+      fill(node, el(".state.failed", el("h2", "That did not work"), el("p", sentence(error.message)), again));
     }
   };
 }

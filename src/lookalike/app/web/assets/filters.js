@@ -29,10 +29,14 @@ export function labelFilter(collection, given, changed, { offerUnlabelled = fals
       const { value } = control;
       changed(value === NO_LABEL ? { without: column } : { column, value });
     };
-    if (column === columns.value) fill(values, field("Value", control), !listed && el("datalist", { id: "values" }, options));
+    const completions = !listed && el("datalist", { id: "values" }, options);
+    if (column === columns.value) fill(values, field("Value", control), completions);
   }
 
-  columns.onchange = () => (changed({ column: columns.value }), listValues("").catch(complain));
+  columns.onchange = () => {
+    changed({ column: columns.value });
+    listValues("").catch(complain);
+  };
   listValues(given.without ? NO_LABEL : (given.value ?? "")).catch(complain);
   return collection.columns.length ? [field("Label", columns), values] : [];
 }

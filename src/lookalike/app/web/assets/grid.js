@@ -3,70 +3,93 @@
 import { get } from "./api.js";
 import { el, fileName, fill, loader, tile } from "./dom.js";
 
-const CAPTION = 44;
+const CAPTION = 32;
 const TALLEST = 8e6; // Browsers limit an element's height, so a longer grid scrolls faster.
-const places = new Map();
+const bookmarks = new Map(); // For each filter, the number of images that have been scrolled past.
 
 /** `empty` is shown if no image passes the filter, and `told` hears the total. */
-export function grid(filter, { view, column, empty, told, signal }) {
+export function grid(filter, { view, column, empty, told }) {
   const [scroller, sheet] = [el(".grid", { tabIndex: 0 }), el(".sheet")];
-  const [images, tiles, load, key] = [new Map(), new Map(), loader(scroller), JSON.stringify([view, filter])];
+  const [images, tiles] = [new Map(), new Map()]; // By place in the list.
+  const load = loader(scroller);
+  const key = JSON.stringify([view, filter]);
   let total = null;
   let fetching = false;
+  let laidOutAt = null;
 
-  function layout() {
-    const { clientWidth, clientHeight, scrollTop } = scroller;
+  /** Sizes the sheet, and keeps the same images in sight when its width changes. */
+  function layOut() {
+    const { clientWidth, clientHeight } = scroller;
     const columns = Math.max(3, Math.floor(clientWidth / 160));
-    const [width, rows] = [clientWidth / columns, Math.ceil((total ?? 1e4) / columns)];
-    const [height, full] = [width + CAPTION - 12, rows * (width + CAPTION - 12)];
-    const top = full > TALLEST ? (scrollTop * (full - clientHeight)) / (TALLEST - clientHeight) : scrollTop;
+    const width = clientWidth / columns;
+    const height = width + CAPTION;
+    const full = Math.ceil(total / columns) * height;
+    const pace = full > TALLEST ? (full - clientHeight) / (TALLEST - clientHeight) : 1;
+    if (sheet.isConnected) {
+      sheet.style.height = `${Math.min(full, TALLEST)}px`;
+      if (laidOutAt !== clientWidth) scroller.scrollTop = (((bookmarks.get(key) ?? 0) / columns) * height) / pace;
+      laidOutAt = clientWidth;
+      bookmarks.set(key, ((scroller.scrollTop * pace) / height) * columns);
+    }
+    const top = scroller.scrollTop * pace;
     const first = Math.floor(top / height) * columns;
     const end = Math.min(Math.ceil((top + clientHeight) / height) * columns, total ?? Infinity);
-    return { columns, width, height, full, first, end, shift: scrollTop - top };
+    return { columns, width, height, first, end, shift: scroller.scrollTop - top };
+  }
+
+  function tileAt(place) {
+    if (!tiles.has(place)) {
+      const image = images.get(place);
+      const captions = [el("span", fileName(image)), el("small", image.labels[column])];
+      const next = Math.min(...[...tiles.keys()].filter((other) => other > place)); // For the Tab key.
+      tiles.set(place, sheet.insertBefore(tile(image, captions, view), tiles.get(next) ?? null));
+    }
+    return tiles.get(place);
   }
 
   function draw() {
     if (!scroller.clientWidth || total === 0) return;
-    if (total) sheet.style.height = `${Math.min(layout().full, TALLEST)}px`;
-    const { columns, width, height, first, end, shift } = layout();
-    for (const [place, node] of tiles) if (place < first || place >= end) node.remove(), tiles.delete(place);
-    const lacking = [];
-    for (let place = first; place < end; place++) {
-      const image = images.get(place);
-      if (!image) lacking.push(place);
-      else {
-        if (!tiles.has(place)) {
-          const captions = [el("span", fileName(image)), el("small", image.labels[column] ?? "")];
-          const next = Math.min(...[...tiles.keys()].filter((other) => other > place)); // For the Tab key.
-          tiles.set(place, sheet.insertBefore(tile(image, captions, view), tiles.get(next) ?? null));
-        }
-        const [left, top] = [(place % columns) * width, Math.floor(place / columns) * height + shift];
-        Object.assign(tiles.get(place).style, { left: `${left}px`, top: `${top}px`, width: `${width}px` });
-      }
+    const { columns, width, height, first, end, shift } = layOut();
+    for (const [place, node] of tiles) {
+      if (place >= first && place < end) continue;
+      node.remove();
+      tiles.delete(place);
     }
-    if (lacking.length && !fetching) fetchFrom(lacking[0], lacking.at(-1) - lacking[0] + 1);
+    const places = Array.from({ length: end - first }, (_, at) => first + at);
+    for (const place of places.filter((each) => images.has(each))) {
+      const [left, top] = [(place % columns) * width, Math.floor(place / columns) * height + shift];
+      Object.assign(tileAt(place).style, { left: `${left}px`, top: `${top}px`, width: `${width}px` });
+    }
+    const lacking = places.filter((each) => !images.has(each));
+    if (lacking.length && !fetching) fetchFrom(lacking[0], Math.min(lacking.at(-1) - lacking[0] + 1, 1000));
   }
 
   function fetchFrom(offset, limit) {
     fetching = true;
-    load(total == null ? "Loading images…" : null, () => get("images", { ...filter, offset, limit: Math.min(limit, 1000) }), (page) => {
-      const opening = !sheet.isConnected;
-      if (page.total !== total) images.clear(), tiles.clear(), fill(sheet); // A sync has moved them.
-      page.images.forEach((image, place) => images.set(offset + place, image));
-      told((total = page.total));
+    load(total == null && "Loading images…", () => get("images", { ...filter, offset, limit }), (page) => {
+      if (!scroller.isConnected) return; // Another filter has taken its place.
+      if (page.total !== total) {
+        images.clear(); // A sync has moved them.
+        tiles.clear();
+        fill(sheet);
+      }
+      page.images.forEach((image, at) => images.set(offset + at, image));
+      total = page.total;
       fetching = false;
-      if (opening || !total) fill(scroller, total ? sheet : empty);
-      if (opening) {
-        sheet.style.height = `${Math.min(layout().full, TALLEST)}px`;
-        scroller.scrollTop = places.get(key) ?? 0;
+      told(total);
+      if (!sheet.isConnected || !total) {
+        fill(scroller, total ? sheet : empty);
+        laidOutAt = null;
       }
       draw();
     });
   }
 
-  scroller.onscroll = () => (sheet.isConnected && places.set(key, scroller.scrollTop), draw());
-  const resizing = new ResizeObserver(draw);
-  resizing.observe(scroller);
-  signal.addEventListener("abort", () => resizing.disconnect());
+  // Tab can only reach the rows that exist, so the focus pulls the next one into sight.
+  sheet.addEventListener("focusin", ({ target }) => {
+    if (target.matches(":focus-visible")) target.scrollIntoView({ block: "nearest" });
+  });
+  scroller.onscroll = draw;
+  new ResizeObserver(draw).observe(scroller);
   return scroller;
 }

@@ -1,52 +1,55 @@
 // The images waiting for a label. The next one is at hand at once, while the server stores and thinks.
+// `current` changes only when the user asks, or a key that is already on its way would label another image.
 
 import { get, put } from "./api.js";
 
 const AHEAD = 6;
+const ENOUGH_EXAMPLES = 10;
 
 export class LabelQueue {
   current = null;
   labelled = 0;
   waiting = 0;
   skipped = new Set();
-  /** Settles when every change so far has been answered. */
-  stored = Promise.resolve();
   #ahead = [];
   #steps = [];
   #version = 0;
 
-  constructor(column, review, first) {
-    Object.assign(this, { column, review, first });
+  /** `refreshed` is called when the counts or the images ahead have changed unasked. */
+  constructor(column, review, first, refreshed) {
+    Object.assign(this, { column, review, first, refreshed });
   }
 
   get canUndo() {
     return this.#steps.length > 0;
   }
 
+  get upcoming() {
+    return this.#ahead[0];
+  }
+
   /** Resolves once `current` is the image to show, or null if none is left. */
   async ready() {
-    if (this.current) return;
-    if (!this.#ahead.length) {
-      await this.stored;
-      await this.#fetch();
-    }
+    if (!this.current && !this.upcoming) await this.#fetch();
     this.current ??= this.#ahead.shift() ?? null;
   }
 
-  enter(value) {
+  async enter(value) {
     const { image, examples } = this.current;
     const earlier = image.entered.includes(this.column) ? image.labels[this.column] : null;
     const step = { suggestion: this.current, earlier };
     this.#advance(step);
     // While examples are few, each changes the suggestions so much that they are worth waiting for.
-    if (examples.length < 10) this.#ahead = [];
-    this.#count(step, earlier == null ? 1 : 0);
-    return this.#store(image, value).catch((error) => {
+    if (examples.length < ENOUGH_EXAMPLES) this.#ahead = [];
+    this.#count(step, 1);
+    try {
+      await this.#store(image, value);
+    } catch (error) {
+      if (this.#steps.includes(step)) this.#count(step, -1);
       this.#steps = this.#steps.filter((other) => other !== step);
-      if (this.current) this.#ahead.unshift(this.current);
-      this.current = step.suggestion;
+      this.refreshed();
       throw error;
-    });
+    }
   }
 
   skip() {
@@ -59,7 +62,7 @@ export class LabelQueue {
     if (this.current) this.#ahead.unshift(this.current);
     this.current = step.suggestion;
     if (this.skipped.delete(this.current.image.id)) return;
-    this.#count(step, step.earlier == null ? -1 : 0);
+    this.#count(step, -1);
     await this.#store(this.current.image, step.earlier);
   }
 
@@ -68,18 +71,22 @@ export class LabelQueue {
     this.current = null;
   }
 
-  #count({ suggestion }, change) {
-    const had = Object.hasOwn(suggestion.image.labels, this.column);
-    this.labelled += had ? 0 : change;
-    this.waiting -= had === this.review ? change : 0;
+  #count({ suggestion, earlier }, change) {
+    if (earlier != null) return;
+    const had = this.column in suggestion.image.labels;
+    if (!had) this.labelled += change;
+    if (had === this.review) this.waiting -= change;
   }
 
-  #store(image, value) {
+  async #store(image, value) {
     const version = ++this.#version;
-    const done = this.stored.then(() => put("labels", { image: image.id, column: this.column, value }));
-    this.stored = done.catch(() => {});
-    this.stored.then(() => version === this.#version && this.#ahead.length && this.#fetch()).catch(() => {});
-    return done;
+    try {
+      await put("labels", { image: image.id, column: this.column, value });
+    } catch (error) {
+      this.#ahead = []; // The server knows which images still wait, or else the next step shows that it is gone.
+      throw new Error(`The change to “${image.path}” was not saved: ${error.message}`);
+    }
+    if (version === this.#version && this.upcoming) this.#fetch().then(this.refreshed, () => {});
   }
 
   async #fetch() {

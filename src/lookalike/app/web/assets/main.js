@@ -1,6 +1,6 @@
 // Choosing the view by the address. A view is a function of (root, parameters, collection, signal).
 
-import { get, post } from "./api.js";
+import { get, post, requests } from "./api.js";
 import { browse } from "./browse.js";
 import { copies } from "./copies.js";
 import { counted, el, fill, loader, state } from "./dom.js";
@@ -48,11 +48,19 @@ function remember({ oldURL }) {
 }
 
 document.querySelector("#sync").onclick = action(async () => {
-  const { images, added, removed } = await post("sync");
-  say(`${counted(images, "image")}: ${added.toLocaleString()} added, ${removed.toLocaleString()} removed`);
+  const { images, added, removed, changed, renamed } = await post("sync");
+  const news = Object.entries({ added: added - changed, removed: removed - changed, changed, renamed })
+    .filter(([, count]) => count)
+    .map(([what, count]) => `${count.toLocaleString()} ${what}`);
+  say(`${counted(images, "image")}: ${news.join(", ") || "nothing new"}`);
   show();
 });
-addEventListener("hashchange", (event) => (remember(event), clearNotices(), show()));
+addEventListener("hashchange", (event) => {
+  remember(event);
+  clearNotices();
+  show();
+});
+addEventListener("beforeunload", (event) => requests.unsaved && event.preventDefault());
 acceptImages();
 watchActivity();
 show();

@@ -25,16 +25,19 @@ export const action = (work) => async ({ currentTarget: button }) => {
   button.disabled = false;
 };
 
+function told({ description, done, total }) {
+  return total ? `${description}: ${done.toLocaleString()} of ${total.toLocaleString()}` : `${description}…`;
+}
+
 export async function watchActivity() {
   let heard = null;
   for (let busy = true; ; await new Promise((wake) => setTimeout(wake, 400))) {
     if (busy || requests.pending) {
       busy = requests.pending > 0; // One more look follows the last request, for its notices.
-      const { tasks = [], notices = [] } = await fetch(address("activity")).then((reply) => reply.json()).catch(() => ({}));
+      const answer = fetch(address("activity")).then((reply) => reply.json());
+      const { tasks = [], notices = [] } = await answer.catch(() => ({}));
       for (const [number, text] of notices) if (heard != null && number > heard) say(text);
       heard = notices.at(-1)?.[0] ?? heard ?? 0;
-      const told = ({ description, done, total }) =>
-        total ? `${description}: ${done.toLocaleString()} of ${total.toLocaleString()}` : `${description}…`;
       progress.textContent = tasks.map(told).join(" · ");
       progress.hidden = !busy || !tasks.length;
     }

@@ -7,7 +7,8 @@ import { chooser } from "./uploads.js";
 
 export function model(root, given, collection, signal) {
   if (!collection.model) {
-    return fill(root, state("No model is loaded", "Start “lookalike serve” with --model and a detector, segmenter or tracker."));
+    const advice = "Start “lookalike serve” with --model and a detector, segmenter or tracker.";
+    return fill(root, state("No model is loaded", advice));
   }
   if (!given.image) return browse(root, given, collection, signal, "model");
   const image = idFrom(given.image);
@@ -17,13 +18,16 @@ export function model(root, given, collection, signal) {
   const shown = el("input", { type: "checkbox", checked: true });
 
   function run() {
-    const min_score = least.value === "" ? null : Number(least.value);
-    load(`Running the ${collection.model}…`, () => post("model", { image, min_score }), (trial) => {
+    const min_score = least.value === "" ? null : Math.min(1, Math.max(0, least.value));
+    load(`Running the ${collection.model}…`, () => post("model", { image, min_score }, signal), (trial) => {
       if (trial.min_score != null) least.value = Number(trial.min_score.toFixed(3));
-      const [overlay, plain] = [el("img", { src: trial.overlay, alt: "The image with what was found" }), picture({ id: image }, 1024)];
+      const overlay = el("img", { src: trial.overlay, alt: "The image with what was found" });
       const figure = el("figure.large");
-      (shown.onchange = () => fill(figure, shown.checked ? overlay : plain))();
-      const advice = collection.model === "detector" ? "Lower the minimum score, or try another image." : "Try an image that shows more of the target.";
+      shown.onchange = () => fill(figure, shown.checked ? overlay : picture({ id: image }, 1024));
+      shown.onchange();
+      const advice = collection.model === "detector"
+        ? "Lower the minimum score, or try another image."
+        : "Try an image that shows more of the target.";
       const rows = trial.objects.map((found) => el("li", el("span", found.label), el("small", measure(found))));
       fill(stage, figure, rows.length ? el("ul.objects", rows) : state("Nothing found", advice));
     });

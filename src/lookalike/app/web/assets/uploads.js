@@ -2,18 +2,37 @@
 
 import { upload } from "./api.js";
 import { el, route } from "./dom.js";
-import { complain, say } from "./messages.js";
+import { clearNotices, complain, say } from "./messages.js";
+
+async function send(file) {
+  if (file.size > 64 * 2 ** 20) throw new Error(`“${file.name}” is over the limit of 64 MB. Use a smaller copy.`);
+  say(`Reading “${file.name}”…`);
+  const bytes = await file.arrayBuffer().catch(() => {
+    throw new Error(`“${file.name}” cannot be read. Give an image file, not a folder.`);
+  });
+  return upload(bytes);
+}
 
 async function open(file) {
   const view = location.hash.startsWith("#model") ? "model" : "search";
-  if (file.size > 64 * 2 ** 20) return say(`“${file.name}” is over the limit of 64 MB. Use a smaller copy.`, "error");
-  await upload(file).then(({ id }) => (location.hash = route(view, { image: id })), complain);
+  try {
+    const hash = route(view, { image: (await send(file)).id });
+    // The same image may be dropped again because the server no longer held it.
+    if (hash === location.hash) dispatchEvent(new HashChangeEvent("hashchange", { oldURL: location.href }));
+    else location.hash = hash;
+  } catch (error) {
+    clearNotices();
+    complain(error);
+  }
 }
 
-export function chooser(text = "Choose an image…") {
+export function chooser() {
   const input = el("input", { type: "file", accept: "image/*,.heic,.heif,.tif,.tiff", hidden: true });
-  input.onchange = () => input.files[0] && open(input.files[0]);
-  return el("span", el("button", { onclick: () => input.click() }, text), input);
+  input.onchange = () => {
+    if (input.files[0]) open(input.files[0]);
+    input.value = ""; // Or choosing the same file again would be no change.
+  };
+  return el("span", el("button", { onclick: () => input.click() }, "Choose an image…"), input);
 }
 
 export function acceptImages() {
