@@ -105,16 +105,16 @@ def column(name, count):
 
     return {
         "Dimensions": base.shape[1],
-        "`index --vectors`: seconds, peak MB": f"{indexing[0]:.0f}, {indexing[1]:,.0f}",
+        "`index --vectors`: s, peak MB": f"{indexing[0]:.0f}, {indexing[1]:,.0f}",
         "MB of vectors, indexes, database": ", ".join(map(megabytes, STORED)),
-        "`search --no-sync`, cold: seconds, peak MB, MB read": f"{cold[0]:.1f}, {cold[1]:,.0f}, {cold[2]:,.0f}",
-        "The same, warm: seconds, peak MB": f"{warm[0]:.1f}, {warm[1]:,.0f}",
-        "`search` with its sync: seconds, peak MB": f"{synced[0]:.1f}, {synced[1]:,.0f}",
+        "`search --no-sync`, cold: s, peak MB, MB read": f"{cold[0]:.1f}, {cold[1]:,.0f}, {cold[2]:,.0f}",
+        "The same, warm: s, peak MB": f"{warm[0]:.1f}, {warm[1]:,.0f}",
+        "`search` with its sync: s, peak MB": f"{synced[0]:.1f}, {synced[1]:,.0f}",
         "An open collection: ms for one query": f"{1000 * alone:.1f}",
         "With a label filter: first, again": ", ".join(f"{1000 * s:,.0f}" for s in filtered),
         "Queries a second, in batches": f"{len(queries) / batch:,.0f}",
         "Recall of the 10 nearest": f"{recall:.3f}",
-        "`info --check`: seconds": f"{checking[0]:.0f}",
+        "`info --check`: s": f"{checking[0]:.0f}",
     }
 
 

@@ -36,7 +36,7 @@ def enter(database: Database, image: int, column: str, value: str | None) -> Non
         else:
             text = _checked("a label", value)
             database.execute(f"REPLACE INTO labels SELECT id, ?2, ?3, ?4 {twins}", (*arguments, text))
-        database.revise()
+        database.revise(labels_only=True)
 
 
 def value_counts(database: Database, column: str, limit: int) -> dict[str, int]:

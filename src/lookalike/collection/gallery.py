@@ -53,7 +53,7 @@ class Gallery:
             feature = self._keeper.choice.for_search(database)
             return State(
                 name=os.fsencode(self._keeper.folder.name).decode(errors="replace"),
-                revision=database.setting("revision"),
+                revision=database.revision(),
                 images=items.page(database, None, None, "", 0, 0).total,
                 feature=feature.name,
                 masked=remembered_masks(database) is not None,
