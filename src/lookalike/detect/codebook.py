@@ -72,7 +72,7 @@ class Occurrences:
     @classmethod
     def restore(cls, contents: Contents, words: int, examples: int) -> Self:
         starts = array_in(contents, "starts", "int64", words + 1)
-        require(starts[0] == 0 and (np.diff(starts) >= 0).all(), "its occurrences are out of order")
+        require(starts[0] == 0 and (starts[1:] >= starts[:-1]).all(), "its occurrences are out of order")
         places = array_in(contents, "places", "float32", starts[-1], 4)
         weights = array_in(contents, "weights", "float32", starts[-1])
         owners = array_in(contents, "examples", "int64", starts[-1])

@@ -20,7 +20,7 @@ from lookalike.detect.finder import Finder, Hypothesis, Kind
 from lookalike.detect.views import Level, Photo, Window, proportions, pyramid
 from lookalike.files.depth import Range, checked_range
 from lookalike.files.images import ImageSource
-from lookalike.files.saved import Contents, array_in, require
+from lookalike.files.saved import Contents, all_finite, array_in, require
 from lookalike.geometry import boxes
 from lookalike.geometry.detections import Detection
 from lookalike.geometry.transforms import transformed
@@ -160,7 +160,7 @@ class ShapeModel(Detector):
 
     @classmethod
     def restore(cls, contents: Contents) -> Self:
-        require(_finite(contents), "it holds NaN or inf")
+        require(all_finite(contents), "it holds NaN or inf")
         describer, examples = Describer.restore(contents["describer"]), Examples.restore(contents["examples"])
         words = array_in(contents, "words", "float32", None, describer.descriptor.patch_widths[1])
         kinds = [
@@ -172,9 +172,3 @@ class ShapeModel(Detector):
         value_range = checked_range(contents["range"])
         finder, rotations = Finder(Codebook(words), kinds, examples), bool(contents["rotations"])
         return cls(describer, finder, smallest, rotations, dict(contents["training"]), min_score, value_range)
-
-
-def _finite(node: Any) -> bool:
-    if isinstance(node, dict | list):
-        return all(map(_finite, node.values() if isinstance(node, dict) else node))
-    return not isinstance(node, float | np.ndarray) or bool(np.isfinite(node).all())

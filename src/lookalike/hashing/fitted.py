@@ -3,10 +3,11 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields
 from importlib import import_module
+from numbers import Real
 from typing import Any, ClassVar, Self
 
 from lookalike.base.errors import InputError
-from lookalike.files.saved import Contents
+from lookalike.files.saved import Contents, require
 from lookalike.files.vectors import as_matrix, is_sparse, refuse_non_finite
 
 
@@ -54,5 +55,7 @@ class Fitted(ABC):
         if contents["kind"] not in cls._kinds:
             import_module("lookalike.learn.space")  # Some learned kinds need a search, so they live above us.
         restored: Self = cls._kinds[contents["kind"]](**{k: v for k, v in contents.items() if k != "kind"})
+        numbers = [getattr(restored, field.name) for field in fields(restored) if field.type is float]
+        require(all(isinstance(each, Real) for each in numbers), "a number is missing")
         restored.check()
         return restored

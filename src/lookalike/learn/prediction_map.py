@@ -75,7 +75,8 @@ class PredictionMap(VectorMap):
             arrays, "landmarks", "float32", None, len(array_in(arrays, "mean", "float64", None))
         )
         outputs = array_in(arrays, "coefficients", "float64", len(landmarks), None).shape[1]
-        require(len(array_in(arrays, "mixing", "float64", None, None)) in (0, outputs), "its classes differ")
+        mixed = len(array_in(arrays, "mixing", "float64", None, None))
+        require(outputs and mixed in (0, outputs), "its classes differ")
 
 
 @dataclass(frozen=True, eq=False)

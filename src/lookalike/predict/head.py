@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from lookalike.base.errors import whole_number
 from lookalike.base.types import Array, Bools, Doubles
 from lookalike.files.saved import Contents, array_in, require
 from lookalike.learn.space import Space
@@ -17,6 +18,7 @@ from lookalike.predict.targets import Targets
 from lookalike.search import BaseIndex
 
 _APPROXIMATE_FROM, _RECALL = 200_000, 0.99
+_MOST_ROUNDS = 100  # Of reweighting, in a saved rule.
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,11 +99,14 @@ class Head:
             contents["trust"],
         )
         points = array_in(placed, "points", "float32 uint8", len(targets), None)
-        require(
-            0 <= placed["plain_width"] < points.shape[1] and contents["rules"],
-            "its parts do not fit together",
-        )
-        placement = Placement(Space.restore(placed["space"]), points, placed["plain_width"])
+        plain_width = whole_number("plain_width", placed["plain_width"], 0)
+        rules = [
+            Rule(whole_number("k", rule["k"]), LocalModel(**rule["model"])) for rule in contents["rules"]
+        ]
+        require(plain_width < points.shape[1], "its parts do not fit together")
+        require(rules and rules[0].model.robust <= _MOST_ROUNDS, "it has no usable rule")
+        placement = Placement(Space.restore(placed["space"]), points, plain_width)
+        limit = None if curve["limit"] is None else float(curve["limit"])
         if "tree" in placed:
             from lookalike.predict.cue_placement import CuePlacement  # It builds on this module.
 
@@ -111,7 +116,7 @@ class Head:
             contents["metric"],
             targets,
             placement,
-            [Rule(rule["k"], LocalModel(**rule["model"])) for rule in contents["rules"]],
-            Trust(array_in(curve, "slopes", "float64", 3), curve["offset"], curve["limit"]),
+            rules,
+            Trust(array_in(curve, "slopes", "float64", 3), float(curve["offset"]), limit),
             array_in(contents, "margins", "float64", len(targets.columns)),
         )

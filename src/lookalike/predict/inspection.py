@@ -13,11 +13,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lookalike.base.errors import InputError, whole_number
+from lookalike.base.errors import InputError
 from lookalike.base.progress import notice, task
 from lookalike.base.types import Array, Floats, Ints
 from lookalike.features import restore_feature
-from lookalike.features.dinov2 import PATCH, Dinov2
+from lookalike.features.dinov2 import Dinov2
 from lookalike.files.depth import Range, checked_range
 from lookalike.files.images import ImageSource
 from lookalike.files.model import Model
@@ -183,7 +183,7 @@ class Inspector(Model):
         threshold, spread = float(contents["threshold"]), float(contents["spread"])
         require(threshold > 0 and spread > 0, "its threshold is not positive")
         value_range = checked_range(contents["range"])
-        reader = PatchReader(network, whole_number("size", contents["size"], PATCH), value_range)
+        reader = PatchReader(network, contents["size"], value_range)
         column, normal = str(contents["column"]), str(contents["normal"])
         return cls(reader, patches, owners, names, column, normal, threshold, spread)
 

@@ -38,16 +38,18 @@ class PatchReader:
     size: int
     value_range: Range | None
 
+    def __post_init__(self) -> None:
+        if whole_number("size", self.size, PATCH) > _LARGEST_SIZE:
+            raise InputError(f"size can be at most {_LARGEST_SIZE}, not {self.size}")
+
     @classmethod
     def fit(cls, images: Sequence[ImageSource], size: int | None, value_range: Range | None) -> Self:
         """A reader in which whatever is None suits the images."""
         if size is None:
             sizes = _of_readable(lambda image: load_image(image, at_least=_SIZES[0]).size, images)
             size = int(np.clip(2 * math.sqrt(math.prod(next(sizes, ()))), *_SIZES))
-        if whole_number("size", size, PATCH) > _LARGEST_SIZE:
-            raise InputError(f"size can be at most {_LARGEST_SIZE}, not {size}")
-        value_range = chosen_range(value_range, _of_readable(sample_range, images))
-        return cls(Dinov2(), int(size), value_range)
+        size = whole_number("size", size, PATCH)
+        return cls(Dinov2(), size, chosen_range(value_range, _of_readable(sample_range, images)))
 
     def load(self, source: ImageSource) -> LoadedImage:
         return load_image(source, at_least=self.size, value_range=self.value_range, keep_contrast=True)

@@ -143,4 +143,6 @@ class Predictor(Model):
         paths = [each.tobytes().decode(errors="surrogatepass").split("\0") for each in contents["paths"]]
         require([len(head.targets) for head in heads] == [len(each) for each in paths], "paths are missing")
         require(len(heads) == len(contents["settings"]) > 0, "features are missing")
-        return cls(heads, paths, contents["settings"], contents["range"] and tuple(contents["range"]))
+        restored = cls(heads, paths, contents["settings"], contents["range"] and tuple(contents["range"]))
+        require(restored._read and restored.feature_names, "a feature has no name")
+        return restored

@@ -88,6 +88,8 @@ class Part:
             short = np.flatnonzero(found.counts < found.room)
             again = Collector.empty(len(short), found.room)
             self.structure.exact().collect(queries[short], again, self.alive)
+            if again.is_short():  # Rows were checked when they were added, so a saved file has gone bad.
+                raise InputError("the index is damaged: restore it from a copy, or build it again")
             found.distances[short], found.rows[short], found.counts[short] = again[:3]
             found.compared[short] += again.compared
         found.sort()

@@ -8,6 +8,7 @@ from lookalike.base.types import Array, Bools, Bytes, Doubles, Ints
 from lookalike.files.saved import Contents, array_in, require
 
 SIDE = 23
+_COARSEST_LEVEL = 100
 
 
 class Landmarks(NamedTuple):
@@ -43,4 +44,5 @@ class Landmarks(NamedTuple):
         )
         require(np.isfinite(frames).all() and np.isfinite(landmarks.points).all(), "a landmark is nowhere")
         require(0 <= landmarks.views.min() <= landmarks.views.max() < views, "a landmark has no view")
+        require(0 <= landmarks.levels.min() <= landmarks.levels.max() <= _COARSEST_LEVEL, "a level is wild")
         return landmarks

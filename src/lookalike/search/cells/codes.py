@@ -62,7 +62,7 @@ class Codes:
     @classmethod
     def restore(cls, contents: Contents, count: int, centres: Floats) -> Self:
         starts = array_in(contents, "starts", "int64", len(centres) + 1)
-        require(starts[0] == 0 and (np.diff(starts) >= 0).all(), "its cells overlap")
+        require(starts[0] == 0 and (starts[1:] >= starts[:-1]).all(), "its cells overlap")
         blocks = int(starts[-1])
         slots = array_in(contents, "slots", "int32", blocks * BLOCK)
         require(slots.max() < count, "a cell holds a row that is not there")
@@ -215,14 +215,15 @@ def _shrink(estimates: Array, places: Array, count: int, length: int, slack: int
         low, below = (low, below) if enough else (middle, under)
         high, within = (middle, under) if enough else (high, within)
         middle = low + np.float32(0.5) * (high - low)
-    sure = low if below else np.float32(-np.inf)
+    sure = low if below else np.float32(np.nan)  # Not -inf, which a damaged file can make an estimate.
     kept, room = np.uint64(0), length + slack - below  # Of many equal estimates, the first stay.
     for at in range(count):
         estimate = estimates[at]
         estimates[kept], places[kept] = estimate, places[at]
-        close = (estimate > sure) & (estimate <= high) & (room > 0)
+        certain = estimate <= sure
+        close = (not certain) & (estimate <= high) & (room > 0)
         room -= close
-        kept += np.uint64((estimate <= sure) | close)
+        kept += np.uint64(certain | close)
     return int(kept), high
 
 

@@ -105,7 +105,7 @@ class Cells(Structure):
                 not setting or (0 < setting.effort < 1e9 and 0 < k <= setting.shortlist <= len(flat)),
                 "a setting is wild",
             )
-            structure._settings[k, asked] = setting
+            structure._settings[k, asked] = setting or None
         return structure
 
     def contents(self) -> Contents:
