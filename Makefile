@@ -13,9 +13,9 @@ demo: $(VENV)/.user
 test: $(VENV)/.development
 	$(PYTEST)
 
-# The kernels as a CPU without AVX2 gets them, with every array access checked.
+# Every kernel as a CPU without AVX2 gets it, with every array access checked. The page's tests add no kernel.
 test-portable: $(VENV)/.development
-	NUMBA_CPU_NAME=generic NUMBA_BOUNDSCHECK=1 $(PYTEST) tests/search tests/learn
+	NUMBA_CPU_NAME=generic NUMBA_BOUNDSCHECK=1 $(PYTEST) --ignore tests/app/web
 
 lint: $(VENV)/.development
 	$(BIN)/ruff check .
