@@ -86,7 +86,7 @@ def test_video(cli, data):
 
 
 def test_a_black_opening_does_not_set_a_videos_scale(cli, data, monkeypatch):
-    monkeypatch.setattr(Layout, "familiarity", lambda _, view: float(view.pixels.max()) / view.scale)
+    monkeypatch.setattr(Layout, "prefers", lambda _, resized, kept: kept.pixels.any())
     frame = np.asarray(Image.fromarray(slide(1)[0]).resize((524, 388)))
     with writing_video(Path("clip.avi"), 10) as append:
         append(np.zeros_like(frame))

@@ -88,6 +88,20 @@ def test_a_larger_image_is_more_of_the_same_or_the_same_in_more_detail(model):
     assert model.view(enlarged).scale == pytest.approx(0.25)
 
 
+def test_most_larger_photographs_are_resized_and_a_mosaic_is_not(shared_data, tmp_path):
+    def thumbnail(picture, resampling=Image.Resampling.BICUBIC):
+        return np.asarray(picture.resize((80, 53), resampling))
+
+    images = read_labelled(shared_data / "msrc21" / "train").images[::12]
+    masks = [thumbnail(Image.fromarray(each.labels()), Image.Resampling.NEAREST) for each in images]
+    folder = write_set(tmp_path, masks, [thumbnail(Image.open(each.path)) for each in images])
+    model = train_segmenter(folder, features="pixels")
+    paths = sorted((shared_data / "msrc21" / "val" / "images").iterdir())[::3][:16]
+    assert sum(model.view(path).scale < 1 for path in paths) > len(paths) / 2
+    rows = np.reshape([thumbnail(Image.open(path)) for path in paths], (4, 4, 53, 80, 3))
+    assert model.view(np.hstack(list(np.hstack(list(rows))))).scale == 1
+
+
 def test_a_small_piece_of_a_scan_is_not_blown_up(model):
     assert replace(model, side=5000.0).view(slide(3)[0]).scale == 1
 

@@ -14,12 +14,18 @@ from lookalike.kernels.compile import kernel
 from lookalike.segment.forest import Forest
 
 _SLOPE = 2.0  # A decision at the margin becomes a probability of 0.88.
+_COPIES_OF_ONE = 8  # So few bags come from one crop, and differ only as training transformed it.
 
 
 def bag_of(forest: Forest, leaves: Array) -> Floats:
     """The share of the pixels that reach each leaf."""
     counts = np.bincount(leaves.ravel(), minlength=len(forest.children))
     return np.asarray(counts[forest.is_leaf] / leaves[0].size, np.float32)
+
+
+def _entropy(bags: Array) -> float:
+    shares = bags.astype(np.float32)
+    return float(-(shares * np.log(shares + 1e-9)).sum(axis=1).mean())
 
 
 def pyramids(forest: Forest, bags: Array) -> Floats:
@@ -60,13 +66,29 @@ class Categoriser:
     def _pyramids(self) -> Floats:
         return pyramids(self.forest, self.bags)
 
+    @cached_property
+    def _mean(self) -> Floats:
+        return np.asarray(self._pyramids.mean(axis=0, keepdims=True))
+
+    @cached_property
+    def _usual_entropy(self) -> float:
+        return _entropy(self.bags)
+
+    @cached_property
+    def diversity(self) -> float:
+        """How unlike their mean the training images are, from 0 to 1."""
+        if len(self.bags) <= _COPIES_OF_ONE:
+            return 0.0
+        return 1 - float(pyramid_match(self._mean, self._pyramids).mean())
+
+    def excess_variety(self, bags: Array) -> float:
+        """By what share these bags have more entropy than the training images', if they do."""
+        return max(_entropy(bags) - self._usual_entropy, 0) / max(self._usual_entropy, 1)
+
     def typicality(self, bag: Floats) -> float:
         """The kernel between a bag and the most similar training image, or all of them together."""
-        own, references = (
-            pyramids(self.forest, bag[None]),
-            (self._pyramids, self._pyramids.mean(axis=0)[None]),
-        )
-        return max(float(pyramid_match(own, each).max()) for each in references)
+        own = pyramids(self.forest, bag[None])
+        return max(float(pyramid_match(own, each).max()) for each in (self._pyramids, self._mean))
 
     def presence(self, bag: Floats) -> Floats:
         """For each class, the probability that the image shows it."""

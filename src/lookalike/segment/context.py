@@ -24,18 +24,13 @@ class Context(ABC):
     def cell(self) -> int:
         """The side of a cell, in a view's pixels."""
 
-    @property
-    def sees_scenes(self) -> bool:
-        """Whether training found that what a whole image shows helps to label its pixels."""
-        return False
-
     @abstractmethod
     def read(self, view: View) -> Reading:
         """Do the work that needs the whole image."""
 
     @abstractmethod
-    def familiarity(self, view: View) -> float:
-        """Higher the more the view is like the training images. It compares two scales of one image."""
+    def prefers(self, resized: View, kept: View) -> bool:
+        """Whether an image is more familiar at the training images' size than at their scale."""
 
     @abstractmethod
     def summary(self) -> dict[str, Any]: ...

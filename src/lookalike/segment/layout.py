@@ -5,19 +5,22 @@ from functools import cached_property, lru_cache
 from typing import Any, Self
 
 import numpy as np
-from PIL import Image
 
 from lookalike.base.types import Array, Floats
 from lookalike.files.saved import Contents, array_in, require
+from lookalike.geometry.transforms import Size
 from lookalike.segment.bags import CELL, Bags
 from lookalike.segment.categories import Categoriser, bag_of
 from lookalike.segment.context import Context, Reading
 from lookalike.segment.forest import Forest
 from lookalike.segment.rectangles import integral_of, leaves_in, restore_rectangles
 from lookalike.segment.textons import REACH, in_vectors, pooled
-from lookalike.segment.views import View, Window, lab_window, samples
+from lookalike.segment.views import View, Window, glimpses, lab_window, samples
 
-_SAMPLE_SIDE, _SAMPLES_A_SIDE, _JUDGED_A_SIDE = 384, 3, 2
+_SAMPLE_SIDE, _SAMPLES_A_SIDE = 384, 3
+_LONGEST_GLIMPSE = 512  # As long as a training crop.
+# The leaning towards resizing, in the logarithm of familiarity, from views of one specimen to photographs.
+_DIVERSITIES, _LEANINGS = (0.3, 0.65), (0.0, 0.5)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,10 +39,6 @@ class Layout(Context):
     @property
     def cell(self) -> int:
         return CELL
-
-    @property
-    def sees_scenes(self) -> bool:
-        return self.exponent > 0
 
     @cached_property
     def _posteriors(self) -> Floats:
@@ -75,12 +74,23 @@ class Layout(Context):
         """For each class, the probability that the image shows it."""
         return self.categoriser.presence(self._bag(view))
 
-    def familiarity(self, view: View) -> float:
-        """Textons change little with scale, so how sure the forest is of its labels counts too."""
-        windows = samples(view.image, view.scale, _SAMPLE_SIDE, _JUDGED_A_SIDE)
-        parts = (View(Image.fromarray(pixels), 1.0) for pixels in windows)
-        sureness = np.mean([self.read(part)(Window(0, 0, *part.grid(CELL))).max(2).mean() for part in parts])
-        return float(sureness) * self.categoriser.typicality(self._bag(view))
+    def prefers(self, resized: View, kept: View) -> bool:
+        """Compare the resized image with windows of its size from the one kept.
+
+        Textures look wrong at another scale. Scenes barely do, so there the image is taken for one scene,
+        unless it shows more than a training image does.
+        """
+        size = min(resized.size[0], _LONGEST_GLIMPSE), min(resized.size[1], _LONGEST_GLIMPSE)
+        (whole, bags), (pieces, _) = (self._familiarity(view, size) for view in (resized, kept))
+        leaning = float(np.interp(self.categoriser.diversity, _DIVERSITIES, _LEANINGS))
+        return whole + leaning - self.categoriser.excess_variety(bags) > pieces
+
+    def _familiarity(self, view: View, size: Size) -> tuple[float, Array]:
+        """The logarithm of the best window's typicality times the forest's usual sureness; and their bags."""
+        parts = list(glimpses(view, size, _SAMPLES_A_SIDE))
+        bags = np.array([self._bag(part) for part in parts])
+        sureness = [self.read(part)(Window(0, 0, *part.grid(CELL))).max(axis=2).mean() for part in parts]
+        return float(np.log(max(map(self.categoriser.typicality, bags))) + np.log(sureness).mean()), bags
 
     def _bag(self, view: View) -> Floats:
         bags = []

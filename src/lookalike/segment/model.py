@@ -38,8 +38,6 @@ CONTEXTS: dict[str, type[Context]] = {each.name: each for each in (Patches, Layo
 _FORMAT = 1
 _ALIKE = 1.5  # Images within this factor of the training images' size are taken at their scale.
 _MOST_ENLARGED = 4  # An image smaller still is a piece of a scan, and no thumbnail.
-# When both scales look as familiar, a large image is more of the same, unless the model learned whole scenes.
-_BAR, _BAR_FOR_SCENES = 1.03, 0.95
 _TILE, _TILE_FOR_MANY_CLASSES, _MANY_CLASSES = 512, 256, 48
 _TREES_AT_EDGES = 2
 _UNHEARD = 10  # With so much doubt, textons are not worth their time at the edges.
@@ -112,8 +110,7 @@ class Segmenter(Model):
         kept, resized = View(picture, self.scale), View(picture, self.scale * ratio)
         if 1 / _ALIKE <= ratio <= _ALIKE or ratio > _MOST_ENLARGED:
             return kept
-        bar = _BAR_FOR_SCENES if ratio < 1 and self.context.sees_scenes else _BAR
-        return resized if self.context.familiarity(resized) > bar * self.context.familiarity(kept) else kept
+        return resized if self.context.prefers(resized, kept) else kept
 
     def labels(self, view: View, *, tile: int | None = None, take: Take | None = None) -> Bytes:
         """Height × width class numbers. `take` sees the probabilities behind them, as in `scan`."""

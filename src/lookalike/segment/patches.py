@@ -28,6 +28,7 @@ PARTS = 2
 _LONGEST_WHOLE, _LONGEST_PIECE, _OVERLAP = 48, 38, 6  # In patches.
 _SURROUNDINGS = 7
 _SAMPLE_SIDE, _SAMPLES_A_SIDE = 16 * PATCH, 2
+_BAR = 1.03  # A close call keeps the scale.
 
 
 def patch_grid(size: Size, zoom: float) -> Size:
@@ -127,7 +128,10 @@ class Patches(Context):
 
         return probabilities
 
-    def familiarity(self, view: View) -> float:
+    def prefers(self, resized: View, kept: View) -> bool:
+        return self._familiarity(resized) > _BAR * self._familiarity(kept)
+
+    def _familiarity(self, view: View) -> float:
         self.network.prepare()
         windows = samples(view.image, view.scale * self.zoom, _SAMPLE_SIDE, _SAMPLES_A_SIDE)
         vectors = np.vstack([_vectors(self.network, pixels).reshape(-1, VECTOR) for pixels in windows])

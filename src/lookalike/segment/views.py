@@ -77,6 +77,18 @@ def samples(image: Image.Image, scale: float, side: int, most: int) -> Iterator[
     return (resampled(image, size, window) for window in windows_of(spread(size[0]), spread(size[1])))
 
 
+def glimpses(view: "View", size: Size, most: int) -> Iterator["View"]:
+    """Up to most × most windows of one size, spread evenly over the view. They may overlap."""
+
+    def spread(length: int, side: int) -> list[tuple[int, int]]:
+        count, side = min(most, max(round(length / side), 1)), min(side, length)
+        starts = ((2 * number + 1) * length // (2 * count) - side // 2 for number in range(count))
+        return [(start, start + side) for start in (min(max(each, 0), length - side) for each in starts)]
+
+    for window in windows_of(*map(spread, view.size, size)):
+        yield View(Image.fromarray(resampled(view.image, view.size, window)), 1.0)
+
+
 def lab_window(pixels: Bytes, window: Window) -> Bytes:
     """The window in Lab. Beyond the image's border, it shows the image's reflection."""
     inside = window.clipped((pixels.shape[1], pixels.shape[0]))
