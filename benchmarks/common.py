@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import sys
 import time
 from contextlib import contextmanager
 from pathlib import Path
@@ -43,6 +44,12 @@ def timed(function):
     return result, time.perf_counter() - start
 
 
+def cpu_timed(function, *arguments, **options):
+    """The function's result and its processor time, which other work on the machine does not distort."""
+    start = time.process_time()
+    return function(*arguments, **options), time.process_time() - start
+
+
 def best_seconds(*functions, repeats=5):
     """The best time of each function. They take turns, so that a busy spell hits all of them alike."""
     for function in functions:
@@ -58,6 +65,13 @@ def threads(count):
     with threadpool_limits(count):
         yield
     set_threads(None)
+
+
+def run_parts(*usual, **others):
+    """Run the functions that the command line names, or else the `usual` ones."""
+    parts = {part.__name__: part for part in usual}
+    for name in sys.argv[1:] or parts:
+        (parts | others)[name]()
 
 
 def print_table(header, rows):

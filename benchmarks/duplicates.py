@@ -14,7 +14,7 @@ from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
 from benchmarks.collection import fashion_folder, peak_megabytes, python
-from benchmarks.common import DATA, SCRATCH, cached, print_table
+from benchmarks.common import DATA, SCRATCH, cached, print_table, run_parts
 from benchmarks.edits import EDITS, write_edits
 from lookalike import Collection
 from lookalike.features import get_feature
@@ -148,5 +148,4 @@ def scale():
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or ["edits", "negatives", "scale"]:
-        {"edits": edits, "negatives": negatives, "scale": scale}[name]()
+    run_parts(edits, negatives, scale)

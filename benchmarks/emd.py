@@ -3,14 +3,11 @@
 python -m benchmarks.emd [digits] [silhouettes] [feature]
 """
 
-import sys
-import time
-
 import numpy as np
 from scipy.spatial.distance import cdist
 from scipy.stats import spearmanr
 
-from benchmarks.common import DATA, SCRATCH, cached, print_table, threads
+from benchmarks.common import DATA, SCRATCH, cached, cpu_timed, print_table, run_parts, threads
 from benchmarks.shapes import outlines
 from lookalike import Collection
 from lookalike.collection.predicting import labelled
@@ -25,8 +22,8 @@ HASHING = {"tables": 32, "success": 0.8}  # Left to itself, the index would scan
 
 def each(work, count):
     """The work's result, and its milliseconds of CPU for each of `count` queries."""
-    start = time.process_time()
-    return work(), (time.process_time() - start) / count * 1e3
+    result, seconds = cpu_timed(work)
+    return result, seconds / count * 1e3
 
 
 def compare(name, examples, labels, queries, truth, scanned, **options):
@@ -132,5 +129,4 @@ def feature():
 
 if __name__ == "__main__":
     with threads(1):
-        for part in sys.argv[1:] or ("digits", "silhouettes", "feature"):
-            {"digits": digits, "silhouettes": silhouettes, "feature": feature}[part]()
+        run_parts(digits, silhouettes, feature)

@@ -3,12 +3,11 @@
 python -m benchmarks.features [agreement] [throughput] [accuracy] [metrics]
 """
 
-import sys
 from functools import cache
 
 import numpy as np
 
-from benchmarks.common import DATA, best_seconds, cached, print_table, threads
+from benchmarks.common import DATA, best_seconds, cached, print_table, run_parts, threads
 from lookalike.base.threads import parallel_map, thread_count
 from lookalike.features import get_feature
 from lookalike.features.dinov2_cache import MODEL
@@ -146,6 +145,4 @@ def metrics():
 
 
 if __name__ == "__main__":
-    tables = {table.__name__: table for table in (agreement, throughput, accuracy, metrics)}
-    for name in sys.argv[1:] or ("agreement", "throughput", "accuracy"):
-        tables[name]()
+    run_parts(agreement, throughput, accuracy, metrics=metrics)

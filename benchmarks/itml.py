@@ -7,25 +7,17 @@ import multiprocessing
 import os
 import resource
 import subprocess
-import sys
-import time
 import venv
 
 import numpy as np
 from scipy import sparse
 from scipy.spatial.distance import pdist
 
-from benchmarks.common import ROOT, SCRATCH, fashion_mnist, print_table, threads
+from benchmarks.common import ROOT, SCRATCH, cpu_timed, fashion_mnist, print_table, run_parts, threads
 from lookalike.hashing.rotations import principal_axes
 from lookalike.learn import ITML, KernelITML
 
 PEER = ROOT / "build" / "metric-learn"
-
-
-def cpu_timed(function):
-    start = time.process_time()
-    result = function()
-    return result, time.process_time() - start
 
 
 def fashion(count):
@@ -142,7 +134,5 @@ def memory():
 
 
 if __name__ == "__main__":
-    tables = {table.__name__: table for table in (peer, forms, collisions, memory)}
     with threads(1):
-        for name in sys.argv[1:] or tables:
-            tables[name]()
+        run_parts(peer, forms, collisions, memory)

@@ -3,12 +3,10 @@
 python -m benchmarks.itml_search [fashion] [caltech101]
 """
 
-import sys
-
 import matplotlib.pyplot as plt
 import numpy as np
 
-from benchmarks.common import FIGURES, fashion_mnist, print_table
+from benchmarks.common import FIGURES, fashion_mnist, print_table, run_parts
 from benchmarks.features import caltech
 from lookalike.hashing import random_hyperplanes
 from lookalike.learn import ITML, KernelITML
@@ -103,6 +101,4 @@ def caltech101():
 
 
 if __name__ == "__main__":
-    tables = {table.__name__: table for table in (fashion, caltech101)}
-    for name in sys.argv[1:] or tables:
-        tables[name]()
+    run_parts(fashion, caltech101)

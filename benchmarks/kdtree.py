@@ -3,7 +3,6 @@
 Run as `python -m benchmarks.kdtree [exact] [budget]`; the second part draws docs/figures/best-bin-first.png.
 """
 
-import sys
 from functools import partial
 
 import numpy as np
@@ -11,7 +10,7 @@ from matplotlib.figure import Figure
 from pykdtree.kdtree import KDTree as PyKDTree
 from scipy.spatial import cKDTree
 
-from benchmarks.common import FIGURES, best_seconds, print_table, threads, timed
+from benchmarks.common import FIGURES, best_seconds, print_table, run_parts, threads, timed
 from lookalike.search import ExactIndex, KDTree
 
 POINTS = 1_000_000
@@ -134,5 +133,4 @@ def budget():
 
 if __name__ == "__main__":
     with threads(1):
-        for part in sys.argv[1:] or ["exact", "budget"]:
-            {"exact": exact, "budget": budget}[part]()
+        run_parts(exact, budget)

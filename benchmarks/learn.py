@@ -3,7 +3,6 @@
 python -m benchmarks.learn [retrieval] [unlabelled] [memory]
 """
 
-import sys
 import time
 import tracemalloc
 
@@ -11,7 +10,7 @@ import faiss
 import numpy as np
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
-from benchmarks.common import print_table, threads
+from benchmarks.common import print_table, run_parts, threads
 from benchmarks.features import caltech
 from lookalike.features import get_feature
 from lookalike.learn import Classes, CodewordHasher, PredictionMetric, ShrinkageLDA
@@ -116,7 +115,5 @@ def memory():
 
 
 if __name__ == "__main__":
-    tables = {table.__name__: table for table in (retrieval, unlabelled, memory)}
     with threads(1):
-        for name in sys.argv[1:] or tables:
-            tables[name]()
+        run_parts(retrieval, unlabelled, memory)

@@ -6,7 +6,6 @@ python -m benchmarks.learned_codes [classes] [neighbours] [memory] [wide_memory]
 import hashlib
 import multiprocessing
 import resource
-import sys
 import time
 from functools import cache
 
@@ -15,7 +14,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 from scipy.spatial.distance import cdist
 
-from benchmarks.common import DATA, FIGURES, ROOT, cached, fashion_mnist, print_table, threads
+from benchmarks.common import DATA, FIGURES, ROOT, cached, fashion_mnist, print_table, run_parts, threads
 from benchmarks.features import caltech
 from lookalike.base.threads import parallel_map, spans
 from lookalike.features import get_feature
@@ -191,7 +190,5 @@ def wide_memory():
 
 
 if __name__ == "__main__":
-    tables = {table.__name__: table for table in (classes, neighbours, memory, wide_memory)}
     with threads(1):
-        for name in sys.argv[1:] or tables:
-            tables[name]()
+        run_parts(classes, neighbours, memory, wide_memory)

@@ -8,11 +8,10 @@ The settings of the descriptor and the learner were chosen on the training image
 import resource
 import subprocess
 import sys
-from time import process_time
 
 import numpy as np
 
-from benchmarks.common import ROOT, cached, print_table, threads
+from benchmarks.common import ROOT, cached, cpu_timed, print_table, threads
 from benchmarks.features import caltech, caltech_paths
 from lookalike.base.threads import parallel_map
 from lookalike.features.local import SIDE, geometric_blur
@@ -31,11 +30,6 @@ def descriptors(part):
     return cached(
         f"caltech-{part}-geometric-blur", lambda: np.array(list(parallel_map(describe, caltech_paths(part))))
     )
-
-
-def cpu_timed(function, *arguments):
-    start = process_time()
-    return function(*arguments), process_time() - start
 
 
 def accuracies(ranked_classes, truth):

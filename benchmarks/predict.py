@@ -3,15 +3,13 @@
 python -m benchmarks.predict [caltech] [eth80] [pointing]
 """
 
-import sys
-
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 
-from benchmarks.common import DATA, SCRATCH, print_table, timed
+from benchmarks.common import DATA, SCRATCH, print_table, run_parts, timed
 from benchmarks.features import caltech as caltech_vectors
 from lookalike import Collection
 from lookalike.learn.space import Described
@@ -97,5 +95,4 @@ def pointing():
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or ("caltech", "eth80", "pointing"):
-        {"caltech": caltech, "eth80": eth80, "pointing": pointing}[name]()
+    run_parts(caltech, eth80, pointing)

@@ -1,7 +1,5 @@
 """`LocalRegressor` against statsmodels' `lowess` and scikit-learn's k-NN, on one thread."""
 
-import time
-
 import numpy as np
 from sklearn import datasets
 from sklearn.model_selection import GridSearchCV, train_test_split
@@ -9,19 +7,14 @@ from sklearn.neighbors import KNeighborsRegressor
 from sklearn.preprocessing import scale
 from statsmodels.nonparametric.smoothers_lowess import lowess
 
-from benchmarks.common import print_table, threads
+from benchmarks.common import cpu_timed, print_table, threads
 from lookalike.predict import LocalModel, LocalRegressor
 from lookalike.search import ExactIndex
 
 
 def cpu(function, *arguments, repeats=1):
     """The function's result and its least processor time."""
-    seconds = []
-    for _ in range(repeats):
-        start = time.process_time()
-        result = function(*arguments)
-        seconds.append(time.process_time() - start)
-    return result, min(seconds)
+    return min((cpu_timed(function, *arguments) for _ in range(repeats)), key=lambda run: run[1])
 
 
 def against_lowess(count, frac):

@@ -17,7 +17,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 from scipy import ndimage
 
-from benchmarks.common import DATA, SCRATCH, cached, print_table, threads
+from benchmarks.common import DATA, SCRATCH, cached, cpu_timed, print_table, run_parts, threads
 from lookalike import load
 from lookalike.features.dinov2 import Dinov2
 from lookalike.files.labelled import UNLABELLED, LabelledSet, read_labelled
@@ -51,11 +51,6 @@ def scores(label, data):
 
 def labeller(model):
     return lambda path: model.labels(model.view(path))
-
-
-def cpu_seconds(function):
-    start = time.process_time()
-    return function(), time.process_time() - start
 
 
 def in_new_process(*arguments):
@@ -104,7 +99,7 @@ def speed():
     """After pixels, whose model it uses."""
     model, peer = load(SCRATCH / "msrc-pixels.model"), scikit_image_pipeline()
     photos = [np.asarray(Image.open(path)) for path in sorted((MSRC / "test" / "images").iterdir())[::32]]
-    times = [[cpu_seconds(partial(each, photo))[1] for each in (model.segment, peer)] for photo in photos]
+    times = [[cpu_timed(partial(each, photo))[1] for each in (model.segment, peer)] for photo in photos]
     ours, theirs = 1000 * np.median(times, axis=0)
     print(f"ms an image: {ours:.0f}, scikit-image {theirs:.0f}, {theirs / ours:.1f}×\n")
 
@@ -167,7 +162,7 @@ def dinov2():
             ["`dinov2`", *COLUMNS], [[name, *scores(labeller(each), test)] for name, each in models.items()]
         )
     (model := models["All masks"]).save(SCRATCH / "msrc-dinov2.model")
-    times = [cpu_seconds(partial(model.segment, image.path))[1] for image in test.images[::50]]
+    times = [cpu_timed(partial(model.segment, image.path))[1] for image in test.images[::50]]
     print(f"ms an image: {1000 * np.median(times):.0f}\n")
 
 
@@ -212,7 +207,5 @@ def memory():
 if __name__ == "__main__":
     if sys.argv[1:2] == ["measured"]:
         measured(sys.argv[2:])
-    parts = {part.__name__: part for part in (pixels, speed, dinov2, horses, memory)}
     with threads(1):
-        for name in sys.argv[1:] or parts:
-            parts[name]()
+        run_parts(pixels, speed, dinov2, horses, memory)

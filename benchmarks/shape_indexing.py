@@ -3,13 +3,12 @@
 The settings were chosen on `polyhedra.tuning_models`, over other photographs and with other seeds.
 """
 
-import time
 from itertools import islice
 
 import numpy as np
 from PIL import Image
 
-from benchmarks.common import DATA, SCRATCH, print_table, threads
+from benchmarks.common import DATA, SCRATCH, cpu_timed, print_table, threads
 from benchmarks.polyhedra import SIZE, held_out_models, pose_errors, scene, symmetries
 from lookalike.app.report.overlays import draw_detections
 from lookalike.files.video import reading_video, writing_video
@@ -23,11 +22,6 @@ CONDITIONS = {
     "Occluded": (15, False, 0.2),
     "Cluttered and occluded": (15, True, 0.2),
 }
-
-
-def cpu_timed(function, *arguments, **options):
-    start = time.process_time()
-    return function(*arguments, **options), time.process_time() - start
 
 
 def outcome(model, name, mesh, turns, truth, focal):

@@ -2,11 +2,10 @@
 
 import csv
 import sys
-import time
 
 import numpy as np
 
-from benchmarks.common import DATA, cached, print_table, threads
+from benchmarks.common import DATA, cached, cpu_timed, print_table, threads
 from lookalike.search import ExactIndex
 from lookalike.shapes import Outline, ShapeMatcher, diffuse, find_outline
 
@@ -20,9 +19,8 @@ def outlines(name, images):
 
 def per_pair(work, pairs):
     """The result, and the microseconds of CPU that a pair took."""
-    start = time.process_time()
-    result = work()
-    return result, f"{(time.process_time() - start) / pairs * 1e6:.0f}"
+    result, seconds = cpu_timed(work)
+    return result, f"{seconds / pairs * 1e6:.0f}"
 
 
 def reranked(matcher, queries, described, shortlists):

@@ -5,15 +5,13 @@
 Everything runs on one thread, and times are CPU time.
 """
 
-import sys
-import time
 from itertools import islice
 
 import cv2
 import numpy as np
 
 from benchmarks import tracking_scenes as scenes
-from benchmarks.common import DATA, SCRATCH, print_table, threads
+from benchmarks.common import DATA, SCRATCH, cpu_timed, print_table, run_parts, threads
 from benchmarks.tracking_recognition import recognition
 from benchmarks.tracking_scenes import CAMERA, Peer, corner_error, picture
 from lookalike.app.report.tracking import draw_sightings
@@ -46,11 +44,6 @@ HARDSHIPS = {
 }
 
 
-def clocked(function, *arguments):
-    start = time.process_time()
-    return function(*arguments), time.process_time() - start
-
-
 def grey(path):
     return cv2.imread(str(path), cv2.IMREAD_GRAYSCALE)
 
@@ -62,7 +55,7 @@ def backgrounds(step):
 
 def finders(target):
     """Functions from a frame to the target's corners, and the time that the ferns took to train."""
-    model, seconds = clocked(train_tracker, {"target": target})
+    model, seconds = cpu_timed(train_tracker, {"target": target})
 
     def ferns(frame):
         return next((found.corners for found in model.track(frame)), None)
@@ -82,11 +75,11 @@ def oxford():
         for n, frame in enumerate(frames, 2):
             truth = translation(0.5, 0.5) @ np.loadtxt(folder / f"H1to{n}p.txt") @ translation(-0.5, -0.5)
             for method, find in methods.items():
-                found, seconds = clocked(find, frame)
+                found, seconds = cpu_timed(find, frame)
                 errors[method].append(corner_error(found, truth, target))
                 times[method].append(seconds)
         for method, find in methods.items():
-            absent[method] += [clocked(find, frame)[1] for frame in others[::6]]
+            absent[method] += [cpu_timed(find, frame)[1] for frame in others[::6]]
         false += [methods["Ferns"](frame) is not None for frame in others]
     names = np.array([f"{folder.name} {n}" for folder in folders for n in range(2, 7)])
     rows = []
@@ -133,9 +126,9 @@ def box():
         frames, rows = list(video.frames), []
     SCRATCH.mkdir(parents=True, exist_ok=True)
     for name, harvest in (("The still", None), ("The still and harvesting", frames[::5])):
-        model, seconds = clocked(lambda: train_tracker(folder / "box.ply", register=still, harvest=harvest))  # noqa: B023
-        alone, each = clocked(list, map(model.track, frames[2::5]))
-        followed, whole = clocked(list, model.follow(frames))
+        model, seconds = cpu_timed(lambda: train_tracker(folder / "box.ply", register=still, harvest=harvest))  # noqa: B023
+        alone, each = cpu_timed(list, map(model.track, frames[2::5]))
+        followed, whole = cpu_timed(list, model.follow(frames))
         inliers = np.median([found[0].inliers for found in alone if found])
         counts = (f"{sum(map(bool, answers))} of {len(answers)}" for answers in (alone, followed))
         speeds = f"{1e3 * each / len(alone):.0f}", f"{1e3 * whole / len(frames):.0f}"
@@ -189,10 +182,8 @@ def poses():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (oxford, generated, recognition, box, poses)}
     cv2.setNumThreads(1)
     warm = train_tracker({"warm": picture("coins")[:150, :150]}, width=1)  # Loads the kernels.
     warm.track(picture("coins"))
     with threads(1):
-        for name in sys.argv[1:] or parts:
-            parts[name]()
+        run_parts(oxford, generated, recognition, box, poses)

@@ -1,13 +1,11 @@
 """Recognising one of 200 keypoints: how often and how quickly ferns, randomised trees and SIFT do it."""
 
-import time
-
 import cv2
 import numpy as np
 from matplotlib.figure import Figure
 
 from benchmarks import tracking_scenes as scenes
-from benchmarks.common import FIGURES, print_table
+from benchmarks.common import FIGURES, cpu_timed, print_table
 from lookalike.geometry.transforms import transformed, translation
 from lookalike.track import Ferns, RandomisedTrees
 from lookalike.track.patches import sample_patches
@@ -68,12 +66,7 @@ def microseconds(target, ferns, view):
     """For a keypoint that is already found and oriented, in an image that is already smoothed."""
 
     def least(function):
-        def once():
-            start = time.process_time()
-            function()
-            return time.process_time() - start
-
-        return 1e6 * min(once() for _ in range(5))
+        return 1e6 * min(cpu_timed(function)[1] for _ in range(5))
 
     frame, sift = Pyramid(view), cv2.SIFT_create(1000)
     spots, keypoints = frame.spots([0]), sift.detect(view)

@@ -49,3 +49,10 @@ def cli(command):
         return list(map(json.loads, printed.out.splitlines())) if "--json" in line and not status else printed
 
     return run
+
+
+@pytest.fixture
+def brief_training(monkeypatch):
+    """A tracker learns from a quarter of the usual views."""
+    monkeypatch.setattr("lookalike.track.training.train._VIEWS", 60)
+    monkeypatch.setattr("lookalike.track.training.harvest._SYNTHESISED", 30)

@@ -45,3 +45,8 @@ def assert_nearest(found, table, k, tolerance=1e-5):
 
 def recall(found_ids, true_ids):
     return np.mean([np.isin(true, ids).mean() for ids, true in zip(found_ids, true_ids, strict=True)])
+
+
+def assert_same(found, other):
+    np.testing.assert_array_equal(found.ids, other.ids)
+    np.testing.assert_array_equal(found.distances, other.distances)

@@ -21,12 +21,7 @@ from lookalike.track import read_registration
 
 POSTER = scenes.picture("motorcycle")[200:310, 290:420]
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "tracker-1.model"
-
-
-@pytest.fixture(autouse=True)
-def brief_training(monkeypatch):
-    monkeypatch.setattr("lookalike.track.training.train._VIEWS", 60)
-    monkeypatch.setattr("lookalike.track.training.harvest._SYNTHESISED", 30)
+pytestmark = pytest.mark.usefixtures("brief_training")
 
 
 def frame(left):

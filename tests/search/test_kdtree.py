@@ -15,6 +15,7 @@ from lookalike.search.kdtree import Tree
 from lookalike.search.kdtree.forest import Forest
 from lookalike.search.kdtree.forest_building import MOST_COPIES, Recipe
 from tests import naive
+from tests.naive import assert_same
 
 PLENTY = 10**9
 # With no limit in effect, each of these is exact.
@@ -29,11 +30,6 @@ unlimited = pytest.mark.parametrize("settings", UNLIMITED.values(), ids=UNLIMITE
 
 def uniform(count, width, seed=0):
     return np.random.default_rng(seed).random((count, width), np.float32)
-
-
-def assert_same(found, other):
-    np.testing.assert_array_equal(found.ids, other.ids)
-    np.testing.assert_array_equal(found.distances, other.distances)
 
 
 @unlimited

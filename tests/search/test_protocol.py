@@ -13,6 +13,7 @@ from lookalike import LookalikeError
 from lookalike.base.threads import set_threads
 from lookalike.search import ExactIndex, HammingIndex, Index, KDTree, LSHIndex, SortedCodesIndex
 from tests import naive
+from tests.naive import assert_same
 
 # Each makes an index whose answers on a few hundred items are exact, and gives its reference distances.
 INDEXES = {
@@ -53,11 +54,6 @@ def make_for_vectors(make):
 
 def items(count, seed=0, levels=256):
     return np.random.default_rng(seed).integers(0, levels, (count, 8), dtype=np.uint8)
-
-
-def assert_same(found, other):
-    np.testing.assert_array_equal(found.ids, other.ids)
-    np.testing.assert_array_equal(found.distances, other.distances)
 
 
 @pytest.mark.parametrize("count", [0, 1, 2, 3, 100])

@@ -20,17 +20,12 @@ from lookalike.track import Registered, train_tracker  # noqa: E402
 FACE = picture("astronaut")[20:200, 130:350].copy()
 ENGINE = picture("motorcycle")[180:340, 260:460].copy()
 CLUTTER = cv2.resize(picture("coffee"), CAMERA.size)
+pytestmark = pytest.mark.usefixtures("brief_training")
 
 
 @pytest.fixture(scope="module")
 def model():
     return train_tracker({"face": FACE, "engine": ENGINE}, width=[22, 40], memory=4)
-
-
-@pytest.fixture(autouse=True)
-def brief_training(monkeypatch):
-    monkeypatch.setattr("lookalike.track.training.train._VIEWS", 60)
-    monkeypatch.setattr("lookalike.track.training.harvest._SYNTHESISED", 30)
 
 
 def frame_of(target, damage=None, **view):
