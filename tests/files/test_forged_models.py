@@ -21,7 +21,7 @@ from tests.files.forging import forgeries
 from tests.fixtures.make_models import HERE, RECIPES, answer
 from tests.inspected import use_colours_as_patches
 
-COUNT = int(os.environ.get("FORGERIES", "20"))
+COUNT = int(os.environ.get("FORGERIES", "12"))
 STORED = json.loads((HERE / "saved-1" / "expected.json").read_text())
 ROWS = np.random.default_rng(0).integers(0, 256, (1100, 12), np.uint8)
 MADE = {

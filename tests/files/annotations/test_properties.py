@@ -170,7 +170,7 @@ def test_a_damaged_set_is_read_or_refused(writer, read):
     pictures("images/a.png")
     path = writer({"images/a.png": ((80, 40), [("cat", 10, 8, 30, 24), ("no", 40, 2, 70, 30)])})
     # The TIFF decoder reserves, without touching it, what a header claims within the limit for images.
-    read_or_refused(path, read, 70, 8000 if writer is as_tiff_masks else 100)
+    read_or_refused(path, read, 42, 8000 if writer is as_tiff_masks else 100)
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ from lookalike.files.annotations.polygons import fill_polygon
 from lookalike.files.annotations.reading import coordinates
 from lookalike.files.annotations.runs import Runs, nearest_pixels
 from lookalike.files.decoders import PIXEL_LIMIT, Unreadable, hushed, open_header
-from lookalike.files.images import ImageError, load_image
+from lookalike.files.images import ImageError, load_image, or_image_error
 
 MAX_OUTLINE_PIXELS = 2_000_000
 
@@ -128,11 +128,9 @@ def _reversed(pixels: Any, axes: tuple[bool, bool]) -> Any:
 def open_frames(paths: Iterable[Path]) -> dict[Path, Frame]:
     """The frame of each image that can be read."""
 
-    def measure(path: Path) -> tuple[int, int] | ImageError:
-        try:
-            return load_image(path, at_least=1).size
-        except ImageError as error:
-            return error
+    @or_image_error
+    def measure(path: Path) -> tuple[int, int]:
+        return load_image(path, at_least=1).size
 
     frames, distinct = {}, list(dict.fromkeys(paths))
     with task("Checking images", len(distinct)) as advance:
