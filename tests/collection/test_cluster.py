@@ -38,7 +38,7 @@ def scheduler():
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
     monkeypatch.setattr(shards, "IDS_A_SHARD", 16)
-    monkeypatch.setattr("lookalike.copies.candidates._IMAGES_A_SHARD", 16, raising=False)
+    monkeypatch.setattr("lookalike.copies.candidates._IMAGES_A_SHARD", 16)
     for seed in range(60):
         (place := tmp_path / "photos" / "abc"[seed % 3]).mkdir(parents=True, exist_ok=True)
         scene(seed).save(place / f"{seed}.png")

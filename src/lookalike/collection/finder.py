@@ -7,8 +7,6 @@ from concurrent.futures import Executor
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from lookalike.base.errors import LookalikeError
 from lookalike.base.spreading import require_seen, spread
 from lookalike.base.types import Array, Floats, Ints
@@ -34,6 +32,8 @@ class Finder:
 
     def find(self, queries: Floats, k: int, allowed: Filter | None) -> list[list[Match]]:
         """The k nearest images of each query."""
+        from lookalike.search.results import nearest_among
+
         rows = self._space.encode(queries)
         with self._store.connect() as database:
             while True:
@@ -42,10 +42,12 @@ class Finder:
                 if not places:
                     return [[] for _ in queries]
                 if self._executor:
-                    finds = spread(self._executor, partial(_search_on_worker, rows, k, allowed), places)
+                    finds = list(spread(self._executor, partial(_search_on_worker, rows, k, allowed), places))
                 else:
-                    finds = (self._shard(place).search(rows, k, allowed) for place in places)
-                nearest, how_near = _merged(list(finds), k)
+                    finds = [self._shard(place).search(rows, k, allowed) for place in places]
+                nearest, how_near = nearest_among(
+                    [each.ids for each in finds], [each.distances for each in finds], k
+                )
                 with database.transaction(write=False):
                     matches = [
                         _matches(database, ids, distances, k, allowed or Filter())
@@ -107,10 +109,3 @@ def _matches(database: Database, ids: Ints, distances: Floats, k: int, allowed: 
         for image, path in database.execute(query, (vector, *allowed.arguments, room)).fetchall():
             matches.append(Match(path, float(distance), labels_of(database, image)))
     return matches
-
-
-def _merged(finds: "list[Neighbors]", k: int) -> tuple[Ints, Array]:
-    """The k nearest of all the shards' finds, by distance and then by id."""
-    ids, distances = np.hstack([each.ids for each in finds]), np.hstack([each.distances for each in finds])
-    order = np.lexsort((ids, distances))[:, :k]
-    return np.take_along_axis(ids, order, 1), np.take_along_axis(distances, order, 1)

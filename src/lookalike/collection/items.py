@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from lookalike.base.digests import digest_of
 from lookalike.base.errors import InputError, whole_number
 from lookalike.collection.labels import Filter, Where, column_named, labels_of, make_filter
 from lookalike.collection.schema import FROM_USER
 from lookalike.collection.store import Database
 from lookalike.collection.sync import SEARCHABLE
-from lookalike.collection.verdicts import digest_of
 from lookalike.files.folders import stamp_of
 
 

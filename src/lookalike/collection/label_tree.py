@@ -17,12 +17,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lookalike.base.atomic import replacing
+from lookalike.base.digests import digest_of
 from lookalike.base.errors import InputError
 from lookalike.base.progress import task
 from lookalike.collection.labels import Filter, Where, column_named, make_filter
 from lookalike.collection.store import Database
 from lookalike.collection.targets import MISSING
-from lookalike.collection.verdicts import digest_of
 from lookalike.files.folders import Skipped
 
 _LIST, _DRAFT, _FORMAT = ".lookalike-tree.json", ".lookalike-tree.part", 1

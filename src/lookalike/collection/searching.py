@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
+from lookalike.base.digests import digest_of
 from lookalike.base.errors import InputError, whole_number
 from lookalike.base.threads import spans
 from lookalike.base.types import Floats
@@ -22,7 +23,6 @@ from lookalike.collection.keeper import Keeper
 from lookalike.collection.labels import Where, make_filter
 from lookalike.collection.results import Match
 from lookalike.collection.store import Store
-from lookalike.collection.verdicts import digest_of
 from lookalike.features import Feature
 from lookalike.features.batches import answer_in_batches, answered, refuse_one_image
 from lookalike.features.given import GivenVectors

@@ -1,10 +1,10 @@
 """What the user has said of pairs of images. A verdict hangs on their bytes, so it follows them anywhere."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from lookalike.base.digests import digest_of
 from lookalike.base.errors import InputError
 from lookalike.base.types import FilePath
 from lookalike.collection.store import Database
@@ -24,12 +24,6 @@ class Verdict:
 
 def pair_of(one: bytes, other: bytes) -> Pair:
     return (one, other) if one < other else (other, one)
-
-
-def digest_of(path: Path) -> bytes:
-    """The digest by which a store knows a file's bytes."""
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").digest()
 
 
 def record(database: Database, folders: Sequence[Path], names: Sequence[FilePath], same: bool | None) -> bool:

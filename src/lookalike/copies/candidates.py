@@ -5,16 +5,20 @@ others, so the number of pairs is linear however alike the images are.
 """
 
 from collections.abc import Sequence
+from concurrent.futures import Executor
+from functools import partial
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.fft import dctn
 
 from lookalike.base.progress import task
+from lookalike.base.spreading import pieces, spread
 from lookalike.base.threads import spans
-from lookalike.base.types import Bytes, Floats, Ints
+from lookalike.base.types import Array, Bools, Bytes, Floats, Ints
 from lookalike.copies.sketch import Sketch
 from lookalike.features.keypoints import mirrored_descriptors
-from lookalike.search import Index
+from lookalike.search import Index, Neighbors
 
 _BATCH = 512
 _FREQUENCIES = 8
@@ -23,34 +27,76 @@ _FARTHEST_THUMBNAIL, _FARTHEST_TINY = 0.25, 0.08
 _FARTHEST_KEYPOINT = 130.0
 _LEAST_VOTES = 3
 _RECALL = 0.9  # A copy is far nearer than the rest, and so is found more often than this.
+_IMAGES_A_SHARD = 2**16
 
 
-def candidate_pairs(sketches: Sequence[Sketch], queries: Ints, known: Ints) -> Ints:
+class _Finds(NamedTuple):
+    """Matches within reach, for one batch: the query's thumbnail or keypoint, and the known one's number."""
+
+    askers: Ints
+    ids: Ints
+    distances: Array
+
+    @classmethod
+    def of(cls, found: Neighbors, within: Bools, first_id: int) -> Self:
+        at, rank = np.nonzero(within)
+        return cls(at, found.ids[at, rank] + first_id, found.distances[at, rank])
+
+    @classmethod
+    def merged(cls, shards: Sequence[Self], k: int) -> Self:
+        """Each asker's k nearest in all shards, by distance and then by id."""
+        askers, ids, distances = map(np.concatenate, zip(*shards, strict=True))
+        order = np.lexsort((ids, distances, askers))
+        kept = order[_ranks(askers[order]) < k]
+        return cls(askers[kept], ids[kept], distances[kept])
+
+
+def candidate_pairs(
+    sketches: Sequence[Sketch], queries: Ints, known: Ints, executor: Executor | None = None
+) -> Ints:
     """Distinct pairs, n × 2, of a row in `queries` and another in `known`. The smaller comes first."""
     if not len(queries) or not len(known):
         return np.empty((0, 2), np.int64)
-    whole, local = Index(recall=_RECALL), Index(recall=_RECALL)
-    for start, stop in spans(len(known), 16 * _BATCH):
-        batch = [sketches[row] for row in known[start:stop]]
-        whole.add(_signatures(batch))
-        local.add(_descriptors(batch))
     owners = np.repeat(known, [len(sketches[row].points) for row in known])
+    firsts = np.cumsum([0, *(len(sketches[row].points) for row in known)]).tolist()
+    shards = (
+        ([sketches[row] for row in known[start:stop]], start, firsts[start])
+        for start, stop in spans(len(known), _IMAGES_A_SHARD)
+    )
+    search = partial(_search_shard, [sketches[row] for row in queries])
+    by_shard = list(spread(executor, search, shards) if executor else map(search, shards))
     pairs = []
-    with task("Looking for candidates", len(queries)) as advance:
-        for start, stop in spans(len(queries), _BATCH):
-            rows = queries[start:stop]
-            batch = [sketches[row] for row in rows]
-            found = whole.search(_signatures(batch), _BY_THUMBNAIL + 1)
-            reach = np.where([sketch.tiny for sketch in batch], _FARTHEST_TINY, _FARTHEST_THUMBNAIL)
-            at, rank = np.nonzero(found.distances <= reach[:, None])
-            pairs.append(np.column_stack([rows[at], known[found.ids[at, rank]]]))
-            askers = np.repeat(rows, [len(sketch.points) for sketch in batch])
-            if len(askers) and len(owners):
-                found = local.search(_descriptors(batch), _NEAR_KEYPOINTS)
-                pairs.append(_most_voted(askers, owners[found.ids], found.distances))
-            advance(len(rows))
+    for (start, stop), *finds in zip(spans(len(queries), _BATCH), *by_shard, strict=True):
+        rows, (wholes, locals_) = queries[start:stop], zip(*finds, strict=True)
+        whole, local = _Finds.merged(wholes, _BY_THUMBNAIL + 1), _Finds.merged(locals_, _NEAR_KEYPOINTS)
+        pairs.append(np.column_stack([rows[whole.askers], known[whole.ids]]))
+        images = np.repeat(rows, [len(sketches[row].points) for row in rows])
+        pairs.append(_most_voted(local.askers, images[local.askers], owners[local.ids], local.distances))
     ends = np.sort(np.concatenate(pairs), axis=1)
     return np.unique(ends[ends[:, 0] != ends[:, 1]], axis=0)
+
+
+def _search_shard(queries: list[Sketch], shard: tuple[list[Sketch], int, int]) -> list[tuple[_Finds, _Finds]]:
+    """A shard is some sketches, with the numbers of its first thumbnail and its first keypoint."""
+    known, first_thumbnail, first_keypoint = shard
+    whole, local = Index(recall=_RECALL), Index(recall=_RECALL)
+    for batch in pieces(known, 16 * _BATCH):
+        whole.add(_signatures(batch))
+        local.add(_descriptors(batch))
+    finds = []
+    with task("Looking for candidates", len(queries)) as advance:
+        for batch in pieces(queries, _BATCH):
+            alike = whole.search(_signatures(batch), _BY_THUMBNAIL + 1)
+            reach = np.where([sketch.tiny for sketch in batch], _FARTHEST_TINY, _FARTHEST_THUMBNAIL)
+            near = local.search(_descriptors(batch), _NEAR_KEYPOINTS)
+            finds.append(
+                (
+                    _Finds.of(alike, alike.distances <= reach[:, None], first_thumbnail),
+                    _Finds.of(near, near.distances < _FARTHEST_KEYPOINT, first_keypoint),
+                )
+            )
+            advance(len(batch))
+    return finds
 
 
 def _signatures(sketches: list[Sketch]) -> Floats:
@@ -75,13 +121,17 @@ def _descriptors(sketches: list[Sketch]) -> Bytes:
     return np.where(leans[:, None], rows, mirrored)
 
 
-def _most_voted(askers: Ints, found: Ints, distances: Floats) -> Ints:
+def _most_voted(keypoints: Ints, askers: Ints, found: Ints, distances: Array) -> Ints:
     """Each keypoint votes once for an image, and the more strongly the nearer its match there is."""
-    first_of_image = ~np.tril(found[:, :, None] == found[:, None, :], -1).any(axis=2)
-    at, rank = np.nonzero(first_of_image & (found != askers[:, None]) & (distances < _FARTHEST_KEYPOINT))
-    keys, pair, votes = np.unique(askers[at] << 32 | found[at, rank], return_inverse=True, return_counts=True)
-    scores = np.bincount(pair, (_FARTHEST_KEYPOINT - distances[at, rank]) ** 2)[votes >= _LEAST_VOTES]
+    nearest = np.sort(np.unique(keypoints << 32 | found, return_index=True)[1])
+    at = nearest[found[nearest] != askers[nearest]]
+    keys, pair, votes = np.unique(askers[at] << 32 | found[at], return_inverse=True, return_counts=True)
+    scores = np.bincount(pair, (_FARTHEST_KEYPOINT - distances[at]) ** 2)[votes >= _LEAST_VOTES]
     keys = keys[votes >= _LEAST_VOTES]
     keys = keys[np.lexsort((-scores, keys >> 32))]
-    keys = keys[np.arange(len(keys)) - np.searchsorted(keys >> 32, keys >> 32) < _BY_KEYPOINTS]
-    return np.column_stack(np.divmod(keys, 1 << 32))
+    return np.column_stack(np.divmod(keys[_ranks(keys >> 32) < _BY_KEYPOINTS], 1 << 32))
+
+
+def _ranks(ascending: Ints) -> Ints:
+    """Each value's place among its equals."""
+    return np.asarray(np.arange(len(ascending)) - np.searchsorted(ascending, ascending))

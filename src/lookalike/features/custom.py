@@ -13,10 +13,11 @@ from typing import Any
 
 import numpy as np
 
+from lookalike.base.digests import digest_of
 from lookalike.base.errors import InputError, LookalikeError
 from lookalike.base.types import Array, Bytes, Floats
 from lookalike.features.feature import LOCATION, METRICS, Feature, resized
-from lookalike.features.runtime import IMAGENET_DEVIATION, IMAGENET_MEAN, file_digest, open_session
+from lookalike.features.runtime import IMAGENET_DEVIATION, IMAGENET_MEAN, open_session
 
 _INPUT_TYPES = {
     "tensor(float)": np.float32,
@@ -48,7 +49,7 @@ class OnnxFeature(Feature):
 
     def _read_digest(self) -> str:
         try:
-            return file_digest(self.path)
+            return digest_of(self.path).hex()
         except OSError as error:
             raise InputError(f"cannot read {self.path}: {error.strerror}; name it with --features") from None
 

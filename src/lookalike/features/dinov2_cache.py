@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from lookalike.base.atomic import replacing
+from lookalike.base.digests import digest_of
 from lookalike.base.errors import LookalikeError
 from lookalike.base.progress import notice, task
-from lookalike.features.runtime import file_digest, open_session
+from lookalike.features.runtime import open_session
 
 MODEL = "facebook/dinov2-small"
 WEIGHTS_SHA256 = "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1"
@@ -67,7 +68,7 @@ def find_weights() -> Path:
     else:
         path = _download()
     try:
-        digest = file_digest(path)
+        digest = digest_of(path).hex()
     except OSError as error:
         raise LookalikeError(f"cannot read the dinov2 weights {path}: {error.strerror}; {_REMEDY}") from None
     if digest != WEIGHTS_SHA256:

@@ -13,6 +13,7 @@ from scipy.ndimage import gaussian_filter
 from lookalike.base.errors import InputError, whole_number
 from lookalike.base.types import Bytes, Floats, Ints
 from lookalike.features.feature import resized
+from lookalike.geometry.directions import unit
 
 SIDE = 192
 """Images may be reduced to this many pixels a side first: pass it to the loader as `at_least`."""
@@ -91,4 +92,4 @@ def _shapes(channels: Floats, ys: Ints, xs: Ints) -> Floats:
         down, across = np.rint(radius * (1 + np.array([np.sin(turns), np.cos(turns)]))).astype(np.int64)
         samples.extend(padded[:, ys[:, None] + down, xs[:, None] + across])
     shapes = np.sqrt(np.hstack(samples))  # The root keeps a few strong edges from drowning the rest.
-    return np.asarray(shapes / np.linalg.norm(shapes, axis=1, keepdims=True).clip(1e-12))
+    return unit(shapes)

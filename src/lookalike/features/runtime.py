@@ -1,6 +1,5 @@
 """Running an ONNX graph: on the calling thread, or on a GPU."""
 
-import hashlib
 import os
 import sys
 from contextlib import redirect_stdout
@@ -72,9 +71,3 @@ def _known(name: str) -> str:
     if (lower := str(name).lower()) not in _PROVIDERS:
         raise InputError(f"the device must be cpu or cuda, not {name!r}")
     return lower
-
-
-def file_digest(path: Path) -> str:
-    """The SHA-256 of a file."""
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -6,7 +6,7 @@ import numpy as np
 
 from lookalike.base.errors import InputError
 from lookalike.base.types import Array, Floats
-from lookalike.geometry.filtering import between_pixels, blurred
+from lookalike.geometry.filtering import LUMA, between_pixels, blurred
 from lookalike.kernels.arrays import F32x2, F32x3, I64x1, Out
 from lookalike.kernels.compile import inline, kernel
 
@@ -25,7 +25,7 @@ class ScaleSpace:
             raise InputError(
                 f"expected finite pixels, height × width or height × width × 3, not {image.shape}"
             )
-        grey = image if image.ndim == 2 else image @ np.array([0.299, 0.587, 0.114], np.float32)
+        grey = image if image.ndim == 2 else image @ LUMA
         base = blurred(grey, math.sqrt(_FIRST_BLUR**2 - _CAMERA_BLUR**2))
         self._octaves: list[Floats] = []
         while not self._octaves or min(base.shape) >= _SMALLEST_SIDE:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lookalike.base.types import Doubles, Floats
-from lookalike.files.saved import Contents, array_in, require
+from lookalike.files.saved import array_in, require
 from lookalike.learn.maps import VectorMap
 from lookalike.learn.prediction_map import gaussian_kernel
 
@@ -34,9 +34,6 @@ class FeedbackMap(VectorMap):
     def _map(self, vectors: Doubles) -> Doubles:
         points = ((self.earlier._map(vectors) if self.earlier else vectors) - self.mean) * self.scale
         return placed(points, gaussian_kernel(points, self.landmarks.astype(float)) @ self.coefficients)
-
-    def contents(self) -> Contents:
-        return {**super().contents(), "earlier": self.earlier and self.earlier.contents()}
 
     def check(self) -> None:
         arrays = vars(self)

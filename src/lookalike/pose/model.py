@@ -89,14 +89,14 @@ class PoseModel(Model):
         parts = {
             "feature": Edges().settings,
             "metric": self.metric.contents(),
-            "index": self.index._contents(),
+            "index": self.index.contents(),
         }
         return {**vars(self), **parts}
 
     @classmethod
     def restore(cls, contents: Contents) -> Self:
         restore_feature(contents["feature"])
-        index, names = LSHIndex._from_contents(contents["index"]), list(map(str, contents["clip_names"]))
+        index, names = LSHIndex.from_contents(contents["index"]), list(map(str, contents["clip_names"]))
         points = array_in(contents, "points", "uint8", len(index), WIDTH)
         poses = array_in(contents, "poses", "float16", len(index), len(JOINTS), 3)
         frames = array_in(contents, "frames", "int64", len(index))

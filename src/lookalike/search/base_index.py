@@ -24,7 +24,7 @@ from lookalike.files.saved import Contents, array_in, require
 from lookalike.kernels.arrays import aligned_zeros
 from lookalike.kernels.topk import Collector
 from lookalike.search.parts import Among, Collect, Part, as_ids
-from lookalike.search.results import Neighbors, RaggedNeighbors
+from lookalike.search.results import Neighbors, RaggedNeighbors, nearest_among
 from lookalike.search.structure import EVERY_ROW, Rows, Structure
 
 _GROWTH = 4
@@ -113,7 +113,7 @@ class BaseIndex(ABC):
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Through what a file would hold, since structures cache arrays that are laid out for this CPU.
-        return type(self)._from_contents, (self._contents(),)
+        return type(self).from_contents, (self.contents(),)
 
     @property
     def ids(self) -> Ints:
@@ -185,7 +185,7 @@ class BaseIndex(ABC):
 
     def save(self, path: FilePath) -> None:
         """Write the index to one file. An interrupted save leaves the old file as it was."""
-        saved.save(path, self.saved_as, self._contents())
+        saved.save(path, self.saved_as, self.contents())
 
     @classmethod
     def load(cls, path: FilePath) -> Self:
@@ -207,16 +207,17 @@ class BaseIndex(ABC):
         if file.kind != cls.saved_as:
             raise InputError(f"{path} holds a saved {file.kind}, which {cls.__name__} cannot read")
         with saved.checking(path):
-            return cls._from_contents(file.contents)
+            return cls.from_contents(file.contents)
 
-    def _contents(self) -> Contents:
+    def contents(self) -> Contents:
+        """What a file holds of it, for a model that has an index as one of its parts."""
         with self._writing:
             parts, next_id = self._parts(), self._state.next_id
         contents = {"settings": self._settings(), "dimensions": self.dimensions, "next_id": next_id}
         return {**contents, "parts": [_part_contents(part) for part in parts]}
 
     @classmethod
-    def _from_contents(cls, contents: Contents) -> Self:
+    def from_contents(cls, contents: Contents) -> Self:
         index = cls._from_settings(contents["settings"])
         if contents["dimensions"] is not None:
             index.dimensions = whole_number("dimensions", contents["dimensions"])
@@ -293,9 +294,7 @@ class BaseIndex(ABC):
         ids, distances, compared = parts[0].nearest(queries, k, collect)
         for part in parts[1:]:
             more_ids, more_distances, more_compared = part.nearest(queries, k, collect)
-            ids, distances = np.hstack([ids, more_ids]), np.hstack([distances, more_distances])
-            order = np.lexsort((ids, distances))[:, :k]
-            ids, distances = np.take_along_axis(ids, order, 1), np.take_along_axis(distances, order, 1)
+            ids, distances = nearest_among([ids, more_ids], [distances, more_distances], k)
             compared += more_compared
         return Neighbors(ids, self._reported(distances), compared)
 

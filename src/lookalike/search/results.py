@@ -21,6 +21,13 @@ class Neighbors:
         return len(self.ids)
 
 
+def nearest_among(ids: list[Ints], distances: list[Array], k: int) -> tuple[Ints, Array]:
+    """The k nearest of several searches for the same queries, by distance and then by id."""
+    all_ids, all_distances = np.hstack(ids), np.hstack(distances)
+    order = np.lexsort((all_ids, all_distances))[:, :k]
+    return np.take_along_axis(all_ids, order, 1), np.take_along_axis(all_distances, order, 1)
+
+
 @dataclass(slots=True, eq=False)
 class RaggedNeighbors:
     """The items within a radius of each query: `ids[i]` and `distances[i]` are arrays for query i."""

@@ -31,6 +31,7 @@ def demo(
     features: options.Features = None,
     value_range: options.ValueRange = None,
     no_sync: options.NoSync = False,
+    device: options.Device = None,
     threads: options.Threads = None,
 ) -> None:
     """Search some sample pictures, or your own, and write a contact sheet."""

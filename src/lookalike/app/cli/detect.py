@@ -53,6 +53,7 @@ def detect(
         Option(metavar="PIXELS", help="The camera's focal length, for meshes. By default it is estimated."),
     ] = None,
     force: options.Force = False,
+    device: options.Device = None,
     threads: options.Threads = None,
     as_json: options.Json = False,
 ) -> None:

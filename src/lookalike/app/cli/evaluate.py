@@ -38,6 +38,7 @@ def evaluate(
     features: options.Features = None,
     value_range: options.ValueRange = None,
     no_sync: options.NoSync = False,
+    device: options.Device = None,
     threads: options.Threads = None,
     as_json: options.Json = False,
 ) -> None:

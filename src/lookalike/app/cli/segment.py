@@ -41,6 +41,7 @@ def segment(
         int | None, Option(metavar="PIXELS", help="The side of a tile. It affects memory, not the labels.")
     ] = None,
     force: options.Force = False,
+    device: options.Device = None,
     threads: options.Threads = None,
     as_json: options.Json = False,
 ) -> None:

@@ -26,6 +26,7 @@ def serve(
     features: options.Features = None,
     value_range: options.ValueRange = None,
     no_sync: options.NoSync = False,
+    device: options.Device = None,
     threads: options.Threads = None,
     as_json: options.Json = False,
 ) -> None:

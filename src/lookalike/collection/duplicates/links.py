@@ -141,7 +141,7 @@ class Links:
         sketches = shelf.sketches(shelf.entries)
         digests = list(sketches)
         new = np.flatnonzero([numbers[digest] not in searched for digest in digests])
-        found = candidate_pairs(list(sketches.values()), new, np.arange(len(digests)))
+        found = candidate_pairs(list(sketches.values()), new, np.arange(len(digests)), shelf.executor)
         with database.transaction():
             pairs = (pair_of(digests[one], digests[two]) for one, two in found.tolist())
             database.executemany("INSERT OR IGNORE INTO comparisons VALUES (?, ?, NULL, NULL)", pairs)
@@ -154,7 +154,9 @@ class Links:
     def _search_across(self, other: Shelf) -> list[Pair]:
         mine, theirs = self._shelf.sketches(self._shelf.entries), other.sketches(other.entries)
         digests, rows = [*mine, *theirs], np.arange(len(mine) + len(theirs))
-        found = candidate_pairs([*mine.values(), *theirs.values()], rows[: len(mine)], rows[len(mine) :])
+        found = candidate_pairs(
+            [*mine.values(), *theirs.values()], rows[: len(mine)], rows[len(mine) :], self._shelf.executor
+        )
         return [
             pair_of(digests[one], digests[two]) for one, two in found.tolist() if digests[one] != digests[two]
         ]

@@ -37,6 +37,7 @@ def detector(
     rotations: Annotated[bool, Option("--rotations", help="Find objects at any angle.")] = False,
     value_range: options.ValueRange = None,
     force: options.Force = False,
+    device: options.Device = None,
     threads: options.Threads = None,
     as_json: options.Json = False,
 ) -> None:

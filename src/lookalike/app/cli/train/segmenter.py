@@ -30,6 +30,7 @@ def segmenter(
     ] = None,
     value_range: options.ValueRange = None,
     force: options.Force = False,
+    device: options.Device = None,
     threads: options.Threads = None,
     as_json: options.Json = False,
 ) -> None:
