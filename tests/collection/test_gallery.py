@@ -195,7 +195,7 @@ def test_columns_that_differ_only_in_case_are_exported_as_one(collection, tmp_pa
 def test_exported_labels_read_back(photos, collection, tmp_path):
     photos.put({"=1+1.png": 50, 'q",é.png': 51})
     first = photos.open()
-    for path, value in (("=1+1.png", "a,b"), ('q",é.png', '"x"'), ("a/00.png", "-1.5")):
+    for path, value in (("=1+1.png", "a,b"), ('q",é.png', '"x"'), ("a/00.png", "-1.5"), ("a/02.png", "+")):
         first.gallery.label(ids(first)[path], "image", value)
     with (tmp_path / "labels.csv").open("wb") as file:
         first.gallery.write_labels(file)

@@ -35,6 +35,7 @@ __all__ = [
     "LoadedImage",
     "fit_range",
     "load_image",
+    "orientation_of",
     "sample_range",
 ]
 
@@ -197,7 +198,7 @@ def _decode(source: BinaryIO | Image.Image | Array, at_least: int | None) -> _St
         check_size(*source.size)
         source.load()
         content = np.asarray(source)[..., None] if has_deep_mode(source) else source
-        return _Stored(content, source.size, _orientation(source))
+        return _Stored(content, source.size, orientation_of(source))
     try:
         image = open_header(source)
     except Unreadable:
@@ -207,14 +208,14 @@ def _decode(source: BinaryIO | Image.Image | Array, at_least: int | None) -> _St
     if is_deep(image):
         if image.format == "TIFF" and (tiff := read_tiff(source)):
             return _from_array(*tiff)
-        return _from_array(read_deep(image, source), _orientation(image), _page_count(image))
+        return _from_array(read_deep(image, source), orientation_of(image), _page_count(image))
     pages, size = _page_count(image), image.size
     if image.format not in ("JPEG", "MPO"):
         image.load()
         size = image.size  # The TIFF and HEIC decoders turn the image themselves.
     elif at_least:
         image.draft(None, (at_least, at_least))
-    return _Stored(image, size, _orientation(image), pages)
+    return _Stored(image, size, orientation_of(image), pages)
 
 
 def _from_array(array: Array, orientation: int = 1, pages: int = 1) -> _Stored:
@@ -230,7 +231,8 @@ def _from_array(array: Array, orientation: int = 1, pages: int = 1) -> _Stored:
     return _Stored(samples, (width, height), orientation, pages)
 
 
-def _orientation(image: Image.Image) -> int:
+def orientation_of(image: Image.Image) -> int:
+    """Its EXIF orientation, which is 1 for upright."""
     with suppress(Exception):  # Broken metadata is no reason to refuse good pixels.
         return int(image.getexif().get(ExifTags.Base.Orientation, 1))
     return 1

@@ -117,6 +117,11 @@ def dump_csv(file: BinaryIO, header: Sequence[str], rows: Iterable[Sequence[obje
         text.detach()
 
 
+def as_it_was(cell: str) -> str:
+    """A cell without the apostrophe that `dump_csv` would have put in front."""
+    return cell[1:] if cell[:1] == "'" and _FORMULA.match(cell, 1) else cell
+
+
 def _inert(cell: object) -> object:
     return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
 

@@ -18,6 +18,7 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 from lookalike.base.errors import InputError
 from lookalike.base.progress import notice
 from lookalike.files.key_columns import KEY_HEADING, Column, Recognizer, contenders, key_column, pair_columns
+from lookalike.files.outputs import as_it_was
 
 MAX_TABLE_BYTES = 256 * 2**20
 MAX_TABLE_CELLS = 100_000_000  # Rows × columns, the empty cells too.
@@ -88,7 +89,7 @@ def _separated(path: Path) -> Iterator[_Grid]:
         lines, start, fault = [], 1, None
         try:
             for cells in reader:
-                lines.append((start, [_text(cell) for cell in cells]))
+                lines.append((start, [_text(as_it_was(cell)) for cell in cells]))
                 start = reader.line_num + 1
         except csv.Error as error:
             fault = f"line {start}: {error}; check its quotation marks"

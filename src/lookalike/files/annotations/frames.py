@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from PIL import ExifTags, Image
 
 from lookalike.base.progress import notice, task
 from lookalike.base.threads import parallel_map
@@ -17,7 +16,7 @@ from lookalike.files.annotations.polygons import fill_polygon
 from lookalike.files.annotations.reading import coordinates
 from lookalike.files.annotations.runs import Runs, nearest_pixels
 from lookalike.files.decoders import PIXEL_LIMIT, Unreadable, hushed, open_header
-from lookalike.files.images import ImageError, load_image, or_image_error
+from lookalike.files.images import ImageError, load_image, or_image_error, orientation_of
 
 MAX_OUTLINE_PIXELS = 2_000_000
 
@@ -146,14 +145,6 @@ def open_frames(paths: Iterable[Path]) -> dict[Path, Frame]:
 def _same_shape(one: tuple[int, int], other: tuple[int, int]) -> bool:
     """Whether one could be the other resized, with each side rounded by up to a pixel."""
     return abs(one[0] * other[1] - one[1] * other[0]) <= max(*one, *other)
-
-
-def orientation_of(image: Image.Image) -> int:
-    """Its EXIF orientation, which is 1 for upright."""
-    try:
-        return int(image.getexif().get(ExifTags.Base.Orientation, 1))
-    except Exception:  # Broken metadata raises nearly every kind of error.
-        return 1
 
 
 def _sideways(path: Path) -> tuple[bool, bool] | None:

@@ -9,11 +9,12 @@ import numpy as np
 
 from lookalike.base.errors import InputError
 from lookalike.base.types import Array
-from lookalike.files.annotations.frames import Frame, orientation_of
+from lookalike.files.annotations.frames import Frame
 from lookalike.files.annotations.locating import Locator
 from lookalike.files.annotations.reading import naming
 from lookalike.files.decoders import hushed, open_header
 from lookalike.files.deep_samples import read_tiff
+from lookalike.files.images import orientation_of
 
 _TAG = re.compile(r"^masks?[-_ ]|[-_. ](masks?|labels?|seg|segmentation|gt)$", re.IGNORECASE)
 
