@@ -1,5 +1,6 @@
 """`info --check`."""
 
+import gzip
 import shutil
 import sqlite3
 from contextlib import closing
@@ -13,8 +14,6 @@ from lookalike.base.errors import LookalikeError
 from lookalike.collection import Query
 from tests.scenes import scene
 
-USERS_TABLES = {"labels", "verdicts", "queries", "feedback", "settings", "contents", "images", "features"}
-
 
 def opened(root, **options):
     return Collection(root / "photos", store=root / "store", **options)
@@ -22,7 +21,11 @@ def opened(root, **options):
 
 def all_that_it_knows(root):
     collection = opened(root)
-    found = collection.gallery.search(Query(1), 40)
+    first = collection.gallery.items_at(["a/0.png"])["a/0.png"].id  # Ids do not outlast the database.
+    found = [
+        (r.image.path, r.image.labels, r.distance, r.same)
+        for r in collection.gallery.search(Query(first), 40)
+    ]
     return found, collection.verdicts(), collection.duplicates().groups, collection.info().learned
 
 
@@ -39,6 +42,7 @@ def taught(tmp_path_factory):
     collection.gallery.label(3, "kind", "typed")
     for image in (4, 5, 6):
         collection.gallery.judge(Query(1), image, image == 4)
+    collection.gallery.judge(Query(2, (4, 4, 40, 40)), 7, True)
     collection.learn_from_feedback()
     return root, all_that_it_knows(root)
 
@@ -86,26 +90,89 @@ def test_a_search_does_not_answer_from_changed_vectors(root, taught):
 
 
 def test_each_table_and_index_of_the_database(taught, root):
-    with closing(sqlite3.connect(database := root / "store/collection.sqlite")) as connection:
+    with closing(sqlite3.connect(root / "store/collection.sqlite")) as connection:
         names = [name for (name,) in connection.execute("SELECT name FROM sqlite_master WHERE rootpage")]
     shutil.copytree(root / "store", root / "sound")
     for name in names:
         shutil.rmtree(root / "store")
         shutil.copytree(root / "sound", root / "store")
         wipe_root_page(root, name)
-        damaged, (problem, *_) = database.read_bytes(), opened(root).check()
-        if name in USERS_TABLES:
-            assert "backup" in problem.remedy and database.read_bytes() == damaged, name
-        else:
-            assert problem.remedy is None and opened(root).check() == [], name
-            assert all_that_it_knows(root) == taught[1], name
+        assert [problem.remedy for problem in opened(root).check()] == [None], name
+        assert opened(root).check() == [] and all_that_it_knows(root) == taught[1], name
 
 
-def test_a_database_beyond_repair_is_left_as_it_is(cli, root):
-    (root / "store/collection.sqlite").write_bytes(b"damaged" * 1000)
+@pytest.mark.parametrize(
+    "damage",
+    [Path.unlink, lambda path: path.write_bytes(b""), lambda path: path.write_bytes(b"damaged" * 1000)],
+)
+def test_the_users_work_outlasts_the_whole_database(cli, root, taught, damage):
+    damage(root / "store/collection.sqlite")
     assert "info --check" in cli("index photos --store store", 1).err
-    assert '"ok": false' in cli("info photos --store store --check --json", 1).out
+    assert cli("info photos --store store --check --json")[0]["ok"]
+    assert all_that_it_knows(root) == taught[1]
+    assert opened(root).learn_from_feedback().target == taught[1][3].target
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "UPDATE verdicts SET same = 0",
+        "UPDATE feedback SET same = 1",
+        "UPDATE labels SET value = 'typeD' WHERE value = 'typed'",
+        "UPDATE settings SET value = replace(value, 'summary', 'summarx')",
+        "UPDATE queries SET picture = substr(picture, 2)",
+    ],
+)
+def test_changes_that_sqlite_cannot_see_are_put_right(cli, root, taught, change):
+    with closing(sqlite3.connect(root / "store/collection.sqlite", isolation_level=None)) as database:
+        database.execute(change)
+    assert "picture" in change or "info --check" in cli("index photos --store store", 1).err
+    assert [problem.remedy for problem in opened(root).check()] == [None]
+    assert opened(root).check() == [] and all_that_it_knows(root) == taught[1]
+
+
+def test_what_is_taken_back_or_pruned_leaves_the_spare_copy(root):
+    opened(root).gallery.label(3, "kind", None)
+    (root / "photos/a/10.png").unlink()  # The image of the box
+    opened(root).sync(prune=True)
+    assert b"typed" not in gzip.decompress((root / "store/spare.json.gz").read_bytes())
+    assert not list(root.glob("store/pictures/*"))
+
+
+def test_without_a_spare_copy_a_database_beyond_repair_is_left_as_it_is(cli, root):
+    (root / "store/spare.json.gz").unlink()
+    wipe_root_page(root, "verdicts")
+    before = (root / "store/collection.sqlite").read_bytes()
+    assert "backup" in cli("info photos --store store --check --json", 1).out
+    assert (root / "store/collection.sqlite").read_bytes() == before
     assert list(root.glob("store/segments/*")) and "no collection" in cli("info photos --check", 1).err
+
+
+def test_vectors_from_elsewhere_are_asked_for_until_they_are_back(photos):
+    photos.put({"a.png": 1, "b.png": 2})
+    collection, given = Collection(photos.root), {"vectors": np.eye(2), "paths": ["a.png", "b.png"]}
+    collection.sync(**given)
+    shutil.rmtree(collection.store / "segments")
+    for _ in range(2):
+        assert ["index --vectors" in problem.remedy for problem in collection.check()] == [True]
+    assert collection.sync(**given).images == 2 and collection.check() == []
+
+
+def test_a_store_of_a_python_function_is_checked_without_it(cli, photos):
+    photos.put({"a.png": 1})
+    photos.sync()
+    assert "nothing is damaged" in cli("info photos --check").out
+    shutil.rmtree(photos.open().store / "segments")
+    assert "not made again" in cli("info photos --check", 1).out
+    assert photos.sync().described == 1
+
+
+@pytest.mark.parametrize("number", [1, 2])
+def test_a_released_store_is_sound_and_gains_checksums(tmp_path, number):
+    shutil.copytree(Path(__file__).parents[1] / f"fixtures/store-{number}", tmp_path, dirs_exist_ok=True)
+    assert opened(tmp_path).check() == []
+    flip(next(tmp_path.glob("store/segments/*")))
+    assert [problem.fault for problem in opened(tmp_path).check()] == ["its bytes have changed"]
 
 
 def test_a_damaged_sketch_is_made_again(root, taught):

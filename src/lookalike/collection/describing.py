@@ -63,14 +63,15 @@ def register(database: Database, feature: Feature, *, load: bool = True) -> int:
     settings = json.dumps(feature.settings)
     if (number := feature_id(database, feature)) is not None:
         # The same key with other settings means that its file has moved.
-        database.execute(
-            "UPDATE features SET settings = ?1 WHERE id = ?2 AND settings != ?1", (settings, number)
-        )
+        if database.value("SELECT settings FROM features WHERE id = ?", number) != settings:
+            with database.transaction():
+                database.execute("UPDATE features SET settings = ? WHERE id = ?", (settings, number))
         return number
     if load:
         feature.prepare()
     query = "INSERT INTO features (key, name, metric, settings) VALUES (?, ?, ?, ?) RETURNING id"
-    return int(database.value(query, feature.key, feature.name, feature.metric, settings))
+    with database.transaction():
+        return int(database.value(query, feature.key, feature.name, feature.metric, settings))
 
 
 def describer_for(database: Database, folder: Path, feature: Feature) -> Describer:

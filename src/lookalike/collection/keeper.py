@@ -17,7 +17,7 @@ from lookalike.collection.label_table import table_digest
 from lookalike.collection.masks import checked_masks, remembered_masks, under_masks
 from lookalike.collection.results import SyncReport
 from lookalike.collection.store import Database, Store, StoreBusy
-from lookalike.collection.sync import SyncPlan, mention, sync
+from lookalike.collection.sync import SyncPlan, left_to_do, mention, sync
 from lookalike.features import Feature
 from lookalike.files.depth import Range
 
@@ -105,7 +105,7 @@ class Keeper:
         with self._store.connect() as database:
             columns = target_columns(database, target, kind)
         if not self.choice.named and any(column.kind != "class" for column in columns):
-            source = source.with_layout(describing=self.auto_sync)
+            source = source.with_layout(describing=self.auto_sync and not self._store.is_read_only())
         return source, columns
 
     def open(self) -> None:
@@ -123,6 +123,8 @@ class Keeper:
         if self._ready or not self.auto_sync or self.choice.named:
             return self.open()
         self.check_folder()
+        if self._store.is_read_only():
+            return self._go_without_sync(describe=False)
         self._sync_quickly(wait=True, describe=False)
 
     @contextmanager
@@ -137,6 +139,8 @@ class Keeper:
 
     def _catch_up(self) -> None:
         self.check_folder()
+        if self._store.is_read_only():
+            return self._go_without_sync(describe=True)
         try:
             self._sync_quickly(wait=False)
         except StoreBusy:
@@ -147,6 +151,16 @@ class Keeper:
                 notice("Another process is updating this collection; using what it has committed so far")
             else:
                 self._sync_quickly(wait=True)
+
+    def _go_without_sync(self, *, describe: bool) -> None:
+        """A read-only store answers as of its last sync, and says so if that is out of date."""
+        if not self._store.exists():
+            self._store.require_writable()
+        self._check_store()
+        with self._store.connect() as database:
+            due = left_to_do(database, self.folder, self.choice.in_use(database) if describe else [])
+        if due:
+            notice(f"The store is read-only, so answers are as of its last sync, although {due}")
 
     def refresh(self) -> SyncReport:
         """Catch up with the folder now. Unlike `sync`, it leaves the remembered features alone."""
@@ -188,6 +202,6 @@ class Keeper:
         number = feature_id(database, feature)
         if number is not None and self._has_images(database, number):
             return number
-        if self.auto_sync:
+        if self.auto_sync and not self._store.is_read_only():
             raise LookalikeError(f"{self.folder} holds no image that can be read")
         raise LookalikeError(f"no image of {self.folder} is described with {feature.name} yet; sync it first")

@@ -112,8 +112,9 @@ def records(database: Database) -> list[_Record]:
 
 
 def lessons(database: Database) -> list[Lesson]:
-    """What would learn the current model again. Stores of formats 1 and 2 do not say."""
-    return (database.setting("learned") or {}).get("lessons") or []
+    """What would learn the current model again. Stores of formats 1 and 2 do not say, nor one set aside."""
+    record = database.setting("learned") or {}
+    return [] if record.get("aside") else record.get("lessons") or []
 
 
 def discard(store: Store, database: Database, model: str) -> None:

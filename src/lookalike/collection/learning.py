@@ -9,6 +9,7 @@ import numpy as np
 from lookalike.base.blas import capped_blas
 from lookalike.base.errors import InputError
 from lookalike.base.progress import notice
+from lookalike.base.types import Ints
 from lookalike.collection import learned
 from lookalike.collection.choice import default_search_feature
 from lookalike.collection.examples import Source, described_contents
@@ -18,6 +19,8 @@ from lookalike.collection.results import LearnReport
 from lookalike.collection.targets import labelled_examples
 from lookalike.learn.methods import PLAIN
 from lookalike.learn.selection import select
+from lookalike.learn.similarity import Similarity
+from lookalike.learn.space import Described
 
 
 @dataclass(frozen=True)
@@ -38,25 +41,10 @@ def learn(source: Source, lesson: Lesson) -> LearnReport:
     from_pairs = lesson.pairs is not None or lesson.verdicts
     if from_pairs and (lesson.target or lesson.kind):
         raise InputError("learn from a target or from pairs, not from both")
-    with source.store.connect() as database:
-        if not (from_pairs or lesson.target or lesson.kind) and judged_pairs(database):
-            from_pairs = "folder" not in columns(database)
-            if not from_pairs:
-                notice("Learning from the sub-folders; --verdicts uses your verdicts instead")
-        if not from_pairs:
-            examples = labelled_examples(database, lesson.target, lesson.kind)
-        elif lesson.pairs is None:
-            examples = judged_examples(source.store, database, source.folder)
-        else:
-            examples = paired_examples(database, source.folder, lesson.pairs)
-        described = described_contents(database, source.features)
-    rows = np.flatnonzero([content in described for content in examples.contents.tolist()])
-    if not len(rows):
-        raise InputError(f"no image that can be read has a value of {examples.description}")
-
-    similarity = examples.similarity.subset(rows)
-    offered, groups = source.examples(examples.contents[rows], lesson.group, similarity)
-    unlabelled = len(described) - int(similarity.known.sum())
+    # A sync beside this could take away images between one step and the next.
+    with source.store.writing():
+        description, offered, similarity, groups, images = _gather(source, lesson, from_pairs)
+    unlabelled = images - int(similarity.known.sum())
     with capped_blas():
         choice = select(
             offered,
@@ -64,12 +52,12 @@ def learn(source: Source, lesson: Lesson) -> LearnReport:
             groups=groups,
             method=lesson.method,
             bits=lesson.bits,
-            more_unlabelled=len(described) - len(rows),
+            more_unlabelled=images - len(offered[0].vectors),
         )
 
     number, feature = list(source.features.items())[choice.feature]
     bits = choice.space.hasher.bits if choice.space.hasher else None
-    about = {"method": choice.method, "feature": feature.name, "target": examples.description, "bits": bits}
+    about = {"method": choice.method, "feature": feature.name, "target": description, "bits": bits}
     with source.store.writing(), source.store.connect() as database:
         # A plain distance needs storing only where search would otherwise use another feature.
         first = choice.feature == 0 and [number] == (database.setting("features") or [])[:1]
@@ -94,9 +82,34 @@ def learn(source: Source, lesson: Lesson) -> LearnReport:
         measure=choice.measure,
         feature=feature.name,
         bits=bits,
-        target=examples.description,
-        examples=len(described) - unlabelled,
+        target=description,
+        examples=images - unlabelled,
         unlabelled=unlabelled,
         in_use=in_use,
         trials=choice.trials,
     )
+
+
+def _gather(
+    source: Source, lesson: Lesson, from_pairs: bool
+) -> tuple[str, list[Described], Similarity, Ints, int]:
+    """What is taught, its examples with their similarity and groups, and the number of all images."""
+    with source.store.connect() as database:
+        if not (from_pairs or lesson.target or lesson.kind) and judged_pairs(database):
+            from_pairs = "folder" not in columns(database)
+            if not from_pairs:
+                notice("Learning from the sub-folders; --verdicts uses your verdicts instead")
+        if not from_pairs:
+            examples = labelled_examples(database, lesson.target, lesson.kind)
+        elif lesson.pairs is None:
+            examples = judged_examples(source.store, database, source.folder)
+        else:
+            examples = paired_examples(database, source.folder, lesson.pairs)
+        described = described_contents(database, source.features)
+    rows = np.flatnonzero([content in described for content in examples.contents.tolist()])
+    if not len(rows):
+        raise InputError(f"no image that can be read has a value of {examples.description}")
+
+    similarity = examples.similarity.subset(rows)
+    offered, groups = source.examples(examples.contents[rows], lesson.group, similarity)
+    return examples.description, offered, similarity, groups, len(described)

@@ -85,6 +85,25 @@ def scan(database: Database, folder: Path) -> list[Skipped]:
     return skipped
 
 
+def first_difference(database: Database, folder: Path) -> str | None:
+    """A file that a scan would find new, changed or gone. It writes nothing to the store."""
+    _list_files(database, folder)
+    if gone := database.value(
+        "SELECT path FROM images WHERE present AND path NOT IN (SELECT path FROM seen)"
+    ):
+        return f"{gone} has gone"
+    for path, stamp, digest in database.execute(
+        """SELECT seen.path, seen.stamp, sha256 FROM seen LEFT JOIN files USING (path)
+           LEFT JOIN contents ON contents.id = content WHERE files.stamp IS NOT seen.stamp"""
+    ).fetchall():
+        if (
+            isinstance(found := _fingerprint(folder, Found(path, stamp)), _Fingerprint)
+            and found.sha256 != digest
+        ):
+            return f"{path} {'has changed' if digest else 'is new'}"
+    return None
+
+
 def _list_files(database: Database, folder: Path) -> list[Skipped]:
     skipped = []
     database.execute("CREATE TEMP TABLE seen (path TEXT PRIMARY KEY, stamp TEXT) WITHOUT ROWID")
@@ -117,7 +136,9 @@ def _fingerprint(folder: Path, file: Found) -> _Fingerprint | Skipped:
 def _record(database: Database, batch: list[_Fingerprint]) -> None:
     with database.transaction():
         database.executemany(
-            "INSERT OR IGNORE INTO contents (sha256, bytes, low, high) VALUES (?, ?, ?, ?)",
+            # Contents that came back from the spare copy have only their digest.
+            """INSERT INTO contents (sha256, bytes, low, high) VALUES (?1, ?2, ?3, ?4)
+               ON CONFLICT (sha256) DO UPDATE SET bytes = ?2, low = ?3, high = ?4 WHERE bytes != ?2""",
             ((item.sha256, item.size, *(item.samples or (None, None))) for item in batch),
         )
         database.executemany(

@@ -11,6 +11,7 @@ from contextlib import suppress
 from dataclasses import astuple, dataclass
 from itertools import chain
 from pathlib import Path
+from tokenize import TokenError
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from lookalike.base.atomic import replacing
 from lookalike.base.errors import InputError, LookalikeError
 from lookalike.base.threads import spans
 from lookalike.base.types import Floats, Ints
+from lookalike.collection.integrity import SYMPTOMS
 from lookalike.collection.store import Database, Store
 
 FULL_BYTES = 32 * 2**20
@@ -25,7 +27,7 @@ EVERY_ID = 0, 2**62
 # Each mapped segment holds a file descriptor, so small ones are merged once there are this many.
 _MANY_SEGMENTS = 16
 _OWN_FILE = re.compile(r"[0-9a-f]{24}\.npy|\.[0-9a-f]{16}\.part")
-_ABANDONED_SECONDS = 600
+_DRAFT, _ABANDONED_SECONDS = f".{'?' * 16}.part", 600
 
 
 @dataclass(frozen=True)
@@ -124,7 +126,9 @@ def remove_orphans(store: Store, database: Database) -> None:
     _delete(
         path for path in store.segments.iterdir() if path.name not in used and _OWN_FILE.fullmatch(path.name)
     )
-    for draft in store.place.glob(f"[im]*/.{'?' * 16}.part"):  # Readers write indexes and models too.
+    for draft in chain(
+        store.place.glob(_DRAFT), store.place.glob(f"[imp]*/{_DRAFT}")
+    ):  # Readers write these too.
         with suppress(OSError):
             if time.time() - draft.stat().st_mtime > _ABANDONED_SECONDS:
                 draft.unlink()
@@ -135,6 +139,14 @@ def faults(store: Store, database: Database, *, thorough: bool) -> dict[str, str
     rows = database.execute("SELECT file, rows, bytes, crc32 FROM segments").fetchall()
     found = {row[0]: _fault(store.segments / row[0], Segment(*row), thorough) for row in rows}
     return {file: fault for file, fault in found.items() if fault}
+
+
+def add_checksums(store: Store, database: Database) -> None:
+    """Give one to the segments of formats 1 and 2, so that damage from now on is seen."""
+    for (file,) in database.execute("SELECT file FROM segments WHERE crc32 IS NULL").fetchall():
+        database.execute(
+            "UPDATE segments SET crc32 = ? WHERE file = ?", (_checksum(store.segments / file), file)
+        )
 
 
 def forget(store: Store, database: Database, files: Iterable[str]) -> None:
@@ -156,17 +168,31 @@ def _fault(path: Path, segment: Segment, thorough: bool) -> str | None:
         return "its size has changed"
     if not thorough:
         return None
-    if segment.crc32 is None:
-        with suppress(ValueError, EOFError):
-            matrix = np.load(path, mmap_mode="r")
-            if matrix.dtype == "<f4" and len(matrix) == segment.rows and np.isfinite(matrix).all():
-                return None
-        return "it does not hold its vectors"
+    if segment.crc32 is not None:
+        return None if _checksum(path) == segment.crc32 else "its bytes have changed"
+    with suppress(LookalikeError):
+        if np.isfinite(_mapped(path, segment)).all():
+            return None
+    return "it does not hold its vectors"
+
+
+def _checksum(path: Path) -> int:
     checksum = 0
     with path.open("rb") as file:
         while piece := file.read(2**20):
             checksum = zlib.crc32(piece, checksum)
-    return None if checksum == segment.crc32 else "its bytes have changed"
+    return checksum
+
+
+def _mapped(path: Path, segment: Segment) -> Floats:
+    try:
+        matrix = np.lib.format.open_memmap(path, "r")
+    except (OSError, *SYMPTOMS, EOFError, SyntaxError, TokenError) as error:
+        raise _damaged(path, error) from error
+    laid_out = matrix.dtype == "<f4" and matrix.ndim == 2 and matrix.flags.c_contiguous
+    if not laid_out or (len(matrix), matrix.offset + matrix.nbytes) != (segment.rows, segment.bytes):
+        raise _damaged(path, "its header has changed")
+    return matrix
 
 
 def _damaged(path: Path, cause: object) -> LookalikeError:
@@ -209,13 +235,16 @@ def _rewrite(store: Store, database: Database, feature: int, group: list[int]) -
 def _write(path: Path, pieces: Iterable[Floats], shape: tuple[int, ...]) -> Segment:
     header, checksum = io.BytesIO(), 0
     np.lib.format.write_array_header_1_0(header, {"descr": "<f4", "fortran_order": False, "shape": shape})
-    with replacing(path) as file:
-        for data in chain(
-            [header.getbuffer()], (np.ascontiguousarray(piece, "<f4").data for piece in pieces)
-        ):
-            file.write(data)
-            checksum = zlib.crc32(data, checksum)
-        size = file.tell()
+    try:
+        with replacing(path) as file:
+            for data in chain(
+                [header.getbuffer()], (np.ascontiguousarray(piece, "<f4").data for piece in pieces)
+            ):
+                file.write(data)
+                checksum = zlib.crc32(data, checksum)
+            size = file.tell()
+    except OSError as error:
+        raise LookalikeError(f"cannot write vectors in {path.parent}: {error.strerror}") from error
     return Segment(path.name, shape[0], size, checksum)
 
 
@@ -233,8 +262,4 @@ def _blocks(store: Store, database: Database, condition: str, *arguments: object
         query = "SELECT file, rows, bytes, crc32 FROM segments WHERE id = ?"
         segment = Segment(*database.execute(query, (number,)).fetchone())
         path = store.segments / segment.file
-        try:
-            matrix = np.load(path, mmap_mode="r")
-        except (OSError, ValueError, EOFError) as error:
-            raise _damaged(path, error) from error
-        yield Block(path, segment, matrix, own[:, 0], own[:, 1])
+        yield Block(path, segment, _mapped(path, segment), own[:, 0], own[:, 1])

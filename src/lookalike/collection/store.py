@@ -10,15 +10,17 @@ import os
 import re
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 
-from lookalike.base.errors import LookalikeError
+from lookalike.base.errors import InputError, LookalikeError
 from lookalike.base.places import data_folder
 from lookalike.base.progress import notice
+from lookalike.collection import spare
+from lookalike.collection.integrity import SYMPTOMS, StoreDamaged, fault_in, is_damage
 from lookalike.collection.schema import APPLICATION_ID, MIGRATIONS
 
 _BUSY_SECONDS = 300
@@ -27,16 +29,6 @@ _PAGE_ROWS = 1000
 
 class StoreBusy(LookalikeError):
     """Another writer holds the store."""
-
-
-class StoreDamaged(LookalikeError):
-    """The database's bytes are not as they were written."""
-
-
-def is_damage(error: Exception) -> bool:
-    """Whether the data is at fault, and not a full disk, a lock or a permission."""
-    code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
-    return code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CONSTRAINT)
 
 
 def default_place(folder: Path) -> Path:
@@ -48,12 +40,23 @@ def default_place(folder: Path) -> Path:
 class Database(sqlite3.Connection):
     """A connection to a store, in autocommit mode."""
 
+    committed = False
+    """Whether one of its transactions has changed something."""
+    refusal: str | None = None
+    """Why it takes no changes, if it does not."""
+
     @contextmanager
     def transaction(self, *, write: bool = True) -> Iterator[None]:
         """Commit the block as a whole or not at all. Without `write`, only hold one view of the data."""
+        if write and self.refusal:
+            raise InputError(self.refusal)
         self.execute("BEGIN IMMEDIATE" if write else "BEGIN")
         with self:
+            before = self.total_changes
             yield
+            if changed := write and self.total_changes != before:
+                self.set("commits", (self.setting("commits") or 0) + 1)
+        self.committed |= changed
 
     def value(self, query: str, *arguments: object) -> Any:
         """The first cell of a query's result, or None."""
@@ -82,7 +85,8 @@ class Database(sqlite3.Connection):
     def set(self, name: str, value: object) -> None:
         """Store a setting. An unchanged one writes nothing."""
         if json.dumps(self.setting(name)) != json.dumps(value):
-            self.execute("INSERT OR REPLACE INTO settings VALUES (?, ?)", (name, json.dumps(value)))
+            with nullcontext() if self.in_transaction else self.transaction():
+                self.execute("INSERT OR REPLACE INTO settings VALUES (?, ?)", (name, json.dumps(value)))
 
     def revise(self, *, labels_only: bool = False) -> None:
         """Mark that this transaction changes what a search can find. Labels leave the indexes as they are."""
@@ -103,42 +107,71 @@ class Store:
         self.indexes = place / "indexes"
         self.models = place / "models"
         self.database = place / "collection.sqlite"
+        self.spare = place / "spare.json.gz"
 
     def exists(self) -> bool:
         """Whether a collection has been created here."""
-        return self.database.is_file()
+        return self.database.is_file() or self.spare.is_file()
+
+    def is_read_only(self) -> bool:
+        """Whether it exists, and this user may not change it."""
+        return any(path.exists() and not os.access(path, os.W_OK) for path in (self.place, self.database))
+
+    def require_writable(self) -> None:
+        if self.is_read_only():
+            raise InputError(self._refusal)
 
     def size(self) -> int:
         """The bytes that the store takes."""
-        folders = self.segments, self.indexes, self.models
-        files = [self.database, *(file for folder in folders for file in folder.glob("[!.]*"))]
+        folders = self.segments, self.indexes, self.models, self.place / spare.PICTURES
+        files = [self.database, self.spare, *(file for folder in folders for file in folder.glob("[!.]*"))]
         size = 0
         for file in files:
             with suppress(FileNotFoundError):  # Another process may be replacing it.
                 size += file.stat().st_size
         return size
 
+    def open(self) -> Database:
+        """The database as it is, whatever its state."""
+        return sqlite3.connect(self.database, _BUSY_SECONDS, isolation_level=None, factory=Database)
+
     @contextmanager
     def connect(self) -> Iterator[Database]:
-        """Open the database, bringing it to this version's schema."""
+        """Open the database, bringing it to this version's schema. The spare copy follows its commits."""
+        if self.spare.exists() and not self.database.exists():  # Starting afresh would overwrite the copy.
+            raise StoreDamaged("its database is missing", self.place)
         try:
-            with closing(
-                sqlite3.connect(self.database, _BUSY_SECONDS, isolation_level=None, factory=Database)
-            ) as database:
+            with closing(self.open()) as database, self._diagnosing(database):
                 database.execute("PRAGMA foreign_keys = ON")
                 self._migrate(database)
-                yield database
+                database.refusal = self._refusal if self.is_read_only() else None
+                try:
+                    yield database
+                finally:
+                    if database.committed:
+                        self.keep_spare(database)
         except sqlite3.DatabaseError as error:
-            if type(error) not in (sqlite3.DatabaseError, sqlite3.OperationalError):
-                raise  # A broken constraint is a bug, not the state of the disk.
-            message = f"cannot use the store {self.place}: {error}"
             if is_damage(error):
-                raise StoreDamaged(f"{message}; `lookalike info --check` repairs what it can") from error
-            raise LookalikeError(message) from error
+                raise  # The database was found sound, so this is a bug.
+            raise LookalikeError(f"cannot use the store {self.place}: {error}") from error
+
+    def require_sound(self, database: Database) -> None:
+        """Read the whole database, and compare it with the spare copy."""
+        with database.transaction(write=False):
+            if fault := fault_in(database):
+                raise StoreDamaged(fault, self.place)
+            spare.compare(self.spare, database)
+
+    def keep_spare(self, database: Database) -> None:
+        """Bring the spare copy up to date, or raise if it shows that the database has changed by itself."""
+        with suppress(OSError):  # The commit stands, and the next sync tries again.
+            if not self.is_read_only():
+                spare.update(self.spare, database)
 
     @contextmanager
     def writing(self, *, wait: bool = True) -> Iterator[None]:
         """Be the only writer. The system frees the lock if the process dies."""
+        self.require_writable()
         lock = FileLock(self.place / "writer.lock")
         try:
             # File names and labels may be private, so the store is the owner's alone.
@@ -153,8 +186,7 @@ class Store:
             lock.acquire()
         except OSError as error:
             raise LookalikeError(
-                f"cannot write to the store {self.place}: {error.strerror}; "
-                "choose another with --store, or read it with --no-sync"
+                f"cannot write to the store {self.place}: {error.strerror}; choose another with --store"
             ) from error
         try:
             yield
@@ -163,8 +195,23 @@ class Store:
 
     def allow_scratch_work(self, database: Database) -> None:
         """If the store is read-only, turn the connection into a private copy, whose changes end with it."""
-        if not (os.access(self.place, os.W_OK) and os.access(self.database, os.W_OK)):
+        if self.is_read_only():
             database.deserialize(database.serialize())
+            database.refusal = None
+
+    @property
+    def _refusal(self) -> str:
+        return f"the store {self.place} is read-only; copy it, and give the copy as --store"
+
+    @contextmanager
+    def _diagnosing(self, database: Database) -> Iterator[None]:
+        """Damage can cause any error, so look for it before one is taken for a bug."""
+        try:
+            yield
+        except SYMPTOMS as error:
+            if not isinstance(error, LookalikeError) and is_damage(error):
+                self.require_sound(database)
+            raise
 
     def _migrate(self, database: Database) -> None:
         with database.transaction(write=False):
@@ -180,6 +227,8 @@ class Store:
 
     def _version(self, database: Database) -> int:
         ours = database.value("PRAGMA application_id") == APPLICATION_ID
+        if not ours and self.spare.exists():
+            raise StoreDamaged("its database is empty, or not Lookalike's", self.place)
         if not ours and database.value("SELECT count(*) FROM sqlite_master"):
             raise LookalikeError(f"{self.database} is not a Lookalike store; choose another with --store")
         version: int = database.value("PRAGMA user_version")

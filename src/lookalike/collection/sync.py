@@ -14,10 +14,10 @@ from typing import Literal
 from lookalike.base.progress import notice
 from lookalike.collection import describing, identity, learned, segments
 from lookalike.collection.importing import Import, forget_replaced, take_in
-from lookalike.collection.label_table import update_labels
-from lookalike.collection.masks import follow_masks
+from lookalike.collection.label_table import remembered_table, table_digest, update_labels
+from lookalike.collection.masks import follow_masks, remembered_masks
 from lookalike.collection.results import SyncReport
-from lookalike.collection.scanning import scan
+from lookalike.collection.scanning import first_difference, scan
 from lookalike.collection.store import Database, Store
 from lookalike.features import Feature
 from lookalike.files.depth import Range
@@ -46,6 +46,7 @@ class SyncPlan:
 
 def sync(store: Store, database: Database, folder: Path, plan: SyncPlan) -> SyncReport:
     """Run every stage. The caller holds the writer's lock."""
+    store.keep_spare(database)  # Before any commit, after which damage would pass for a change.
     numbers = [describing.register(database, feature, load=not plan.executor) for feature in plan.features]
     database.fill("before", f"SELECT id, path FROM images WHERE {SEARCHABLE}")
     segments.remove_orphans(store, database)
@@ -53,6 +54,8 @@ def sync(store: Store, database: Database, folder: Path, plan: SyncPlan) -> Sync
     if faults := segments.faults(store, database, thorough=plan.thorough):
         notice(f"Files of vectors that are damaged or missing, and will be replaced: {len(faults):,}")
         segments.forget(store, database, faults)
+    if plan.thorough:
+        segments.add_checksums(store, database)
     if database.setting("folder") not in (None, str(folder)):
         notice(f"The store {store.place} now belongs to {folder}, not to {database.setting('folder')}")
     database.set("folder", str(folder))
@@ -105,6 +108,23 @@ def sync(store: Store, database: Database, folder: Path, plan: SyncPlan) -> Sync
         labelled=count_of("after WHERE table_key NOT NULL"),
         unmatched=unmatched,
     )
+
+
+def left_to_do(database: Database, folder: Path, features: list[Feature]) -> str | None:
+    """One thing that a sync would change, if there is any. It writes nothing to the store."""
+    if difference := first_difference(database, folder):
+        return difference
+    table, masks = remembered_table(database, folder), remembered_masks(database)
+    if table and table.is_file() and table_digest(table) != database.setting("table")["sha256"]:
+        return f"{table} has changed"
+    if masks and features:
+        return f"the masks in {masks} may have changed"
+    query = """SELECT path FROM files JOIN contents ON contents.id = content WHERE problem IS NULL
+               AND NOT EXISTS (SELECT 1 FROM vectors WHERE vectors.content = files.content AND feature = ?)"""
+    for feature in features:
+        if path := database.value(query, describing.feature_id(database, feature)):
+            return f"{path} is not described with {feature.name}"
+    return None
 
 
 def mention(report: SyncReport) -> None:

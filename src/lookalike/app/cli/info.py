@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,6 +10,8 @@ from typer import Exit, Option
 
 from lookalike.app.cli import options
 from lookalike.app.cli.console import counted, say, say_json
+from lookalike.base.errors import InputError
+from lookalike.base.progress import notice
 
 if TYPE_CHECKING:
     from lookalike.collection import Info, Learned
@@ -31,12 +34,24 @@ def info(
     if folder.is_file():
         _model_info(folder, as_json)
         return
-    collection = options.open_collection(
-        folder, store=store, features=features, value_range=value_range, threads=threads, no_sync=no_sync
+    opened = partial(
+        options.open_collection,
+        folder,
+        store=store,
+        features=features,
+        value_range=value_range,
+        threads=threads,
     )
+    collection = opened(no_sync=no_sync)
     problems = collection.check(repair=not no_sync) if check else []
     remaining = any(problem.remedy for problem in problems)
-    state = None if remaining else collection.info()
+    try:
+        state = None if remaining else collection.info()
+    except InputError as error:
+        if not check:
+            raise
+        notice(f"The store was checked, but not brought up to date: {error}")
+        state = opened(no_sync=True).info()
     if as_json:
         found = {"ok": not remaining, "problems": list(map(asdict, problems))} if check else {}
         say_json((asdict(state) if state else {"store": str(collection.store)}) | found)

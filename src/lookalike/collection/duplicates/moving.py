@@ -2,8 +2,10 @@
 
 The record of a run is on disk before the first file moves, and a file gets its new name before it loses its
 old one. So whenever a run is killed, each file is whole in one place or in both, and the record finds it.
+The store notes a run until it ends, so that the next one tidies up after it and adds to its record.
 """
 
+import errno
 import json
 import os
 import secrets
@@ -14,19 +16,29 @@ from datetime import UTC, datetime
 from functools import cache
 from itertools import count
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
 from lookalike.base.atomic import replacing
-from lookalike.base.errors import InputError
+from lookalike.base.digests import digest_of
+from lookalike.base.errors import InputError, LookalikeError
 from lookalike.base.progress import task
 from lookalike.collection.duplicates.reach import Reach
 from lookalike.collection.duplicates.results import KINDS, Copy, Duplicates, Group, MoveReport
 from lookalike.collection.store import Database
-from lookalike.collection.verdicts import digest_of
 from lookalike.files.folders import stamp_of
 
 RECORD_FORMAT = 1
 _RECORDS = "lookalike-moves-*Z.json"
 _OWN_RECORDS = "move_records"  # The setting that lists their paths
+_UNFINISHED = "unfinished_move"  # The setting that names a record while its files are on their way
+_NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
+
+
+class _Move(NamedTuple):
+    path: str
+    to: str
+    sha256: str
+    keep: str
 
 
 def check_move(destination: Path, kinds: Collection[str], folders: Collection[Path]) -> None:
@@ -50,8 +62,13 @@ def move(database: Database, found: Duplicates, destination: Path, kinds: Collec
     folder = found.folder
     reach = Reach(folder, found.keep_folder)
     check_move(destination, kinds, reach.folders)
-    left, plan = {}, []
-    taken: set[str] = set()
+    record, earlier = _tidy_up(database, folder)
+    if record and not earlier:
+        record.unlink()  # Or an undo would spend itself on it.
+    if not (record and record.parent == destination):
+        record = destination / _RECORDS.replace("*", f"{datetime.now(UTC):%Y%m%dT%H%M%S.%f}")
+        earlier = []
+    left, plan, taken = {}, [], {each.to for each in earlier}
     for group in found.groups:
         for copy in (copy for copy in group.copies if copy.kind in kinds):
             if reason := _reason_to_stay(group, copy, reach):
@@ -60,21 +77,22 @@ def move(database: Database, found: Duplicates, destination: Path, kinds: Collec
                 taken.add(name := _free_name(destination, copy.path, taken))
                 plan.append((group, copy, name))
     if not plan:
+        database.set(_UNFINISHED, None)
         return MoveReport(left=left)
     for place in {(destination / name).parent for _, _, name in plan}:  # Sub-folders may lead back in.
         check_move(place.resolve(), kinds, reach.folders)
 
-    destination.mkdir(parents=True, exist_ok=True)
-    record = destination / _RECORDS.replace("*", f"{datetime.now(UTC):%Y%m%dT%H%M%S.%f}")
-    database.set(_OWN_RECORDS, [*(database.setting(_OWN_RECORDS) or []), str(record)])
-    entries = [
-        {"path": copy.path, "to": name, "sha256": copy.sha256, "keep": group.keep}
-        for group, copy, name in plan
-    ]
-    with replacing(record) as file:
-        file.write(
-            json.dumps({"format": RECORD_FORMAT, "folder": str(folder), "moves": entries}, indent=1).encode()
-        )
+    homes = {(folder / copy.path).parent for _, copy, _ in plan}
+    if all(home.exists() and not os.access(home, os.W_OK) for home in homes):
+        raise InputError(f"cannot move copies out of {folder}: it is read-only")
+    with database.transaction():
+        database.set(_OWN_RECORDS, sorted({*(database.setting(_OWN_RECORDS) or []), str(record)}))
+        database.set(_UNFINISHED, str(record))
+    _write(
+        record,
+        folder,
+        earlier + [_Move(copy.path, name, copy.sha256, group.keep) for group, copy, name in plan],
+    )
 
     digest = cache(lambda path, stamp: digest_of(path).hex())  # One keeper may have thousands of copies.
     moved = {}
@@ -90,10 +108,11 @@ def move(database: Database, found: Duplicates, destination: Path, kinds: Collec
                     _relocate(source, destination / name)
                     moved[copy.path] = destination / name
             except OSError as error:
-                left[copy.path] = f"{error.strerror}: {error.filename or source}"
+                left[copy.path] = _reason(error, source, destination)
             advance(1)
-    if not moved:
-        record.unlink()  # Or the next undo would spend itself on this run.
+    if not moved and not earlier:
+        record.unlink()
+    database.set(_UNFINISHED, None)
     return MoveReport(moved, left, record if moved else None)
 
 
@@ -113,9 +132,11 @@ def undo(database: Database, folder: Path, destination: Path | None) -> MoveRepo
             else "in its store; name the folder they went to with --move-to"
         )
         raise InputError(f"there is no record of copies moved from {folder} {remedy}")
+    _tidy_up(database, folder)
+    database.set(_UNFINISHED, str(record))
     moved, left, waiting = {}, {}, False
     with task("Moving back", len(entries)) as advance:
-        for path, name, sha256 in entries:
+        for path, name, sha256, _ in entries:
             source, target = record.parent / name, folder / path
             try:
                 if not os.path.lexists(source):
@@ -132,9 +153,46 @@ def undo(database: Database, folder: Path, destination: Path | None) -> MoveRepo
                 else:
                     left[path], waiting = f"another file has taken its place; it stays at {source}", True
             except OSError as error:
-                left[path], waiting = f"{error.strerror}: {error.filename or source}", True
+                left[path], waiting = _reason(error, source, folder), True
             advance(1)
+    database.set(_UNFINISHED, None)
     return MoveReport(moved, left, record if waiting else record.rename(record.with_suffix(".undone.json")))
+
+
+def _tidy_up(database: Database, folder: Path) -> tuple[Path | None, list[_Move]]:
+    """Leave each file of a run that was cut short in one place. Returns its record, and what moved."""
+    if not (unfinished := database.setting(_UNFINISHED)):
+        return None, []
+    record = Path(unfinished)
+    entries = _read(record)[1] if record.exists() else []
+    ends = [(folder / each.path, record.parent / each.to) for each in entries]
+    for place in {record.parent, *(path.parent for pair in ends for path in pair)}:
+        for draft in place.glob(f".{'[0-9a-f]' * 16}.part"):
+            draft.unlink(missing_ok=True)
+    for (home, away), each in zip(ends, entries, strict=True):
+        if _is_twin(away, home, each.sha256):
+            away.unlink()
+    done = [each for (_, away), each in zip(ends, entries, strict=True) if os.path.lexists(away)]
+    return record if entries else None, done
+
+
+def _is_twin(away: Path, home: Path, sha256: str) -> bool:
+    """Whether `home` has all that `away` has, and does not depend on it."""
+    with suppress(OSError):
+        if not away.parent.samefile(home.parent):
+            if away.is_symlink() or home.is_symlink():
+                return away.readlink() == home.readlink()
+            return digest_of(away).hex() == sha256 == digest_of(home).hex()
+    return False
+
+
+def _reason(error: OSError, source: Path, place: Path) -> str:
+    """Why a file stays. A full disk ends the run instead, for the next one to finish."""
+    if error.errno in _NO_ROOM:
+        raise LookalikeError(
+            f"cannot move files to {place}: {error.strerror}. None is lost; make room, and run this again"
+        ) from error
+    return f"{error.strerror}: {error.filename or source}"
 
 
 def _reason_to_stay(group: Group, copy: Copy, reach: Reach) -> str | None:
@@ -185,14 +243,30 @@ def _copy(source: Path, target: Path) -> None:
         draft.rename(target)
     finally:
         draft.unlink(missing_ok=True)
+    if os.name == "posix":  # After a power cut, the file must not be left with only the name of a draft.
+        handle = os.open(target.parent, os.O_RDONLY)
+        try:
+            os.fsync(handle)
+        finally:
+            os.close(handle)
 
 
-def _read(record: Path) -> tuple[Path, list[tuple[str, str, str]]]:
+def _write(record: Path, folder: Path, entries: list[_Move]) -> None:
+    contents = {"format": RECORD_FORMAT, "folder": str(folder), "moves": [each._asdict() for each in entries]}
+    try:
+        record.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(record) as file:
+            file.write(json.dumps(contents, indent=1).encode())
+    except OSError as error:
+        raise LookalikeError(f"cannot move files to {record.parent}: {error.strerror}") from error
+
+
+def _read(record: Path) -> tuple[Path, list[_Move]]:
     try:
         contents = json.loads(record.read_bytes())
         if contents["format"] > RECORD_FORMAT:
             raise ValueError(f"it has format {contents['format']}; upgrade Lookalike")
-        entries = [(entry["path"], entry["to"], entry["sha256"]) for entry in contents["moves"]]
+        entries = [_Move(*(entry[field] for field in _Move._fields)) for entry in contents["moves"]]
         for name in (Path(name) for entry in entries for name in entry[:2]):
             if name.anchor or ".." in name.parts:
                 raise ValueError(f"{name} leads out of its folder")
