@@ -1,12 +1,11 @@
 """The demo's pictures: views cut from those that scikit-image ships."""
 
-from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageEnhance
 
-from lookalike.base.errors import LookalikeError
+from lookalike.base.extras import from_extra
 from lookalike.files.images import load_image
 
 # A subject, its file, and the share of that picture's shorter side which a view covers.
@@ -36,13 +35,11 @@ _SIDE = 256
 def write_samples(place: Path) -> tuple[Path, list[Path]]:
     """Write a folder with a sub-folder of views for each subject, and further views to serve as queries."""
     # The files are read directly: skimage.data's functions download what the wheel lacks.
-    package = find_spec("skimage")
-    if package is None or package.origin is None:
-        raise LookalikeError("the sample pictures need `pip install 'lookalike[demo]'`; or name a folder")
+    package = from_extra("demo", "skimage", "a demo without a folder of your own")
     random = np.random.default_rng(0)
     queries: list[Path] = []
     for subject, file, share in _SUBJECTS:
-        source = Path(package.origin).parent / "data" / file
+        source = Path(package.__file__).parent / "data" / file
         if not source.exists():
             continue
         picture = Image.fromarray(load_image(source).pixels)
