@@ -37,6 +37,8 @@ class PoseExample:
 
 @dataclass(frozen=True, eq=False)
 class PoseEstimate:
+    """A person's pose, and the examples behind it."""
+
     prediction: dict[str, float]
     """The numeric columns of `synth`'s label table."""
     confidence: float

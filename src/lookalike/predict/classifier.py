@@ -95,6 +95,7 @@ class NeighborsClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self._posteriors(*self._search(X), self.n_neighbors_)
 
     def explain(self, X: ArrayLike) -> Explanation:
+        """The likeliest `classes`, their `confidence`, which are `known`, and the examples that voted."""
         ids, distances = self._search(X)
         guesses, k = self._decide(ids, distances, self.n_neighbors_), self.n_neighbors_
         signs = votes.support(self._labels[ids], distances, guesses)

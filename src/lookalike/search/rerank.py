@@ -34,6 +34,7 @@ class Reranked:
     encode: Callable[[Any], Any] | None = None
 
     def search(self, queries: Sequence[Any] | Array, k: int = 10, *, among: Among = None) -> Neighbors:
+        """The k nearest of each query's shortlist. `among` limits that to some ids."""
         if isinstance(queries, np.ndarray) and queries.ndim == 1 and queries.dtype != object:
             queries = queries[None]
         length = max(whole_number("k", k), whole_number("shortlist", self.shortlist))

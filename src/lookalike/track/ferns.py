@@ -67,6 +67,8 @@ def likelihoods(leaves: Array, labels: Ints, count: int, classes: int) -> Array:
 
 @dataclass(frozen=True)
 class Ferns:
+    """Random ferns, which tell which keypoint a patch shows. Make them with `fit`."""
+
     tests: Bytes
     """Ferns × tests × the two points compared."""
     tables: Bytes

@@ -14,6 +14,8 @@ from lookalike.track.ferns import likelihoods, random_tests
 
 @dataclass(frozen=True)
 class RandomisedTrees:
+    """Randomised trees, for the same job as `Ferns`. Make them with `fit`."""
+
     tests: Bytes
     """Trees × nodes × the two points compared. The root is node 1, and node n has children 2n and 2n + 1."""
     posteriors: Array

@@ -26,7 +26,8 @@ def detect(
     min_size: Annotated[
         float | None,
         Option(
-            metavar="PIXELS", help="Seek objects down to this size. The default follows the training boxes."
+            metavar="PIXELS",
+            help="Seek objects down to this size, at least 8. The default follows the training boxes.",
         ),
     ] = None,
     output: Annotated[

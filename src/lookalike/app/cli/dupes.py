@@ -44,8 +44,8 @@ def dupes(
         bool, Option("--undo", help="Bring back the files of the last move, or of the last to --move-to.")
     ] = False,
     not_same: Annotated[_Two, Option(metavar="A B", help="Remember that two images are not copies.")] = None,
-    same: Annotated[_Two, Option(metavar="A B", help="Remember that they are.")] = None,
-    withdraw: Annotated[_Two, Option(metavar="A B", help="Forget the verdict on them.")] = None,
+    same: Annotated[_Two, Option(metavar="A B", help="Remember that two images are copies.")] = None,
+    withdraw: Annotated[_Two, Option(metavar="A B", help="Forget the verdict on two images.")] = None,
     verdicts: Annotated[bool, Option("--verdicts", help="List the verdicts.")] = False,
     html: options.Html = None,
     csv: options.Csv = None,

@@ -29,7 +29,11 @@ def evaluate(
     masks: Annotated[Path | None, Option(metavar="DIR", help="The test folder's masks.")] = None,
     method: options.Cues = None,
     folds: Annotated[
-        int | None, Option(metavar="N", help="Folds; by default one for each of up to 20 groups, or else 10.")
+        int | None,
+        Option(
+            metavar="N",
+            help="Folds; by default one for each of up to 20 groups, or else 10, or 5 from 5,000 images.",
+        ),
     ] = None,
     html: options.Html = None,
     csv: options.Csv = None,

@@ -30,7 +30,10 @@ def export(
         Option(metavar="N", help="ITQ codes of this length. By default the learned codes, or 256."),
     ] = None,
     tree: Annotated[
-        Path | None, Option(metavar="DIR", help="Copy the images into a folder for each label instead.")
+        Path | None,
+        Option(
+            metavar="DIR", help="Copy the images into a folder for each label instead, or with -o as well."
+        ),
     ] = None,
     target: Annotated[
         str | None,

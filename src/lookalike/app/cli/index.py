@@ -31,7 +31,7 @@ def index(
         Path | None,
         Option(
             metavar="FILE",
-            help="Vectors computed elsewhere (.npy, .fvecs or .bvecs); with --features, by that feature.",
+            help="Vectors computed elsewhere (.npy, .fvecs, .bvecs or .ivecs); with --features, by that one.",
         ),
     ] = None,
     paths: Annotated[

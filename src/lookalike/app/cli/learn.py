@@ -34,15 +34,22 @@ def learn(
         Option(
             metavar="NAME",
             help="Use this one, whatever it scores: plain, posteriors, regression, lda or itml; "
-            "or for codes, codewords, lda-itq, boost, psh or rbm.",
+            "or for codes, codewords, lda-itq, boost, psh or rbm. With -o, also cues.",
         ),
     ] = None,
-    bits: Annotated[int | None, Option(metavar="N", help="Learn binary codes of this length.")] = None,
-    reset: Annotated[bool, Option("--reset", help="Forget what was learned.")] = False,
-    undo: Annotated[bool, Option("--undo", help="Go back to the ranking before the last learning.")] = False,
+    bits: Annotated[int | None, Option(metavar="N", help="Learn codes of N bits, up to 4,096.")] = None,
+    reset: Annotated[bool, Option("--reset", help="Return to the plain distance, for good.")] = False,
+    undo: Annotated[
+        bool, Option("--undo", help="Go back to the ranking before the last learning, up to ten times.")
+    ] = False,
     output: Annotated[
         Path | None,
-        Option("-o", "--output", metavar="MODEL", help="Also write a model that predicts the target."),
+        Option(
+            "-o",
+            "--output",
+            metavar="MODEL",
+            help="Also write a model that predicts the target, or with --normal inspects.",
+        ),
     ] = None,
     normal: options.Normal = None,
     force: options.Force = False,

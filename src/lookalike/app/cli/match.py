@@ -29,8 +29,13 @@ def match(
     foreground: Annotated[
         Literal["light", "dark"] | None, Option(help="Which the shapes are, if the borders do not tell.")
     ] = None,
-    edges: Annotated[bool, Option("--edges", help="Match what line drawings enclose.")] = False,
-    holes: Annotated[bool, Option(help="Count holes as part of a shape.")] = True,
+    edges: Annotated[
+        bool,
+        Option(
+            "--edges", help="For line drawings and edge maps: close small gaps, and match what they enclose."
+        ),
+    ] = False,
+    holes: Annotated[bool, Option(help="Keep holes, the default, or fill them.")] = True,
     force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:

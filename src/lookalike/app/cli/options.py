@@ -46,10 +46,16 @@ Scheduler = Annotated[
 ]
 Where = Annotated[
     list[str] | None,
-    Option("--where", metavar="COLUMN=VALUE", help="Only images with this label. May be repeated."),
+    Option(
+        "--where",
+        metavar="COLUMN=VALUE",
+        help="Only images with this label. If repeated, each column must match one of its values.",
+    ),
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON, one record a line.")]
-Force = Annotated[bool, Option("--force", help="Replace a file that Lookalike did not write.")]
+Force = Annotated[
+    bool, Option("--force", help="Replace a file that Lookalike did not write, or that was edited since.")
+]
 Target = Annotated[
     str | None,
     Option(
@@ -59,7 +65,8 @@ Target = Annotated[
     ),
 ]
 Kind = Annotated[
-    str | None, Option("--as", metavar="class|number|angle", help="What the target's values are.")
+    str | None,
+    Option("--as", metavar="class|number|angle", help="What the target's values are. Whole numbers need it."),
 ]
 Group = Annotated[
     str | None,
@@ -96,7 +103,12 @@ def _use_device(context: Context, name: str | None) -> None:
 
 Device = Annotated[
     str | None,
-    Option("--device", metavar="cpu|cuda", callback=_use_device, help="Where neural features run."),
+    Option(
+        "--device",
+        metavar="cpu|cuda",
+        callback=_use_device,
+        help="Where neural features run; by default the CPU.",
+    ),
 ]
 
 

@@ -28,7 +28,9 @@ def predict(
     normal: options.Normal = None,
     method: options.Cues = None,
     masks: options.QueryMasks = None,
-    k: Annotated[int, Option("-k", metavar="N", help="Examples to show for each image.")] = 5,
+    k: Annotated[
+        int, Option("-k", metavar="N", help="Examples to show, up to 32. It does not change the answer.")
+    ] = 5,
     output: Annotated[
         Path | None,
         Option("-o", "--output", metavar="DIR", help="Write heat maps or skeleton overlays here."),

@@ -28,7 +28,10 @@ def search(
     k: options.Count = 10,
     where: options.Where = None,
     masks: options.QueryMasks = None,
-    html: Annotated[Path | None, Option(metavar="FILE", help="Also write a contact sheet.")] = None,
+    html: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Also write a contact sheet, which holds up to 12,000 pictures."),
+    ] = None,
     force: options.Force = False,
     store: options.StoreDir = None,
     features: options.Features = None,

@@ -14,7 +14,9 @@ from lookalike.base.progress import notice
 
 def serve(
     folder: options.Folder,
-    port: Annotated[int, Option(metavar="N", min=0, max=65535, help="By default any free one.")] = 0,
+    port: Annotated[
+        int, Option(metavar="N", min=0, max=65535, help="The port; by default any free one.")
+    ] = 0,
     model: Annotated[
         Path | None, Option(metavar="FILE", help="A detector, segmenter or tracker to try on images.")
     ] = None,

@@ -28,7 +28,8 @@ def track(
         list[str] | None, Argument(metavar="VIDEO|IMAGE...", help="A video; or images, or folders of them.")
     ] = None,
     camera: Annotated[
-        int | None, Option(metavar="N", min=0, help="Read the camera with this number until Ctrl-C.")
+        int | None,
+        Option(metavar="N", min=0, help="Read the camera with this number until Ctrl-C, which completes -o."),
     ] = None,
     output: Annotated[
         Path | None,

@@ -19,7 +19,7 @@ _COLOURS = "#ff4b4b", "#ffd400", "#37e05c", "#29c5ff", "#ff6bf0", "#ff9a2e"
 
 
 def draw_votes(model: ShapeModel, image: ImageSource, detection: Detection) -> Image.Image:
-    """For one of the detections that `model` made in `image`."""
+    """Draw the votes and training patches behind one of the detections that `model` made in `image`."""
     if not isinstance(detection, VotedDetection):
         raise InputError("only a detection that an implicit shape model made has votes to draw")
     hypothesis, photo = detection.hypothesis, Photo.read(image, model.value_range)

@@ -81,6 +81,8 @@ class Legend:
 
 @dataclass(frozen=True, eq=False)
 class LabelledImage:
+    """An image, some or all of whose pixels have a class."""
+
     path: Path
     size: tuple[int, int]
     counts: Ints = field(repr=False)
@@ -92,6 +94,8 @@ class LabelledImage:
 
 @dataclass(frozen=True)
 class LabelledSet:
+    """Labelled images, and the classes that they share."""
+
     legend: Legend
     images: list[LabelledImage]
 

@@ -22,6 +22,8 @@ _WORST_ERROR = 0.03  # Of the marked points' extent
 
 
 class Registered(NamedTuple):
+    """A picture of a solid object, and the pixels at which it shows some points of the mesh."""
+
     image: ImageSource
     pixels: ArrayLike  # n × 2, in the upright, full-size image
     points: ArrayLike  # n × 3, in the mesh's coordinates

@@ -32,9 +32,15 @@ def detector(
         Option(metavar="NAME", help="dinov2 (the default), or patches or keypoints, which need no download."),
     ] = None,
     mirror: Annotated[
-        bool | None, Option("--mirror/--no-mirror", help="Whether an object's mirror image is one too.")
+        bool | None,
+        Option(
+            "--mirror/--no-mirror",
+            help="Whether an object's mirror image is one too. By default it is if there is one class.",
+        ),
     ] = None,
-    rotations: Annotated[bool, Option("--rotations", help="Find objects at any angle.")] = False,
+    rotations: Annotated[
+        bool, Option("--rotations", help="Find objects at any angle, by searching each image at 12 turns.")
+    ] = False,
     value_range: options.ValueRange = None,
     force: options.Force = False,
     device: options.Device = None,

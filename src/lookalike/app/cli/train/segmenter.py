@@ -22,7 +22,10 @@ def segmenter(
         Option(metavar="DATA", help="Score the model on these images, and tune `pixels` on them."),
     ] = None,
     features: Annotated[
-        str, Option(metavar="NAME", help="dinov2, or pixels, which is faster and needs no download.")
+        str,
+        Option(
+            metavar="NAME", help="dinov2 (the default), or pixels, which is faster and needs no download."
+        ),
     ] = "dinov2",
     ignore: Annotated[
         str | None,

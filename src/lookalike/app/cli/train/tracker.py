@@ -42,7 +42,7 @@ def tracker(
         str | None, Option(metavar="VIDEO|DIR", help="Count the frames here in which each target is found.")
     ] = None,
     features: Annotated[
-        Literal["keypoints"], Option(metavar="NAME", help="keypoints, the only kind that trackers use.")
+        Literal["keypoints"], Option(metavar="NAME", help="The only kind that trackers use.")
     ] = "keypoints",
     value_range: options.ValueRange = None,
     force: options.Force = False,
