@@ -1,0 +1,109 @@
+"""Every `sh` and `python` block runs as written. A page's blocks share a folder and a namespace, in order."""
+
+import json
+import re
+import shlex
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import chdir
+
+import numpy as np
+import pytest
+
+from lookalike import pose
+from lookalike.app.cli import main
+from lookalike.base.threads import set_threads
+from lookalike.detect import descriptors
+from lookalike.features.dinov2 import Dinov2
+from lookalike.features.feature import resized
+from tests.docs.inputs import write_inputs
+from tests.docs.pages import BLOCK, PAGES, sections
+from tests.docs.references import ROOT, commands
+from tests.slides import small_models
+
+# Installing and benchmarks take minutes, and the other two need a server. Each has tests of its own.
+NOT_RUN = "make ", "pip ", ".venv/bin/python -m benchmarks.", "dask ", "curl "
+WITH_EXAMPLES = [
+    page for page in PAGES if {"sh", "python"} & dict(BLOCK.findall(page.read_text("utf-8"))).keys()
+]
+
+
+@pytest.fixture(scope="module")
+def inputs(tmp_path_factory):
+    with chdir(folder := tmp_path_factory.mktemp("inputs")):
+        write_inputs()
+    return folder
+
+
+@pytest.fixture
+def no_network(monkeypatch):
+    """A patch's vector is a random mix of its colours, and the class token is their mean."""
+    mix = np.random.default_rng(0).standard_normal((27, 384), np.float32)
+
+    def tokens(self, pixels, rows, columns, wanted):
+        small = np.asarray(resized(pixels, 3 * columns, 3 * rows), np.float32) / 128 - 1
+        patches = np.tanh(small.reshape(rows, 3, columns, 9).swapaxes(1, 2).reshape(-1, 27) @ mix)
+        return np.vstack([patches.mean(axis=0), patches])[:wanted]
+
+    monkeypatch.setattr(Dinov2, "_tokens", tokens)
+    monkeypatch.setattr(Dinov2, "prepare", lambda self: None)
+
+
+@pytest.fixture
+def short_work(monkeypatch, brief_training):
+    """Training is brief, `serve` returns once it has its port, and a thread stands for a cluster."""
+    build, write, render = pose.build_model, pose.write_examples, pose.synthesize
+    for name, value in {
+        "pose.build_model": lambda clips, count, seed=0: build(clips, 500, seed),
+        "pose.write_examples": lambda clips, folder, count, *a, **k: write(clips, folder, 20, *a, **k),
+        "pose.synthesize": lambda clips, count, seed: render(clips, 20, seed),
+        "pose.metric_learning._AXES": 8,
+        "pose.metric_learning._HIDDEN": (16,),
+        "detect.training.templates._FITTED_BOXES": 300,
+        "detect.training.templates._NUDGED_BOXES": 100,
+        "app.web.server.Server.run": lambda self: True,
+        "app.cli.cluster.executor_at": lambda address: ThreadPoolExecutor(1),
+    }.items():
+        monkeypatch.setattr(f"lookalike.{name}", value)
+    for kind, cells, template in (
+        (descriptors.GradientPatches, 25_000, (64, 12)),
+        (descriptors.NetworkPatches, 3000, (16, 16)),
+    ):
+        monkeypatch.setattr(kind, "training_cells", cells)
+        monkeypatch.setattr(kind, "template", template)
+    with small_models():
+        yield
+    set_threads(None)
+
+
+@pytest.mark.usefixtures("no_network", "short_work")
+@pytest.mark.parametrize("page", WITH_EXAMPLES, ids=lambda page: page.name)
+def test_the_examples_run(page, inputs, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(shutil.copytree(inputs, tmp_path / "work"))
+    text, names = page.read_text("utf-8"), {"__name__": "__main__"}
+    if page.name == "faults.md":  # Its reader has a collection already.
+        run("lookalike index photos", capsys)
+    for block in BLOCK.finditer(text):
+        if block[1] == "python":
+            padding = "\n" * text.count("\n", 0, block.start(2))  # So that a traceback shows the page's line.
+            exec(compile(padding + block[2], page, "exec"), names)
+        elif block[1] == "sh":
+            for line in block[2].splitlines():
+                if line and not line.startswith(NOT_RUN):
+                    run(line, capsys)
+
+
+def run(line, capsys):
+    program, *arguments = shlex.split(line, comments=True)
+    assert program == "lookalike"
+    capsys.readouterr()
+    with pytest.raises(SystemExit) as stop:
+        main(arguments)
+    printed = capsys.readouterr()
+    assert stop.value.code == 0, f"{line}\n{printed.err}"
+    if "--json" in arguments:
+        (command,) = (name for name in commands() if line.startswith(f"lookalike {name} "))
+        described = sections(ROOT / "docs" / "cli.md")[command.replace(" ", "-")]
+        words = set(re.findall(r"\w+", " ".join(re.findall("`(.+?)`", described))))
+        fields = {field for record in printed.out.splitlines() for field in json.loads(record)}
+        assert fields and fields - words == set(), f"docs/cli.md lacks fields of: {line}"
