@@ -13,6 +13,7 @@ from pathlib import Path
 
 from typer.main import get_command
 
+from lookalike import Collection
 from lookalike.app.cli import app
 from lookalike.collection.gallery import Gallery
 from lookalike.files.model import Model
@@ -86,7 +87,7 @@ def module_part(names):
     for name, thing in found.items():
         if not (inspect.isclass(thing) or inspect.isfunction(thing)):
             constants.append(f"`{name}`")
-        elif not (name == "Collection" and names != "lookalike"):  # Two packages export it.
+        elif thing is not Collection or names == "lookalike":  # Two packages export it.
             source = Path(inspect.getfile(inspect.unwrap(thing))).relative_to(ROOT).as_posix()
             rows.append((f"[`{name}`](../{source})`{_signature(thing)}`".removesuffix("``"), _summary(thing)))
             rows += _members(thing, [*found.values(), Model]) if inspect.isclass(thing) else []
@@ -101,7 +102,8 @@ def _members(kind, listed):
         member = inspect.getattr_static(kind, name)
         is_property = isinstance(member, property | cached_property)
         is_method = inspect.isfunction(member) or isinstance(member, classmethod | staticmethod)
-        if name.startswith("_") or name in _PLUMBING or not (is_property or is_method):
+        is_plumbing = name in _PLUMBING and kind is not Collection
+        if name.startswith("_") or is_plumbing or not (is_property or is_method):
             continue
         member = member if is_property else getattr(kind, name)
         call = "" if is_property else _signature(member)

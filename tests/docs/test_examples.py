@@ -21,7 +21,7 @@ from tests.docs.pages import BLOCK, PAGES, sections
 from tests.docs.references import ROOT, commands
 from tests.slides import small_models
 
-# Installing and benchmarks take minutes, and the other two need a server. Each has tests of its own.
+# Installing and benchmarks take minutes, and the last two start or need a server.
 NOT_RUN = "make ", "pip ", ".venv/bin/python -m benchmarks.", "dask ", "curl "
 WITH_EXAMPLES = [
     page for page in PAGES if {"sh", "python"} & dict(BLOCK.findall(page.read_text("utf-8"))).keys()
