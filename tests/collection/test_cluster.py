@@ -18,6 +18,7 @@ from lookalike import Collection
 from lookalike.base.errors import LookalikeError
 from lookalike.collection import shards
 from lookalike.features import get_feature
+from lookalike.features.travelling import Travelling
 from tests.scenes import scene
 from tests.worker_features import dying
 
@@ -128,6 +129,39 @@ def test_workers_that_lack_the_storage_or_fail_lose_nothing(folder, monkeypatch)
     with pytest.raises(LookalikeError, match="the workers failed"):
         Collection(folder, features="color", executor=executor).sync()
     assert Collection(folder, features="color").sync().images == 67
+
+
+def test_a_worker_that_cannot_read_hides_no_copy(folder, tmp_path):
+    class Unmounted(ThreadPoolExecutor):
+        def submit(self, function, *arguments):
+            with pytest.MonkeyPatch.context() as patch:
+                patch.setattr("lookalike.collection.duplicates.reading.stamp_of", lambda status: "another")
+                (future := super().submit(pickle.loads(pickle.dumps(function)), *arguments)).exception()
+            return future
+
+    with Unmounted(1) as executor:
+        assert len(Collection(folder, executor=executor).duplicates().groups) == 7
+
+
+def test_a_worker_forgets_a_store_that_was_put_back(folder, tmp_path):
+    store = tmp_path / "store"
+    Collection(folder, store=store, features="color").sync()
+    shutil.copytree(store, tmp_path / "backup")
+    with ThreadPoolExecutor(1) as executor:
+        for seed in (100, 101):
+            shutil.rmtree(store)
+            shutil.copytree(tmp_path / "backup", store)
+            scene(seed).save(folder / "new.png")
+            (match,) = Collection(folder, store=store, executor=executor).search(scene(seed), 1)
+            assert (match.path, match.distance) == ("new.png", 0)
+
+
+def test_a_worker_with_older_code_is_refused(monkeypatch):
+    task = pickle.dumps(Travelling(get_feature(dying)))
+    assert pickle.loads(task).arrived().name.endswith(":dying")
+    monkeypatch.setattr(dying, "__code__", (lambda pixels: 0).__code__)
+    with pytest.raises(LookalikeError, match="another version"):
+        pickle.loads(task).arrived()
 
 
 @pytest.mark.parametrize("name", ["dinov2-grid", "gist", "shape"])

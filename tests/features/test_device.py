@@ -5,7 +5,7 @@ import onnxruntime
 import pytest
 
 from lookalike.base.errors import LookalikeError
-from lookalike.features import dinov2, get_feature, set_device
+from lookalike.features import dinov2, get_feature, runtime, set_device
 from tests.scenes import scene
 
 CUDA, CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
@@ -25,6 +25,7 @@ def pretend_cuda(monkeypatch):
     monkeypatch.setattr(onnxruntime, "preload_dlls", lambda: None)
     monkeypatch.setattr(onnxruntime, "InferenceSession", session)
     monkeypatch.setattr(dinov2, "_sessions", {})
+    runtime._kept.cache_clear()
     yield claimed
     set_device(None)
 

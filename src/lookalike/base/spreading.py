@@ -3,7 +3,7 @@
 import platform
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future
+from concurrent.futures import CancelledError, Executor, Future
 from contextlib import contextmanager
 from functools import partial
 from itertools import chain, islice
@@ -79,6 +79,10 @@ def _explained() -> Iterator[None]:
         raise
     except Exception as error:  # Each kind of executor has errors of its own for lost workers.
         cause = " ".join(f"{type(error).__name__}: {error}".split())[:400]
+        if isinstance(error, CancelledError):
+            cause = "their tasks were cancelled, as when the scheduler stops"
+        elif "deserializ" in cause or isinstance(error, ImportError | AttributeError):
+            cause += "; the workers and their scheduler need this Lookalike, and any module of --features"
         raise LookalikeError(
             f"the workers failed ({cause}); what was committed is kept for a rerun"
         ) from error

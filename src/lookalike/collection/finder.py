@@ -3,6 +3,7 @@
 Identical files share one vector, which becomes a match for each of them.
 """
 
+import secrets
 from concurrent.futures import Executor
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING
@@ -29,6 +30,7 @@ class Finder:
         self.model = learned.model_for(database, feature)  # The name of the learned space, if any.
         self._space = space_of(store, database, feature, self.model)
         self._shards: dict[Address, Shard] = {}
+        self._run = secrets.token_hex(8)
 
     def find(self, queries: Floats, k: int, allowed: Filter | None) -> list[list[Match]]:
         """The k nearest images of each query."""
@@ -42,7 +44,8 @@ class Finder:
                 if not places:
                     return [[] for _ in queries]
                 if self._executor:
-                    finds = list(spread(self._executor, partial(_search_on_worker, rows, k, allowed), places))
+                    search = partial(_search_on_worker, self._run, rows, k, allowed)
+                    finds = list(spread(self._executor, search, places))
                 else:
                     finds = [self._shard(place).search(rows, k, allowed) for place in places]
                 nearest, how_near = nearest_among(
@@ -83,7 +86,6 @@ def space_of(store: Store, database: Database, feature: int, model: str | None) 
     return Space(database.value("SELECT metric FROM features WHERE id = ?", feature))
 
 
-@lru_cache(maxsize=64)
 def _workers_shard(place: Address) -> Shard:
     require_seen((store := Store(place.store)).database)
     with store.connect() as database:
@@ -92,8 +94,17 @@ def _workers_shard(place: Address) -> Shard:
         return Shard(place, space_of(store, database, place.feature, place.model))
 
 
-def _search_on_worker(rows: Array, k: int, allowed: Filter | None, place: Address) -> "Neighbors":
-    return _workers_shard(place).search(rows, k, allowed)
+@lru_cache(maxsize=64)
+def _kept_by_run(place: Address) -> dict[str, Shard]:
+    return {}
+
+
+def _search_on_worker(run: str, rows: Array, k: int, allowed: Filter | None, place: Address) -> "Neighbors":
+    # A worker outlives runs, and between them a store may be put back from a backup, ids and all.
+    if (shard := (kept := _kept_by_run(place)).get(run)) is None:
+        kept.clear()
+        shard = kept[run] = _workers_shard(place)
+    return shard.search(rows, k, allowed)
 
 
 def _build_on_worker(place: Address) -> None:

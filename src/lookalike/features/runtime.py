@@ -3,10 +3,12 @@
 import os
 import sys
 from contextlib import redirect_stdout
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from lookalike.base.errors import InputError, LookalikeError
+from lookalike.files.folders import stamp_of
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_DEVIATION = (0.229, 0.224, 0.225)
@@ -42,6 +44,18 @@ def device() -> str:
 
 def open_session(graph: Path | bytes) -> Any:
     """An ONNX Runtime session with no threads of its own: one image a core beats one image on all cores."""
+    if isinstance(graph, Path):
+        return _kept(graph, stamp_of(graph.stat()), device())
+    return _opened(graph)
+
+
+@lru_cache(maxsize=2)
+def _kept(path: Path, stamp: str, on: str) -> Any:
+    """A worker gets a new copy of its feature with every task, and should not load the network each time."""
+    return _opened(path)
+
+
+def _opened(graph: Path | bytes) -> Any:
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()

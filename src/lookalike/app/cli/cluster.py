@@ -16,7 +16,8 @@ _CONNECT_SECONDS = 10
 def executor_at(address: str) -> Iterator[Executor]:
     """Dask runs the task of a lost worker again on another."""
     distributed = from_extra("cluster", "distributed", "--scheduler")
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # Its failures also arrive as errors.
+    for name in ("distributed", "distributed.client"):  # Its failures also arrive as errors.
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     if not address.strip():  # Dask would start a cluster of its own.
         raise InputError("--scheduler needs an address, such as tcp://head:8786")
     try:

@@ -56,6 +56,7 @@ def dupes(
     value_range: options.ValueRange = None,
     no_sync: options.NoSync = False,
     scheduler: options.Scheduler = None,
+    device: options.Device = None,
     threads: options.Threads = None,
     as_json: options.Json = False,
 ) -> None:

@@ -102,8 +102,10 @@ class Links:
 
         pairs = [pair for pair in pairs if sketches.keys() >= set(pair)]
         sides = {end: (self._home(end).content(end), sketches[end]) for pair in pairs for end in pair}
-        jobs = ((sides[one], sides[two]) for one, two in pairs)
+        jobs = [(sides[one], sides[two]) for one, two in pairs]
         made = spread(self._shelf.executor, self._comparer, jobs, _PAIRS_A_TASK)
+        if self._shelf.executor:  # A worker that lacks the folder must not hide a copy.
+            made = (found or self._comparer(job) for job, found in zip(jobs, made, strict=True))
         return ((pair, found) for pair, found in zip(pairs, made, strict=True) if found)
 
     def _home(self, digest: bytes) -> Shelf:

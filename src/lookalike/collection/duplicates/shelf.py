@@ -80,6 +80,8 @@ class Shelf:
                 made = spread(self.executor, sketch, map(self.content, new), _SKETCHES_A_TASK)
                 for digest, data in zip(new, made, strict=True):
                     advance(1)
+                    if self.executor and isinstance(data, Skipped):  # That worker may lack the folder.
+                        data = sketch(self.content(digest))
                     if isinstance(data, Skipped):
                         skipped[digest] = data
                     else:
