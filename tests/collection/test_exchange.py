@@ -1,6 +1,7 @@
 """`export`, and `index --vectors`."""
 
 import csv
+import io
 import shutil
 from pathlib import Path
 
@@ -93,6 +94,55 @@ def test_a_tree_follows_corrections(cli, photos):
     assert Path("tree/A/3-3.png").read_bytes() == b"retouched"
 
 
+def test_a_tree_takes_nothing_that_is_not_its_own(cli, photos):
+    shutil.copytree(photos.root, "backup")
+    assert "--force" in cli("export photos --tree backup", 1).err
+    (photos.root / "a/broken.jpg").write_bytes(b"no picture")
+    photos.put({f"{'x' * 199} y/{'é' * 120}.png": 60})
+    assert "unreadable: 1, such as a/broken.jpg" in cli("export photos --tree tree").err
+    before = tree("tree")
+    assert len(before) == 31 and f"{'x' * 199}_/{'é' * 100}.png" in before
+    assert "holds the images of" in cli("export backup --tree tree", 1).err and tree("tree") == before
+    assert "moved or gone: 16" in cli("export photos --tree tree --where folder=a").err
+
+
+def test_an_export_that_is_cut_short_is_finished_by_the_next(cli, photos, monkeypatch):
+    def full(source, target):
+        target.write(b"half")
+        raise OSError(28, "No space left on device")
+
+    cli("export photos --features color -o out")
+    with monkeypatch.context() as patch:
+        patch.setattr(shutil, "copyfileobj", full)
+        assert "No space" in cli("export photos --tree tree", 1).err and tree("tree") == []
+        patch.setattr("lookalike.collection.exporting.write_csv", lambda *_, force: full(None, io.BytesIO()))
+        cli("export photos -o out --where folder=a", 1)
+    assert list(Path("out").iterdir()) == [Path("out/vectors.npy")]
+    Path("out/.0123456789abcdef.part").write_bytes(b"half")
+    Path("out/learned.npy").write_bytes(b"mine")
+    cli("export photos -o out --tree tree --force")
+    assert sorted(file.stem for file in Path("out").iterdir()) == ["codes", "labels", "learned", "vectors"]
+    assert len(tree("tree")) == 30
+
+
+@pytest.mark.parametrize("text", ["path\n1-1.png\n\n2-2.png", "0\n1-1.png\n2-2.png", "Image\n1-1\n2-2"])
+def test_a_heading_does_not_stand_in_for_a_missing_path(photos, tmp_path, text):
+    (tmp_path / "p.txt").write_text(text)
+    with pytest.raises(InputError, match="3 rows, but there are 2 paths"):
+        Collection(photos.root).sync(vectors=np.eye(3), paths=tmp_path / "p.txt")
+
+
+def test_a_slip_in_the_last_rows_is_seen(cli, photos):
+    photos.put({"a/Screenshot 9.41\u202fAM.png": 70})
+    cli("export photos --features gist -o out")
+    given = "index photos --features gist --vectors out/vectors.npy --paths out/labels.csv"
+    assert "match no image" not in cli(f"{given} --store sound").err
+    vectors = np.load("out/vectors.npy")
+    vectors[-1] = 0
+    np.save("out/vectors.npy", vectors)
+    assert "row 31" in cli(f"{given} --store slipped", 1).err
+
+
 def test_exported_vectors_index_another_store(cli, photos):
     cli("export photos --features gist -o out")
     expected, given = cli("search photos photos/a --json"), "--vectors out/vectors.npy --paths out/labels.csv"
@@ -116,6 +166,8 @@ def test_exported_vectors_index_another_store(cli, photos):
     [
         ("p.txt", "b/1-1.png\r\n\r\nphotos/a/2-2.png\r\ngone.png\r\n"),
         ("p.txt", "\ufeffpath\nb\\1-1.PNG\n2-2\ngone\n"),
+        ("p.txt", "My run\n\nfile\nb/1-1.png\na/2-2.png\ngone.png"),
+        ("p.csv", "image;\nb/1-1.png;\n;\na/2-2.png;\ngone.png;"),
         ("p.csv", 'image\n"b/1-1.png"\na/2-2.png\ngone.png'),
         ("p.csv", "My run;\n\nrow;File\n0;1-1.png\n1;2-2.png\n2;gone.png"),
     ],
@@ -135,7 +187,7 @@ def test_paths_as_people_list_them(photos, tmp_path, caplog, name, text):
         ({"vectors": [[1.0]]}, "--paths"),
         ({"vectors": [[1.0], [2.0]], "paths": ["=twin.png"]}, "2 rows"),
         ({"vectors": [[1.0], [np.nan]], "paths": ["=twin.png", "1-1.png"]}, "row 1"),
-        ({"vectors": [[1e60]], "paths": ["=twin.png"]}, "too large"),
+        ({"vectors": [[1e20]], "paths": ["=twin.png"]}, "too large"),
         ({"vectors": [[-1.0]], "paths": ["=twin.png"], "metric": "chi2"}, "negative"),
         ({"vectors": [[1.0]], "paths": ["=twin.png"], "metric": "dot"}, "one of"),
         ({"vectors": [[1.0], [2.0]], "paths": ["=twin.png"] * 2}, "both for"),

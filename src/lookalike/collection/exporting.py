@@ -18,13 +18,14 @@ from lookalike.collection.finder import space_of
 from lookalike.collection.label_table import remembered_table
 from lookalike.collection.labels import Filter, Where, make_filter
 from lookalike.collection.store import Database, Store
-from lookalike.files.outputs import check_output, write_csv, writing
+from lookalike.files.outputs import check_output, is_ours, write_csv, writing
 from lookalike.hashing import itq
 from lookalike.learn.methods import MOST_BITS
 from lookalike.learn.space import Space, straightened
 
 DEFAULT_BITS = 256
 _FILES = "vectors.npy", "learned.npy", "codes.npy", "labels.csv"
+_DRAFTS = f".{'[0-9a-f]' * 16}.part"  # What a killed export leaves.
 _VALUES_AT_ONCE, _SAMPLE = 2**22, 10_000
 
 
@@ -57,19 +58,16 @@ def export(
             "SELECT name, dimensions FROM features WHERE id = ?", (feature,)
         ).fetchone()
         chosen = _chosen(database, feature, make_filter(database, where) if where else Filter())
-        output.mkdir(parents=True, exist_ok=True)
-        for file in files:
-            check_output(file, force=force)
-        for file in filter(Path.exists, files):  # No file of an earlier export may pass for part of this one.
-            file.unlink()
-        _write_npy(
-            vectors_file, _vectors(store, database, feature, list(chosen.values()), width), len(chosen)
-        )
-        header, rows = label_table(database)
-        write_csv(
-            labels_file, header, (row for row in rows if row[0].removeprefix("./") in chosen), force=force
-        )
+        # Mapped files outlast the transaction, which would otherwise stall writers for the whole export.
+        blocks, (header, rows) = list(segments.searchable(store, database, feature)), label_table(database)
+        labels = [row for row in rows if row[0].removeprefix("./") in chosen]
 
+    for block in blocks:
+        block.require_sound()
+    written = [file for file in files if file != learned_file or space.map]
+    _make_room(output, written, force)
+    _write_npy(vectors_file, _vectors(blocks, list(chosen.values()), width), len(chosen))
+    write_csv(labels_file, header, labels, force=force)
     vectors = np.load(vectors_file, mmap_mode="r")
     pieces = [vectors[start:stop] for start, stop in spans(len(vectors), _VALUES_AT_ONCE // width + 1)]
     mapped, coded, method = Space(space.metric, space.map), space, "learned"
@@ -82,8 +80,21 @@ def export(
             coded, method = Space(space.metric, space.map, hasher), "itq"
         _write_npy(codes_file, map(coded.encode, pieces), len(vectors))
     assert coded.hasher
-    written = [str(file) for file in files if file != learned_file or space.map]
-    return Exported(len(vectors), name, space.metric, width, method, coded.hasher.bits, written)
+    return Exported(
+        len(vectors), name, space.metric, width, method, coded.hasher.bits, list(map(str, written))
+    )
+
+
+def _make_room(output: Path, files: list[Path], force: bool) -> None:
+    """No file of an earlier export may pass for part of this one, even if this one is cut short."""
+    if output.exists() and not output.is_dir():
+        raise InputError(f"{output} is a file: an export needs a folder")
+    output.mkdir(parents=True, exist_ok=True)
+    for file in files:
+        check_output(file, force=force)
+    unused = (output / name for name in _FILES if output / name not in files)
+    for file in (*files, *filter(is_ours, unused), *output.glob(_DRAFTS)):
+        file.unlink(missing_ok=True)
 
 
 def _chosen(database: Database, feature: int, passing: Filter) -> dict[str, int]:
@@ -95,10 +106,7 @@ def _chosen(database: Database, feature: int, passing: Filter) -> dict[str, int]
     return chosen
 
 
-def _vectors(store: Store, database: Database, feature: int, ids: list[int], width: int) -> Iterator[Floats]:
-    blocks = list(segments.searchable(store, database, feature))
-    for block in blocks:
-        block.require_sound()
+def _vectors(blocks: list[segments.Block], ids: list[int], width: int) -> Iterator[Floats]:
     known = np.concatenate([block.ids for block in blocks])
     order = known.argsort()
     places = order[known.searchsorted(ids, sorter=order)]

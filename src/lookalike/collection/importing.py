@@ -7,6 +7,7 @@ import os
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import dropwhile
 from pathlib import Path
 
 import numpy as np
@@ -22,10 +23,14 @@ from lookalike.collection.names import Names
 from lookalike.collection.store import Database, Store
 from lookalike.features.feature import unit
 from lookalike.features.given import GivenVectors
+from lookalike.files.folders import has_image_suffix
+from lookalike.files.key_columns import KEY_HEADING
 from lookalike.files.tables import MAX_TABLE_BYTES, read_table
 from lookalike.files.vectors import as_matrix, read_vectors
 
 _CHECKED = 5
+_LARGEST = 1e15  # What an index takes. Importing its constant would bring in Numba.
+_VALUES_AT_ONCE = 2**22
 _MOST_APART = 0.2  # Of a vector's length. It allows for other rounding, and for a little other resizing.
 
 
@@ -61,30 +66,33 @@ class Import:
         return spans(len(self.matrix), segments.FULL_BYTES // (4 * self.matrix.shape[1]) + 1)
 
     def rows(self, chosen: slice | list[int]) -> Floats:
-        with np.errstate(over="ignore"):
-            return np.ascontiguousarray(self.matrix[chosen], np.float32)
-
-    def checked(self, metric: str) -> str:
-        """The digest of the vectors and their paths, once the vectors are known to suit the metric."""
-        listed = self.paths.read_bytes() if isinstance(self.paths, Path) else json.dumps(self.paths).encode()
-        digest, histograms = hashlib.sha256(listed), metric in ("chi2", "intersection")
-        for start, stop in self.pieces():
-            rows = self.rows(slice(start, stop))
-            if len(bad := np.flatnonzero((~np.isfinite(rows) | (histograms & (rows < 0))).any(axis=1))):
-                fault = "NaN, inf or a number too large" + f", or a negative one under {metric}" * histograms
-                raise InputError(f"row {start + bad[0]} of {self.name} holds {fault}: remove or repair it")
-            digest.update(rows.data)
-        return digest.hexdigest()
+        return np.ascontiguousarray(self.matrix[chosen], np.float32)
 
     def as_feature(self, metric: str) -> GivenVectors:
-        return GivenVectors(self.name, metric, self.checked(metric))
+        refuse_unsearchable(self.matrix, self.name, metric)
+        listed = self.paths.read_bytes() if isinstance(self.paths, Path) else json.dumps(self.paths).encode()
+        digest = hashlib.sha256(listed)
+        for start, stop in self.pieces():
+            digest.update(self.rows(slice(start, stop)).data)
+        return GivenVectors(self.name, metric, digest.hexdigest())
+
+
+def refuse_unsearchable(matrix: Array, name: str, metric: str) -> None:
+    """One such row in a store would stop every search."""
+    histograms = metric in ("chi2", "intersection")
+    least, most = np.float32(0 if histograms else -_LARGEST), np.float32(_LARGEST)
+    for start, stop in spans(len(matrix), _VALUES_AT_ONCE // max(matrix.shape[1], 1) + 1):
+        rows = matrix[start:stop]
+        if len(bad := np.flatnonzero(~((least <= rows) & (rows <= most)).all(axis=1))):
+            fault = "NaN, inf or a number too large" + f", or a negative one under {metric}" * histograms
+            raise InputError(f"row {start + bad[0]} of {name} holds {fault}: remove or repair it")
 
 
 def take_in(store: Store, database: Database, describer: Describer, number: int, given: Import) -> int:
     """Give their vectors to the images that lack one, and count them. The caller holds the writer's lock."""
     rows = _rows_by_content(database, describer.folder, given)
     if not isinstance(describer.feature, GivenVectors):
-        given.checked(describer.feature.metric)
+        refuse_unsearchable(given.matrix, given.name, describer.feature.metric)
         _compare(database, describer, given, rows)
     had = {
         content for (content,) in database.execute("SELECT content FROM vectors WHERE feature = ?", (number,))
@@ -132,9 +140,9 @@ def _rows_by_content(database: Database, folder: Path, given: Import) -> dict[in
     if not images:
         raise InputError(f"no path, such as {cells[0]!r}, names one image; make them relative to {folder}")
     if unmatched:
-        notice(
-            f"Rows of {given.name} that match no image: {len(unmatched):,}, such as {cells[unmatched[0]]!r}"
-        )
+        cell = cells[unmatched[0]]
+        several = ", which several files are called; give its folder too" * bool(lookup(cell))
+        notice(f"Rows of {given.name} that match no image: {len(unmatched):,}, such as {cell!r}{several}")
     return {content_of[image]: row for image, row in reversed(images.items())}
 
 
@@ -144,21 +152,31 @@ def _read_paths(path: Path, names: Names, count: int) -> list[str]:
     if not suffix.startswith(".xls"):
         try:
             cells = list(filter(None, map(str.strip, path.read_text("utf-8-sig").split("\n"))))
+            if not any({*cell.rstrip(",;")} & {*",;"} for cell in cells):  # One column, and empty ones.
+                cells = list(filter(None, (cell.rstrip(",;") for cell in cells)))
             rows = list(csv.reader(cells)) if suffix in (".csv", ".tsv") else None
         except (UnicodeDecodeError, csv.Error) as error:
             raise InputError(f"cannot read {path} ({error}); save it as UTF-8 text") from error
         if rows is None or 2 * sum(len(row) > 1 or bool({*row[0]} & {*";\t|"}) for row in rows) <= len(rows):
             cells = cells if rows is None else [",".join(row) for row in rows]
-            return cells[1:] if len(cells) == count + 1 and not names.recognize(cells[0]) else cells
+            return _below_headings(cells, names, count)
     return [row.key for row in read_table(path, names.recognize)]
+
+
+def _below_headings(cells: list[str], names: Names, count: int) -> list[str]:
+    """A heading that passed for a path would hand each vector to the image before its own."""
+    if cells and has_image_suffix(cells[-1]):
+        return list(dropwhile(lambda cell: not has_image_suffix(cell), cells))
+    headed = cells and (len(cells) == count + 1 or KEY_HEADING.fullmatch(cells[0]))
+    return cells[1:] if headed and not names.recognize(cells[0]) else cells
 
 
 def _compare(database: Database, describer: Describer, given: Import, rows: dict[int, int]) -> None:
     """Vectors of another feature, or in another order, would quietly spoil every search."""
     feature = describer.feature
     feature.prepare()
-    contents = list(rows)
-    for content in contents[:: -(-len(contents) // _CHECKED)]:
+    contents = sorted(rows, key=rows.__getitem__)  # The last row shows a slip anywhere above it.
+    for content in (contents[at] for at in np.unique(np.linspace(0, len(rows) - 1, _CHECKED, dtype=int))):
         file = database.execute("SELECT path, stamp FROM files WHERE content = ?", (content,)).fetchone()
         if isinstance(ours := describer.describe(Job(content, *file)), Described):
             theirs, mine = given.rows([rows[content]])[0], ours.vector

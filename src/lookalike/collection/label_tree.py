@@ -12,18 +12,21 @@ import shutil
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 from typing import NamedTuple
 
 from lookalike.base.atomic import replacing
 from lookalike.base.digests import digest_of
 from lookalike.base.errors import InputError
-from lookalike.base.progress import task
+from lookalike.base.progress import notice, task
+from lookalike.base.threads import parallel_map
 from lookalike.collection.labels import Filter, Where, column_named, make_filter
+from lookalike.collection.scanning import counting
 from lookalike.collection.store import Database
 from lookalike.collection.targets import MISSING
 from lookalike.files.folders import Skipped
+from lookalike.files.images import ImageError, load_image
 
 _LIST, _DRAFT, _FORMAT = ".lookalike-tree.json", ".lookalike-tree.part", 1
 # What some file system forbids or changes, or sync and training tools skip.
@@ -47,6 +50,7 @@ class _File(NamedTuple):
     path: str
     label: str
     sha256: str
+    decoded: bool
 
 
 def export_tree(
@@ -54,47 +58,65 @@ def export_tree(
 ) -> Tree:
     if tree.is_relative_to(folder) or folder.is_relative_to(tree):
         raise InputError(f"{tree} and {folder} overlap: put the tree in a folder apart")
+    earlier = _read_list(tree, folder, force)
     with database.transaction(write=False):
         passing = make_filter(database, where) if where else Filter()
         rows = database.execute(
             f"""SELECT path, (
                     SELECT value FROM current_labels WHERE image = images.id AND name = ? AND NOT {MISSING}
-                ), lower(hex(sha256)) FROM images JOIN contents ON contents.id = content
+                ), lower(hex(sha256)), width NOT NULL FROM images JOIN contents ON contents.id = content
                 WHERE present AND problem IS NULL AND {passing.condition} ORDER BY path""",
             (column_named(database, column), *passing.arguments),
         ).fetchall()
-    if not (files := [_File(*row) for row in rows if row[1] is not None]):
-        raise InputError(f"none of these images has a label in {column!r}")
+    labelled = [_File(*row) for row in rows if row[1] is not None]
+    if not (files := _readable(folder, labelled)):
+        raise InputError(f"no image that can be read has a label in {column!r}")
     folders = _folders(sorted({file.label for file in files}))
-    plan, earlier = _names(files, folders), _read_list(tree)
-    found = _digests(tree, [*plan, *earlier])
-    for name, digest in found.items():
-        if not force and digest not in (
-            *earlier.get(name, []),
-            *([plan[name].sha256] if name in plan else []),
-        ):
-            raise InputError(
-                f"{tree / name} is not as Lookalike wrote it; move it away, or --force replaces it"
-            )
+    plan = _names(files, folders)
+    found, ours = _digests(tree, [*plan, *earlier]), set(chain(*earlier.values()))
+    # Not even an identical file of the user's is taken over, since a later export would remove it.
+    if not force and (foreign := [name for name, digest in found.items() if digest not in ours]):
+        raise InputError(
+            f"{tree / foreign[0]} is not as Lookalike wrote it; move it away, or --force replaces it"
+        )
 
     tree.mkdir(parents=True, exist_ok=True)
     # Listed before it is copied, so that a killed run leaves nothing that the next one takes for the user's.
-    _write_list(tree, earlier | {name: [*earlier.get(name, []), file.sha256] for name, file in plan.items()})
+    due = {name: [*earlier.get(name, []), file.sha256] for name, file in plan.items()}
+    _write_list(tree, folder, earlier | due)
     for name in (stale := found.keys() - plan.keys()):
         (tree / name).unlink()
     skipped = []
     with task("Copying", len(plan)) as advance:
         for name, file in plan.items():
-            if found.get(name) != file.sha256 and (
-                reason := _copy(folder / file.path, tree, name, file.sha256)
-            ):
+            # Where letter case counts for nothing, it may just have gone under its old label's spelling.
+            in_place = found.get(name) == file.sha256 and (tree / name).exists()
+            if not in_place and (reason := _copy(folder / file.path, tree, name, file.sha256)):
                 skipped.append(Skipped(file.path, reason))
             advance(1)
     for place in {(tree / name).parent for name in (*earlier, *plan)}:
         with suppress(OSError):
             place.rmdir()  # Only if it is empty, when it would be a class without examples.
-    _write_list(tree, {name: [file.sha256] for name, file in plan.items()})
-    return Tree(str(tree), len(plan) - len(skipped), len(rows) - len(files), len(stale), folders, skipped)
+    _write_list(tree, folder, {name: [file.sha256] for name, file in plan.items()})
+    return Tree(str(tree), len(plan) - len(skipped), len(rows) - len(labelled), len(stale), folders, skipped)
+
+
+def _readable(folder: Path, files: list[_File]) -> list[_File]:
+    """One broken file stops a training run, and only describing would have found it."""
+
+    def fault(file: _File) -> str | None:
+        try:
+            if not file.decoded:
+                load_image(folder / file.path, at_least=1)
+        except ImageError as error:
+            return f"{file.path} ({error.reason})"
+        return None
+
+    with task("Checking", len(files)) as advance:
+        faults = list(counting(parallel_map(fault, files), advance))
+    if broken := list(filter(None, faults)):
+        notice(f"Left out for being unreadable: {len(broken):,}, such as {broken[0]}")
+    return [file for file, fault in zip(files, faults, strict=True) if not fault]
 
 
 def _folders(labels: list[str]) -> dict[str, str]:
@@ -118,6 +140,7 @@ def _names(files: list[_File], folders: dict[str, str]) -> dict[str, _File]:
 def _free(stem: str, suffix: str, taken: set[str]) -> str:
     """A name that differs from those taken even where letter case counts for nothing."""
     stem = stem.encode()[:_LONGEST_BYTES].decode(errors="ignore")
+    stem = stem if suffix else re.sub("[. ]$", "_", stem)  # The cut may have brought one to the end.
     names = (f"{stem}{f'-{number}' * (number > 1)}{suffix}" for number in count(1))
     taken.add((name := next(name for name in names if name.casefold() not in taken)).casefold())
     return name
@@ -139,20 +162,22 @@ def _copy(source: Path, tree: Path, name: str, sha256: str) -> str | None:
     """Returns why it was not copied, if the fault is the source's."""
     (tree / name).unlink(missing_ok=True)
     try:
-        if digest_of(source).hex() != sha256:
-            return "it has changed since the last sync"
+        original = source.open("rb")
     except OSError as error:
         return f"unreadable: {error.strerror}"
-    (tree / name).parent.mkdir(exist_ok=True)
     try:
-        shutil.copyfile(source, tree / _DRAFT)
+        with original, (tree / _DRAFT).open("wb") as draft:
+            shutil.copyfileobj(original, draft)
+        if digest_of(tree / _DRAFT).hex() != sha256:
+            return "it has changed since the last sync"
+        (tree / name).parent.mkdir(exist_ok=True)
         (tree / _DRAFT).replace(tree / name)
     finally:
         (tree / _DRAFT).unlink(missing_ok=True)
     return None
 
 
-def _read_list(tree: Path) -> dict[str, list[str]]:
+def _read_list(tree: Path, folder: Path, force: bool) -> dict[str, list[str]]:
     if not (path := tree / _LIST).exists():
         return {}
     try:
@@ -165,11 +190,16 @@ def _read_list(tree: Path) -> dict[str, list[str]]:
             if len(Path(name).parts) != 2 or name[0] in "./\\" or ".." in Path(name).parts
         ]:
             raise ValueError(f"it names {odd[0]!r}")
-        return {name: list(digests) for name, digests in contents["files"].items()}
+        files = {name: list(digests) for name, digests in contents["files"].items()}
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise InputError(f"cannot use {path} ({error}); export to a new folder") from error
+    if not force and contents.get("folder", str(folder)) != str(folder):
+        raise InputError(
+            f"{tree} holds the images of {contents['folder']}; choose another, or --force replaces them"
+        )
+    return files
 
 
-def _write_list(tree: Path, files: dict[str, list[str]]) -> None:
+def _write_list(tree: Path, folder: Path, files: dict[str, list[str]]) -> None:
     with replacing(tree / _LIST) as file:
-        file.write(json.dumps({"format": _FORMAT, "files": files}).encode())
+        file.write(json.dumps({"format": _FORMAT, "folder": str(folder), "files": files}).encode())

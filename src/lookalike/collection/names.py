@@ -23,10 +23,15 @@ class _Spellings:
         for image, name in names:
             self._exact.setdefault(name, []).append(image)
             for spelling in (name, name.rpartition(".")[0]):
-                self._loose.setdefault(spelling.casefold(), []).append(image)
+                self._loose.setdefault(_loosely(spelling), []).append(image)
 
     def find(self, name: str) -> list[int]:
-        return self._exact.get(name) or self._loose.get(name.casefold(), [])
+        return self._exact.get(name) or self._loose.get(_loosely(name), [])
+
+
+def _loosely(name: str) -> str:
+    """A table's cells come with plain spaces, where a screenshot's name may hold a non-breaking one."""
+    return name.casefold().replace("\xa0", " ").replace("\u202f", " ")
 
 
 class Names:

@@ -19,6 +19,7 @@ from lookalike.base.types import Floats
 from lookalike.collection import learned, segments
 from lookalike.collection.describing import stored_range
 from lookalike.collection.finder import Finder
+from lookalike.collection.importing import refuse_unsearchable
 from lookalike.collection.keeper import Keeper
 from lookalike.collection.labels import Where, make_filter
 from lookalike.collection.results import Match
@@ -28,7 +29,7 @@ from lookalike.features.batches import answer_in_batches, answered, refuse_one_i
 from lookalike.features.given import GivenVectors
 from lookalike.files.depth import Range
 from lookalike.files.images import ImageError, ImageSource, name_of
-from lookalike.files.vectors import as_matrix, refuse_non_finite
+from lookalike.files.vectors import as_matrix
 
 BUILT_BY_SYNC_FROM = 100_000  # With fewer images the first search builds quickly, and `index` stays small.
 _VECTORS_A_BATCH = 1024
@@ -79,7 +80,7 @@ class Searcher:
             raise InputError(
                 f"the queries have {width} dimensions, and {search.feature.name} {search.dimensions}"
             )
-        refuse_non_finite(matrix, "the queries")
+        refuse_unsearchable(matrix, "the queries", search.feature.metric)
         batches = (
             matrix[start:stop].astype(np.float32) for start, stop in spans(len(matrix), _VECTORS_A_BATCH)
         )

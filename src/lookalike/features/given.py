@@ -23,7 +23,11 @@ class GivenVectors(Feature):
         return {"kind": "given", "name": self.name, "metric": self.metric, "sha256": self._digest}
 
     def describe(self, pixels: Bytes) -> Floats:
-        raise ImageError("", self.reason(self.name))
+        raise ImageError(
+            "",
+            f"{self.name} was computed elsewhere, so no image can be described as it was; "
+            "`index --vectors` with --features names the feature behind it",
+        )
 
     @staticmethod
     def reason(name: str) -> str:

@@ -74,6 +74,8 @@ def export(
         lines.append(
             f"{counted(copied.images, 'image')} in {counted(len(copied.folders), 'folder')} of {tree}"
         )
+        if copied.removed:
+            notice(f"Files of the earlier export that have moved or gone: {copied.removed:,}")
         if copied.unlabelled:
             notice(f"Left out for having no label: {copied.unlabelled:,}")
         for item in copied.skipped:
