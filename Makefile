@@ -5,7 +5,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint requirements/pinned
 # A process a core, so BLAS needs no threads of its own.
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --maxprocesses 8 --dist worksteal
 
-.PHONY: demo test test-portable lint format bench-setup pin
+.PHONY: demo test test-portable test-install lint format docs bench-setup pin
 
 demo: $(VENV)/.user
 	$(BIN)/lookalike demo $(if $(PHOTOS),"$(patsubst ~/%,$(HOME)/%,$(PHOTOS))")
@@ -13,9 +13,13 @@ demo: $(VENV)/.user
 test: $(VENV)/.development
 	$(PYTEST)
 
-# Every kernel as a CPU without AVX2 gets it, with every array access checked. The page's tests add no kernel.
+# Every kernel as a CPU without AVX2 gets it, with every array access checked. The tests of the page and the docs add no kernel.
 test-portable: $(VENV)/.development
-	NUMBA_CPU_NAME=generic NUMBA_BOUNDSCHECK=1 $(PYTEST) --ignore tests/app/web
+	NUMBA_CPU_NAME=generic NUMBA_BOUNDSCHECK=1 $(PYTEST) --ignore tests/app/web --ignore tests/docs
+
+# Builds the package, and runs it from fresh environments: as a wheel, and from the last commit by git URL.
+test-install: $(VENV)/.development
+	$(BIN)/python -m pytest tests/installed.py
 
 lint: $(VENV)/.development
 	$(BIN)/ruff check .
@@ -26,6 +30,10 @@ lint: $(VENV)/.development
 format: $(VENV)/.development
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
+
+# The generated parts of docs/cli.md and docs/api.md.
+docs: $(VENV)/.development
+	$(BIN)/python -m tests.docs.references
 
 # The peers. Then run, for example, `.venv/bin/python -m benchmarks.hamming`.
 bench-setup: $(VENV)/.development
