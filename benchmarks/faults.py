@@ -112,7 +112,7 @@ def with_output():
 
 def full():
     """The room that is left goes up from none, by a page or a tenth, until the command succeeds."""
-    rows, messages = [], Counter()
+    rows = []
     for name, build, line, small in (
         ("`index`, a new store", faults.pictures, NEW, "."),
         ("`index --prune`", faults.changed, "index --prune", "."),
@@ -134,12 +134,10 @@ def full():
                 if outcome.status == 0:
                     break
                 refused += 1
-                messages[outcome.err.splitlines()[-1].replace(str(Path.cwd()), "")] += 1
                 clear = holds(name, partial(faults.assert_one_clear_line, outcome))
                 sound += holds(f"{name}, {free} KB", job.verify) and clear
             rows.append([name, refused, sound])
     print_table(["Full disk", "Sizes that ran out", "Every check holds"], rows)
-    print_table(["Message", "Runs"], messages.most_common())
 
 
 def writers():

@@ -175,6 +175,17 @@ def test_a_released_store_is_sound_and_gains_checksums(tmp_path, number):
     assert [problem.fault for problem in opened(tmp_path).check()] == ["its bytes have changed"]
 
 
+@pytest.mark.parametrize("numbers", [np.zeros(1024), [-1], [1e30], [np.nan]])
+def test_vectors_without_a_checksum_must_be_plausible(tmp_path, numbers):
+    shutil.copytree(Path(__file__).parents[1] / "fixtures/store-2", tmp_path, dirs_exist_ok=True)
+    with next(tmp_path.glob("store/segments/*")).open("r+b") as file:
+        file.seek(4096)
+        file.write(np.array(numbers, "<f4").tobytes())
+    assert [problem.remedy for problem in opened(tmp_path).check()] == [None]
+    (tmp_path / "store/collection.sqlite").unlink(), (tmp_path / "store/spare.json.gz").unlink()
+    assert "backup" in opened(tmp_path).check()[0].remedy
+
+
 def test_a_damaged_sketch_is_made_again(root, taught):
     with closing(sqlite3.connect(root / "store/collection.sqlite", isolation_level=None)) as database:
         database.execute("UPDATE sketches SET data = x'00' WHERE content = 3")

@@ -9,6 +9,7 @@ from lookalike.collection.schema import MIGRATIONS
 
 # What code raises when it meets a value that was never written.
 SYMPTOMS = sqlite3.DatabaseError, ValueError, TypeError, LookupError, AttributeError, ArithmeticError
+_JSON = {"settings": "value", "features": "settings"}
 _SCHEMA = """SELECT type, name, tbl_name, replace(replace(sql, ' ', ''), char(10), '')
              FROM sqlite_master ORDER BY name"""
 
@@ -50,7 +51,7 @@ def has_odd_values(database: sqlite3.Connection, table: str) -> bool:
     """Whether a value is of another type than its column."""
     columns = database.execute("SELECT name, lower(type) FROM pragma_table_info(?)", (table,))
     odd = [f"typeof({column}) NOT IN ('null', '{kind}')" for column, kind in columns if kind]
-    odd += ["NOT json_valid(value)"] * (table == "settings")
+    odd += [f"NOT json_valid({_JSON[table]})"] if table in _JSON else []
     return bool(database.execute(f"SELECT 1 FROM {table} WHERE {' OR '.join(odd) or 0} LIMIT 1").fetchall())
 
 

@@ -26,6 +26,7 @@ FULL_BYTES = 32 * 2**20
 EVERY_ID = 0, 2**62
 # Each mapped segment holds a file descriptor, so small ones are merged once there are this many.
 _MANY_SEGMENTS = 16
+_LARGEST, _PAGE = 1e15, 4096  # What a search accepts, and what a disk writes at once.
 _OWN_FILE = re.compile(r"[0-9a-f]{24}\.npy|\.[0-9a-f]{16}\.part")
 _DRAFT, _ABANDONED_SECONDS = f".{'?' * 16}.part", 600
 
@@ -136,8 +137,12 @@ def remove_orphans(store: Store, database: Database) -> None:
 
 def faults(store: Store, database: Database, *, thorough: bool) -> dict[str, str]:
     """What is wrong with each segment that is gone or cut short, or if `thorough` has changed at all."""
-    rows = database.execute("SELECT file, rows, bytes, crc32 FROM segments").fetchall()
-    found = {row[0]: _fault(store.segments / row[0], Segment(*row), thorough) for row in rows}
+    rows = database.execute(
+        "SELECT metric, file, rows, bytes, crc32 FROM segments JOIN features ON features.id = feature"
+    ).fetchall()
+    found = {
+        row[0]: _fault(store.segments / row[0], Segment(*row), thorough, metric) for metric, *row in rows
+    }
     return {file: fault for file, fault in found.items() if fault}
 
 
@@ -161,7 +166,7 @@ def forget(store: Store, database: Database, files: Iterable[str]) -> None:
         _delete([store.segments / file] if _OWN_FILE.fullmatch(file) else [])
 
 
-def _fault(path: Path, segment: Segment, thorough: bool) -> str | None:
+def _fault(path: Path, segment: Segment, thorough: bool, metric: str | None = None) -> str | None:
     if not path.exists():
         return "it is missing"
     if path.stat().st_size != segment.bytes:
@@ -171,9 +176,16 @@ def _fault(path: Path, segment: Segment, thorough: bool) -> str | None:
     if segment.crc32 is not None:
         return None if _checksum(path) == segment.crc32 else "its bytes have changed"
     with suppress(LookalikeError):
-        if np.isfinite(_mapped(path, segment)).all():
+        matrix, least = _mapped(path, segment), 0 if metric in ("chi2", "intersection") else -_LARGEST
+        if least <= matrix.min() and matrix.max() <= _LARGEST and not (metric and _has_blank_page(path)):
             return None
     return "it does not hold its vectors"
+
+
+def _has_blank_page(path: Path) -> bool:
+    """Disks lose whole pages. If its vectors really are zero, they are only computed again."""
+    data = np.memmap(path, np.uint8, "r")
+    return not data[: len(data) // _PAGE * _PAGE].reshape(-1, _PAGE).any(axis=1).all()
 
 
 def _checksum(path: Path) -> int:

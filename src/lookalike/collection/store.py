@@ -111,7 +111,7 @@ class Store:
 
     def exists(self) -> bool:
         """Whether a collection has been created here."""
-        return self.database.is_file() or self.spare.is_file()
+        return self.database.is_file() or self._has_remains()
 
     def is_read_only(self) -> bool:
         """Whether it exists, and this user may not change it."""
@@ -138,7 +138,7 @@ class Store:
     @contextmanager
     def connect(self) -> Iterator[Database]:
         """Open the database, bringing it to this version's schema. The spare copy follows its commits."""
-        if self.spare.exists() and not self.database.exists():  # Starting afresh would overwrite the copy.
+        if not self.database.exists() and self._has_remains():
             raise StoreDamaged("its database is missing", self.place)
         try:
             with closing(self.open()) as database, self._diagnosing(database):
@@ -199,6 +199,10 @@ class Store:
             database.deserialize(database.serialize())
             database.refusal = None
 
+    def _has_remains(self) -> bool:
+        """Whether it has files that come only after a database. Starting afresh would destroy them."""
+        return self.spare.is_file() or any(self.segments.glob(f"{'[0-9a-f]' * 24}.npy"))
+
     @property
     def _refusal(self) -> str:
         return f"the store {self.place} is read-only; copy it, and give the copy as --store"
@@ -227,7 +231,7 @@ class Store:
 
     def _version(self, database: Database) -> int:
         ours = database.value("PRAGMA application_id") == APPLICATION_ID
-        if not ours and self.spare.exists():
+        if not ours and self._has_remains():
             raise StoreDamaged("its database is empty, or not Lookalike's", self.place)
         if not ours and database.value("SELECT count(*) FROM sqlite_master"):
             raise LookalikeError(f"{self.database} is not a Lookalike store; choose another with --store")
