@@ -211,3 +211,11 @@ def test_exported_labels_read_back(photos, collection, tmp_path):
 def test_labels_are_one_line(collection, column, value):
     with pytest.raises(InputError, match="one line"):
         collection.gallery.label(1, column, value)
+
+
+def test_entered_labels_reach_a_later_twin_and_override_a_respelled_column(photos, collection, tmp_path):
+    collection.gallery.label(ids(collection)["a/00.png"], "kind", "mine")
+    photos.put({"twin.png": 0})
+    (tmp_path / "t.csv").write_text("image,Kind\n00.png,theirs\n02.png,theirs")
+    photos.sync(labels=tmp_path / "t.csv")
+    assert photos.open().gallery.values("kind") == {"mine": 2, "theirs": 1}

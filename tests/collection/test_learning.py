@@ -241,3 +241,15 @@ def test_folder_names_are_always_classes(photos):
     for target, kind in (("folder", "number"), ("folder1:angle", None)):
         report = photos.open().learn(target, kind=kind, method="lda")
         assert report.target.endswith("(class)") and report.examples == 40
+
+
+def test_images_that_leave_while_examples_are_gathered_give_an_error(photos):
+    photos.put({f"{seed}.png": seed for seed in range(4)})
+    (collection := photos.open()).sync()
+    (photos.root / "2.png").unlink()
+    collection.sync()
+    with (
+        (store := Store(collection.store)).connect() as database,
+        pytest.raises(LookalikeError, match="left"),
+    ):
+        describe(store, database, {1: photos.feature}, np.arange(1, 5))

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from lookalike.base.errors import LookalikeError
 from lookalike.base.progress import notice
 from lookalike.base.types import Ints
 from lookalike.collection import segments
@@ -72,7 +73,7 @@ def described_contents(database: Database, features: Iterable[int | None]) -> se
 
 def vector_ids(database: Database, feature: int, contents: Ints) -> Ints:
     ids = dict(database.execute("SELECT content, id FROM vectors WHERE feature = ?", (feature,)))
-    return np.array([ids[content] for content in contents.tolist()], np.int64)
+    return np.array([ids.get(content, -1) for content in contents.tolist()], np.int64)
 
 
 def describe(
@@ -84,10 +85,14 @@ def describe(
         ids = vector_ids(database, number, contents)
         width = database.value("SELECT dimensions FROM features WHERE id = ?", number)
         vectors, order = np.empty((len(ids), width), np.float32), np.argsort(ids)
+        lacking = len(ids)
         for block in segments.searchable(store, database, number):
             wanted = np.isin(block.ids, ids)
             rows = order[np.searchsorted(ids, block.ids[wanted], sorter=order)]
             vectors[rows] = block.rows(np.flatnonzero(wanted))
+            lacking -= len(rows)
+        if lacking:
+            raise LookalikeError("some images have just left the collection; run this again")
         offered.append(Described(feature.name, feature.metric, vectors))
     return offered
 

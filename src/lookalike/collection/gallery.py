@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from lookalike.base.errors import InputError, LookalikeError, whole_number
+from lookalike.base.errors import InputError, whole_number
 from lookalike.base.types import Floats
 from lookalike.collection import entered_labels, items, learned, queries, segments, suggesting, verdicts
 from lookalike.collection.describing import feature_id, stored_range
@@ -49,6 +49,7 @@ class Gallery:
         self._keeper, self._store, self._searcher = keeper, store, searcher
 
     def state(self) -> State:
+        """Counts, columns, and what has been learned."""
         with self._reading() as database:
             feature = self._keeper.choice.for_search(database)
             return State(
@@ -81,6 +82,7 @@ class Gallery:
             return items.page(database, where, without, name, offset, limit)
 
     def item(self, image: int) -> Item:
+        """The image with this id."""
         with self._reading() as database:
             return items.item(database, image)
 
@@ -176,11 +178,7 @@ class Gallery:
 
     @contextmanager
     def _changing(self) -> Iterator[Database]:
-        """A read-only store of an older format opens as a private copy, which would swallow the change."""
         self._keeper.open()
-        place = self._store.place
-        if not all(os.access(path, os.W_OK) for path in (place, *place.glob("*.sqlite"))):
-            raise LookalikeError(f"the store {place} is read-only; copy it, and give the copy as --store")
         with self._store.connect() as database:
             yield database
 

@@ -31,6 +31,7 @@ def reconcile(database: Database) -> None:
         _revive(database)
         _inherit(database)
         _hand_to_copies(database)
+        _share_entered_labels(database)
         _mark_changed(database)
     # A first sync can be huge, so plain additions go in short transactions that let readers in.
     database.fill("arrived", _ARRIVALS + " ORDER BY path")
@@ -39,6 +40,9 @@ def reconcile(database: Database) -> None:
             for path, content in page:
                 _add(database, path, content)
             _mark_changed(database)
+    with database.transaction():
+        _share_entered_labels(database)
+        database.revise(labels_only=True)
 
 
 def prune(database: Database, skipped: list[Skipped]) -> int:
@@ -111,12 +115,16 @@ def _hand_to_copies(database: Database) -> None:
             if (copy := database.value(query, content)) is not None:
                 database.execute("UPDATE images SET table_key = ? WHERE id = ?", (table_key, copy))
                 _copy_labels(database, old, copy)
-    # What was typed in is said of the picture, so every copy takes it, even one that a table labels.
+
+
+def _share_entered_labels(database: Database) -> None:
+    """What was typed in is said of the picture, so each identical file takes it, whatever a table says."""
     database.execute(
-        f"""INSERT OR IGNORE INTO labels SELECT copy.id, name, source, value FROM departed
-            CROSS JOIN labels ON image = departed.id AND source = {FROM_USER}
-            CROSS JOIN images AS old ON old.id = departed.id AND NOT old.present
-            CROSS JOIN images AS copy ON copy.content = old.content AND copy.present"""
+        f"""INSERT OR IGNORE INTO labels SELECT copy.id, name, {FROM_USER}, value FROM (
+                SELECT content, name, value, min(image) FROM labels CROSS JOIN images ON images.id = image
+                WHERE source = {FROM_USER} AND (present OR image IN (SELECT id FROM departed))
+                GROUP BY content, name
+            ) CROSS JOIN images AS copy USING (content) WHERE copy.present"""
     )
 
 

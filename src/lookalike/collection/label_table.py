@@ -1,15 +1,15 @@
 """Attaching the rows of a label table to images, and following that table afterwards."""
 
-import hashlib
 from collections.abc import Iterable
 from pathlib import Path
 
+from lookalike.base.digests import digest_of
 from lookalike.base.errors import InputError
 from lookalike.base.progress import notice
-from lookalike.collection.labels import replace_labels
+from lookalike.collection.labels import column_names, replace_labels
 from lookalike.collection.names import Names
 from lookalike.collection.results import UnmatchedRow
-from lookalike.collection.schema import FROM_TABLE
+from lookalike.collection.schema import FROM_TABLE, FROM_USER
 from lookalike.collection.store import Database
 from lookalike.files.tables import Row, read_table
 
@@ -41,8 +41,7 @@ def update_labels(
 def table_digest(table: Path) -> str:
     """The hash of a table's bytes."""
     try:
-        with table.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+        return digest_of(table).hex()
     except OSError as error:
         raise InputError(f"cannot read the table {table}: {error.strerror}") from error
 
@@ -91,6 +90,7 @@ def _apply(database: Database, folder: Path, table: Path, known_digest: str | No
                 _attach(database, image, None)
         for image, row in chosen.items():
             _attach(database, image, row)
+        _respell_entered(database, {name for row in chosen.values() for name in row.values})
         place = table.parent.resolve() / table.name
         stored = place.relative_to(folder) if place.is_relative_to(folder) else place
         database.set("table", {"path": str(stored), "sha256": digest})
@@ -119,6 +119,15 @@ def _mention_case_twins(table: Path, rows: Iterable[Row]) -> None:
             if other != value and column not in mentioned:
                 mentioned.add(column)
                 notice(f"{table}, {row.place}: {value!r} and {other!r} count as two values of {column!r}")
+
+
+def _respell_entered(database: Database, headings: set[str]) -> None:
+    """Labels entered under "kind" must go on overriding a table that calls it "Kind"."""
+    spellings = {heading.casefold(): heading for heading in headings}
+    for name in set(column_names(database)) - headings:
+        if heading := spellings.get(name.casefold()):
+            query = "UPDATE OR IGNORE labels SET name = ? WHERE name = ? AND source = ?"
+            database.execute(query, (heading, name, FROM_USER))
 
 
 def _attach(database: Database, image: int, row: Row | None) -> None:

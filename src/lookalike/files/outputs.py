@@ -5,6 +5,7 @@ digest of each file written, and only a file that still has that digest counts a
 """
 
 import csv
+import errno
 import io
 import os
 import re
@@ -19,7 +20,7 @@ from PIL import Image
 
 from lookalike.base.atomic import replacing
 from lookalike.base.digests import digest_of
-from lookalike.base.errors import InputError
+from lookalike.base.errors import InputError, LookalikeError
 from lookalike.base.places import cache_folder
 from lookalike.base.types import FilePath
 
@@ -79,18 +80,28 @@ def is_ours(path: Path) -> bool:
 def writing(path: Path, *, force: bool) -> Iterator[BinaryIO]:
     """Write a result atomically. A later run may replace it, as long as nobody has edited it."""
     check_output(path, force=force)
-    with replacing(path) as file:
+    with _entering(path, _RESULTS) as file:
         yield file
-    _ask_ledger(_ENTER, _RESULTS, path)
 
 
 @contextmanager
 def writing_labels(path: Path, *, force: bool) -> Iterator[BinaryIO]:
     """Like `writing`, for a table that later commands read: new labels may replace it, but no result."""
     check_output(path, force=force or _ask_ledger(_FIND, _LABELS, path))
-    with replacing(path) as file:
+    with _entering(path, _LABELS) as file:
         yield file
-    _ask_ledger(_ENTER, _LABELS, path)
+
+
+@contextmanager
+def _entering(path: Path, ledger: str) -> Iterator[BinaryIO]:
+    try:
+        with replacing(path) as file:
+            yield file
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EFBIG, errno.EROFS):  # Others may be about an input.
+            raise
+        raise LookalikeError(f"cannot write {path}: {error.strerror}") from error
+    _ask_ledger(_ENTER, ledger, path)
 
 
 def write_image(path: Path, image: Image.Image, *, force: bool) -> None:
