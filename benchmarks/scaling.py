@@ -133,6 +133,7 @@ def cluster():
         "host": "127.0.0.1",
         "dashboard_address": "127.0.0.1:0",
         "scheduler_kwargs": {"dashboard": False},
+        "worker_dashboard_address": "127.0.0.1:0",
     }
     with LocalCluster(n_workers=2, threads_per_worker=1, **loopback) as workers, Client(workers) as client:
         for name, executor in (("One process", None), ("Two workers", client.get_executor(pure=False))):

@@ -208,3 +208,9 @@ def test_replaced_vectors_go_with_prune(photos):
     assert [np.load(file).item() for file in (collection.store / "segments").iterdir()] == [2]
     shutil.rmtree(collection.store / "segments")
     assert "index --vectors" in collection.check()[0].remedy
+
+
+def test_given_vectors_count_only_their_own_images_and_make_no_model(cli, photos):
+    cli("index photos --features color")
+    assert Collection(photos.root).sync(vectors=[[1.0], [2.0]], paths=["1-1.png", "2-2.png"]).images == 2
+    assert "from elsewhere" in cli("learn photos -o a.model", 1).err and not Path("a.model").exists()

@@ -8,6 +8,8 @@ from PIL import Image
 
 from lookalike import Collection, LookalikeError
 from lookalike.app.cli import main
+from lookalike.collection.examples import describe
+from lookalike.collection.store import Store
 
 
 def picture(number):

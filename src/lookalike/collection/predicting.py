@@ -15,6 +15,7 @@ from lookalike.collection.describing import stored_range
 from lookalike.collection.examples import Source, described_contents, paths_of, vector_ids
 from lookalike.collection.store import Database
 from lookalike.collection.targets import Column, groups_of
+from lookalike.features.given import GivenVectors
 from lookalike.files import saved
 from lookalike.learn.space import Described
 from lookalike.predict.cue_models import CuePredictor
@@ -73,6 +74,10 @@ def predictor(
     source: Source, columns: list[Column], group: str | None, method: str | None, bits: int | None
 ) -> Predictor:
     """The best predictor of the columns. Choosing takes a while, so the last few are kept in the store."""
+    if any(isinstance(feature, GivenVectors) for feature in source.features.values()):
+        raise InputError(
+            "predicting must describe images, but these vectors came from elsewhere: name --features"
+        )
     with source.store.connect() as database, database.transaction(write=False):
         sets = labelled(database, columns, described_contents(database, source.features))
         value_range = stored_range(database)

@@ -20,6 +20,7 @@ from lookalike.collection.results import SyncReport
 from lookalike.collection.scanning import first_difference, scan
 from lookalike.collection.store import Database, Store
 from lookalike.features import Feature
+from lookalike.features.given import GivenVectors
 from lookalike.files.depth import Range
 from lookalike.files.folders import Skipped
 
@@ -48,7 +49,10 @@ def sync(store: Store, database: Database, folder: Path, plan: SyncPlan) -> Sync
     """Run every stage. The caller holds the writer's lock."""
     store.keep_spare(database)  # Before any commit, after which damage would pass for a change.
     numbers = [describing.register(database, feature, load=not plan.executor) for feature in plan.features]
-    database.fill("before", f"SELECT id, path FROM images WHERE {SEARCHABLE}")
+    findable = SEARCHABLE
+    if plan.features and isinstance(plan.features[0], GivenVectors):  # An earlier feature may cover more.
+        findable += f" AND content IN (SELECT content FROM vectors WHERE feature = {numbers[0]})"
+    database.fill("before", f"SELECT id, path FROM images WHERE {findable}")
     segments.remove_orphans(store, database)
     skipped = scan(database, folder)
     if faults := segments.faults(store, database, thorough=plan.thorough):
@@ -87,7 +91,7 @@ def sync(store: Store, database: Database, folder: Path, plan: SyncPlan) -> Sync
 
     problems = "SELECT path, problem FROM contents JOIN files ON content = contents.id WHERE problem NOT NULL"
     skipped += [Skipped(*row) for row in database.execute(problems)]
-    images = database.fill("after", f"SELECT id, path, content, table_key FROM images WHERE {SEARCHABLE}")
+    images = database.fill("after", f"SELECT id, path, content, table_key FROM images WHERE {findable}")
     added = "after WHERE id NOT IN (SELECT id FROM before)"
     removed = "before WHERE id NOT IN (SELECT id FROM after)"
 
