@@ -63,7 +63,7 @@ class Collection:
         self.folder = Path(folder).expanduser().resolve()
         self.store = default_place(self.folder) if store is None else Path(store).expanduser().resolve()
         self._store = Store(self.store)
-        limits = None if value_range is None else checked_range(value_range)
+        limits = checked_range(value_range)
         self._keeper = Keeper(self.folder, self._store, FeatureChoice(features), limits, auto_sync, executor)
         self._searcher = Searcher(self._keeper, self._store, executor)
         self._executor = executor
