@@ -59,3 +59,18 @@ def test_only_new_labels_replace_labels(tmp_path):
     with pytest.raises(InputError, match="holds the labels"):
         write_csv(path, ["image"], [], force=False)
     assert path.read_bytes() == b"second"
+
+
+@pytest.mark.parametrize("renamed", [False, True])
+def test_a_write_that_is_stopped_at_its_rename_needs_no_force_afterwards(tmp_path, monkeypatch, renamed):
+    def stop(draft, path):
+        if renamed:
+            draft.rename(path)
+        raise KeyboardInterrupt
+
+    write_csv(path := tmp_path / "a.csv", ["first"], [], force=False)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("pathlib.Path.replace", stop)
+        write_csv(path, ["second"], [], force=False)
+    write_csv(path, ["third"], [], force=False)
+    assert rows_of(path) == [["third"]]

@@ -26,7 +26,7 @@ from lookalike.base.types import FilePath
 
 _FORMULA = re.compile(r"(?![-+]\d+(\.\d+)?\Z)(\s*[-+=@]|[\t\r\n])")
 _RESULTS, _LABELS = "written", "labels"  # The ledger's tables.
-_FIND, _ENTER = "SELECT 1 FROM {} WHERE path = ? AND digest = ?", "REPLACE INTO {} VALUES (?, ?)"
+_EARLIER = b"\0"  # Ends the key of a path's last entry but one.
 
 
 def check_output(path: Path, *, force: bool, signature: bytes = b"") -> None:
@@ -44,7 +44,7 @@ def check_output(path: Path, *, force: bool, signature: bytes = b"") -> None:
         if force or (signature and file.read(len(signature)) == signature):
             return
     if not is_ours(path):
-        if _ask_ledger(_FIND, _LABELS, path):
+        if _is_entered(_LABELS, path):
             raise InputError(f"{path} holds the labels that synth wrote; --force replaces it")
         raise InputError(
             f"{path} exists and Lookalike did not write it, or it has changed since; --force replaces it"
@@ -73,7 +73,7 @@ def _identity(path: FilePath) -> object:
 
 def is_ours(path: Path) -> bool:
     """Whether the file is still as `writing` left it."""
-    return _ask_ledger(_FIND, _RESULTS, path)
+    return _is_entered(_RESULTS, path)
 
 
 @contextmanager
@@ -87,21 +87,22 @@ def writing(path: Path, *, force: bool) -> Iterator[BinaryIO]:
 @contextmanager
 def writing_labels(path: Path, *, force: bool) -> Iterator[BinaryIO]:
     """Like `writing`, for a table that later commands read: new labels may replace it, but no result."""
-    check_output(path, force=force or _ask_ledger(_FIND, _LABELS, path))
+    check_output(path, force=force or _is_entered(_LABELS, path))
     with _entering(path, _LABELS) as file:
         yield file
 
 
 @contextmanager
-def _entering(path: Path, ledger: str) -> Iterator[BinaryIO]:
+def _entering(path: Path, table: str) -> Iterator[BinaryIO]:
     try:
         with replacing(path) as file:
             yield file
+            file.flush()
+            _enter(table, path, Path(file.name))
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EFBIG, errno.EROFS):  # Others may be about an input.
             raise
         raise LookalikeError(f"cannot write {path}: {error.strerror}") from error
-    _ask_ledger(_ENTER, ledger, path)
 
 
 def write_image(path: Path, image: Image.Image, *, force: bool) -> None:
@@ -137,14 +138,33 @@ def _inert(cell: object) -> object:
     return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
 
 
-def _ask_ledger(statement: str, table: str, path: Path) -> bool:
-    with suppress(OSError, sqlite3.Error):  # Without a ledger, replacing a file just takes --force.
-        if not path.is_file():  # Opening a pipe would wait for ever.
-            return False
-        entry = os.fsencode(path.resolve()), digest_of(path)
-        cache_folder().mkdir(parents=True, exist_ok=True)
-        with closing(sqlite3.connect(cache_folder() / "written.sqlite", isolation_level=None)) as ledger:
-            ledger.execute("PRAGMA synchronous = OFF")
-            ledger.execute(f"CREATE TABLE IF NOT EXISTS {table} (path BLOB PRIMARY KEY, digest BLOB)")
-            return ledger.execute(statement.format(table), entry).fetchone() is not None
+def _enter(table: str, path: Path, draft: Path) -> None:
+    """Before the draft is renamed. The last entry is kept too, so a kill leaves either file ours."""
+    key = os.fsencode(path.parent.resolve() / path.name)
+    with suppress(OSError, sqlite3.Error), _ledger(table) as ledger:
+        entries = key, key + _EARLIER, digest_of(draft)
+        ledger.execute(
+            f"REPLACE INTO {table} SELECT ?2, digest FROM {table} WHERE path = ?1 UNION SELECT ?1, ?3",
+            entries,
+        )
+
+
+def _is_entered(table: str, path: Path) -> bool:
+    if path.is_file():  # Opening a pipe would wait for ever.
+        # Without a ledger, replacing a file just takes --force.
+        with suppress(OSError, sqlite3.Error), _ledger(table) as ledger:
+            key, query = (
+                os.fsencode(path.resolve()),
+                f"SELECT 1 FROM {table} WHERE path IN (?, ?) AND digest = ?",
+            )
+            return bool(ledger.execute(query, (key, key + _EARLIER, digest_of(path))).fetchall())
     return False
+
+
+@contextmanager
+def _ledger(table: str) -> Iterator[sqlite3.Connection]:
+    cache_folder().mkdir(parents=True, exist_ok=True)
+    with closing(sqlite3.connect(cache_folder() / "written.sqlite", isolation_level=None)) as ledger:
+        ledger.execute("PRAGMA synchronous = OFF")
+        ledger.execute(f"CREATE TABLE IF NOT EXISTS {table} (path BLOB PRIMARY KEY, digest BLOB)")
+        yield ledger
