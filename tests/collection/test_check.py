@@ -175,11 +175,19 @@ def test_a_released_store_is_sound_and_gains_checksums(tmp_path, number):
     assert [problem.fault for problem in opened(tmp_path).check()] == ["its bytes have changed"]
 
 
-@pytest.mark.parametrize("numbers", [np.zeros(1024), [-1], [1e30], [np.nan]])
+def test_sparse_vectors_without_a_checksum_are_no_damage(tmp_path):
+    shutil.copytree(Path(__file__).parents[1] / "fixtures/store-2", tmp_path, dirs_exist_ok=True)
+    with next(tmp_path.glob("store/segments/*")).open("r+b") as file:
+        file.seek(4000)
+        file.write(bytes(4400))
+    assert opened(tmp_path).check() == []
+
+
+@pytest.mark.parametrize("numbers", [[1, *np.zeros(1024), 1], [-1], [1e30], [np.nan]])
 def test_vectors_without_a_checksum_must_be_plausible(tmp_path, numbers):
     shutil.copytree(Path(__file__).parents[1] / "fixtures/store-2", tmp_path, dirs_exist_ok=True)
     with next(tmp_path.glob("store/segments/*")).open("r+b") as file:
-        file.seek(4096)
+        file.seek(4092)
         file.write(np.array(numbers, "<f4").tobytes())
     assert [problem.remedy for problem in opened(tmp_path).check()] == [None]
     (tmp_path / "store/collection.sqlite").unlink(), (tmp_path / "store/spare.json.gz").unlink()
@@ -190,3 +198,12 @@ def test_a_damaged_sketch_is_made_again(root, taught):
     with closing(sqlite3.connect(root / "store/collection.sqlite", isolation_level=None)) as database:
         database.execute("UPDATE sketches SET data = x'00' WHERE content = 3")
     assert len(opened(root).check()) == 1 and all_that_it_knows(root) == taught[1]
+
+
+def test_the_store_of_a_test_folder_is_checked_too(root):
+    test = shutil.copytree(root / "photos", root / "test")
+    (before,) = opened(root).evaluate(test=test)
+    assert opened(root).check() == []
+    next(root.glob("store/tests/*/collection.sqlite")).write_bytes(b"damaged" * 1000)
+    assert [problem.remedy for problem in opened(root).check()] == [None]
+    assert opened(root).evaluate(test=test)[0].images == before.images

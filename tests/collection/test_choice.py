@@ -78,5 +78,5 @@ def test_a_missing_model_is_named_with_the_remedy(run, photos):
     run("learn", "--method", "lda")
     collection = Collection(photos.root)
     next((collection.store / "models").iterdir()).unlink()
-    with pytest.raises(LookalikeError, match=r"model is missing from .*Run `lookalike learn` again"):
+    with pytest.raises(LookalikeError, match=r"model is missing from .*`lookalike info --check` learns it"):
         collection.search(photos.picture(0))

@@ -1,6 +1,7 @@
 """Verifying every file of a store, and dropping the damaged ones that can be made again."""
 
 import json
+import shutil
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
@@ -14,7 +15,7 @@ from lookalike.collection.integrity import SYMPTOMS, StoreDamaged, is_damage
 from lookalike.collection.label_table import remembered_table
 from lookalike.collection.overview import overview
 from lookalike.collection.salvage import KEPT_AS, salvage
-from lookalike.collection.store import Database, Store
+from lookalike.collection.store import TESTS, Database, Store
 from lookalike.copies import Sketch
 from lookalike.files import saved
 
@@ -68,7 +69,7 @@ def _verify(store: Store, *, repair: bool) -> tuple[list[Problem], list[learned.
         problems = [Problem(name, fault + kept), *problems, *(_lost_table(store) if relabelled else [])]
     with store.connect() as database:
         lessons = learned.lessons(database)
-        for part in (_vectors, _pictures, _comparisons, _saved_files):
+        for part in (_vectors, _pictures, _comparisons, _saved_files, _test_stores):
             problems += part(store, database, repair)
         if repair:
             store.keep_spare(database)
@@ -172,3 +173,12 @@ def _saved_files(store: Store, database: Database, repair: bool) -> Iterator[Pro
             if repair:
                 learned.discard(store, database, path.stem)
                 path.unlink(missing_ok=True)
+
+
+def _test_stores(store: Store, database: Database, repair: bool) -> Iterator[Problem]:
+    """Those of `evaluate --test`, whose next run makes them again."""
+    for own in filter(Store.exists, map(Store, sorted(store.place.glob(f"{TESTS}/*")))):
+        if problems := _verify(own, repair=False)[0]:
+            yield Problem(f"{TESTS}/{own.place.name}/{problems[0].part}", problems[0].fault)
+            if repair:
+                shutil.rmtree(own.place)

@@ -16,7 +16,7 @@ from lookalike.collection.label_table import remembered_table
 from lookalike.collection.masks import checked_masks, remembered_masks
 from lookalike.collection.predicting import Labelled, examples_for, label_with, labelled
 from lookalike.collection.splitting import leaked_images
-from lookalike.collection.store import Store, default_place
+from lookalike.collection.store import TESTS, Store, default_place
 from lookalike.collection.sync import SyncPlan, mention, sync
 from lookalike.collection.targets import Column, read_column
 from lookalike.features import Feature
@@ -76,7 +76,7 @@ class TestFolder:
         if folder.is_relative_to(examples.folder) or examples.folder.is_relative_to(folder):
             raise InputError(f"{folder} and {examples.folder} overlap: test on images that are not examples")
         home = examples.store.place if os.access(examples.store.place, os.W_OK) else cache_folder()
-        self.folder, self.store = folder, Store(home / "tests" / default_place(folder).name)
+        self.folder, self.store = folder, Store(home / TESTS / default_place(folder).name)
         self._masks = None if masks is None else checked_masks(Path(masks), folder)
         if (own := Store(default_place(folder))).exists():
             with own.connect() as database:

@@ -29,8 +29,6 @@ from lookalike.files.tables import MAX_TABLE_BYTES, read_table
 from lookalike.files.vectors import as_matrix, read_vectors
 
 _CHECKED = 5
-_LARGEST = 1e15  # What an index takes. Importing its constant would bring in Numba.
-_VALUES_AT_ONCE = 2**22
 _MOST_APART = 0.2  # Of a vector's length. It allows for other rounding, and for a little other resizing.
 
 
@@ -69,7 +67,7 @@ class Import:
         return np.ascontiguousarray(self.matrix[chosen], np.float32)
 
     def as_feature(self, metric: str) -> GivenVectors:
-        refuse_unsearchable(self.matrix, self.name, metric)
+        segments.refuse_unsearchable(self.matrix, self.name, metric)
         listed = self.paths.read_bytes() if isinstance(self.paths, Path) else json.dumps(self.paths).encode()
         digest = hashlib.sha256(listed)
         for start, stop in self.pieces():
@@ -77,22 +75,11 @@ class Import:
         return GivenVectors(self.name, metric, digest.hexdigest())
 
 
-def refuse_unsearchable(matrix: Array, name: str, metric: str) -> None:
-    """One such row in a store would stop every search."""
-    histograms = metric in ("chi2", "intersection")
-    least, most = np.float32(0 if histograms else -_LARGEST), np.float32(_LARGEST)
-    for start, stop in spans(len(matrix), _VALUES_AT_ONCE // max(matrix.shape[1], 1) + 1):
-        rows = matrix[start:stop]
-        if len(bad := np.flatnonzero(~((least <= rows) & (rows <= most)).all(axis=1))):
-            fault = "NaN, inf or a number too large" + f", or a negative one under {metric}" * histograms
-            raise InputError(f"row {start + bad[0]} of {name} holds {fault}: remove or repair it")
-
-
 def take_in(store: Store, database: Database, describer: Describer, number: int, given: Import) -> int:
     """Give their vectors to the images that lack one, and count them. The caller holds the writer's lock."""
     rows = _rows_by_content(database, describer.folder, given)
     if not isinstance(describer.feature, GivenVectors):
-        refuse_unsearchable(given.matrix, given.name, describer.feature.metric)
+        segments.refuse_unsearchable(given.matrix, given.name, describer.feature.metric)
         _compare(database, describer, given, rows)
     had = {
         content for (content,) in database.execute("SELECT content FROM vectors WHERE feature = ?", (number,))

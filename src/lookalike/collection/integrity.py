@@ -60,7 +60,8 @@ def _first_fault(database: sqlite3.Connection, table: str | None) -> str | None:
         for migration in MIGRATIONS:
             pattern.executescript(";".join(migration))
         schema = pattern.execute(_SCHEMA).fetchall()
-    if not table and database.execute(_SCHEMA).fetchall() != schema:
+    # More is harmless: ANALYZE adds tables, and a user may add an index or a view.
+    if not table and not set(schema) <= set(database.execute(_SCHEMA)):
         return "the definition of a table has changed"
     if (verdict := database.execute(f"PRAGMA integrity_check({table or 1})").fetchall()[0][0]) != "ok":
         return str(verdict)

@@ -35,6 +35,15 @@ class Lesson:
     method: str | None
     bits: int | None
 
+    def as_json(self) -> dict[str, object]:
+        """Plain values, though NumPy's or pandas' may have been given."""
+        return asdict(self) | {
+            "target": self.target if isinstance(self.target, str | None) else list(self.target),
+            "pairs": self.pairs and str(self.pairs.absolute()),
+            "verdicts": bool(self.verdicts),
+            "bits": self.bits and int(self.bits),
+        }
+
 
 def learn(source: Source, lesson: Lesson) -> LearnReport:
     """Choose and store a notion of similar."""
@@ -64,14 +73,7 @@ def learn(source: Source, lesson: Lesson) -> LearnReport:
         if choice.method == PLAIN and first:
             learned.keep_plain(source.store, database)
         else:
-            learned.keep(
-                source.store,
-                database,
-                number,
-                choice.space,
-                about,
-                asdict(lesson) | {"pairs": lesson.pairs and str(lesson.pairs.absolute())},
-            )
+            learned.keep(source.store, database, number, choice.space, about, lesson.as_json())
         if database.value("SELECT 1 FROM feedback"):
             notice("Your verdicts on search results are kept; `learn --feedback` applies them on top of this")
         in_use = default_search_feature(database) == number

@@ -93,7 +93,7 @@ def record(database: Database, query: Query, picture: bytes | None, image: int, 
         database.execute("INSERT OR IGNORE INTO queries VALUES (NULL, ?, ?, ?)", (key, origin, picture))
         database.execute(
             f"INSERT INTO feedback VALUES ({asked}, ?2, ?3) ON CONFLICT DO UPDATE SET same = ?3",
-            (key, content, same),
+            (key, content, bool(same)),
         )
 
 

@@ -19,7 +19,6 @@ from lookalike.base.types import Floats
 from lookalike.collection import learned, segments
 from lookalike.collection.describing import stored_range
 from lookalike.collection.finder import Finder
-from lookalike.collection.importing import refuse_unsearchable
 from lookalike.collection.keeper import Keeper
 from lookalike.collection.labels import Where, make_filter
 from lookalike.collection.results import Match
@@ -80,7 +79,7 @@ class Searcher:
             raise InputError(
                 f"the queries have {width} dimensions, and {search.feature.name} {search.dimensions}"
             )
-        refuse_unsearchable(matrix, "the queries", search.feature.metric)
+        segments.refuse_unsearchable(matrix, "the queries", search.feature.metric)
         batches = (
             matrix[start:stop].astype(np.float32) for start, stop in spans(len(matrix), _VECTORS_A_BATCH)
         )

@@ -18,15 +18,17 @@ import numpy as np
 from lookalike.base.atomic import replacing
 from lookalike.base.errors import InputError, LookalikeError
 from lookalike.base.threads import spans
-from lookalike.base.types import Floats, Ints
+from lookalike.base.types import Array, Floats, Ints
 from lookalike.collection.integrity import SYMPTOMS
 from lookalike.collection.store import Database, Store
 
 FULL_BYTES = 32 * 2**20
 EVERY_ID = 0, 2**62
+_LARGEST = 1e15  # What an index takes. Importing its constant would bring in Numba.
 # Each mapped segment holds a file descriptor, so small ones are merged once there are this many.
 _MANY_SEGMENTS = 16
-_LARGEST, _PAGE = 1e15, 4096  # What a search accepts, and what a disk writes at once.
+_VALUES_AT_ONCE = 2**22
+_PAGE = 4096  # What a disk writes at once.
 _OWN_FILE = re.compile(r"[0-9a-f]{24}\.npy|\.[0-9a-f]{16}\.part")
 _DRAFT, _ABANDONED_SECONDS = f".{'?' * 16}.part", 600
 
@@ -87,6 +89,17 @@ def commit(database: Database, feature: int, contents: Sequence[int], segment: S
         ((content, feature, number, position) for position, content in enumerate(contents)),
     )
     database.revise()
+
+
+def refuse_unsearchable(matrix: Array, name: str, metric: str) -> None:
+    """One such row in a store would stop every search."""
+    histograms = metric in ("chi2", "intersection")
+    least, most = np.float32(0 if histograms else -_LARGEST), np.float32(_LARGEST)
+    for start, stop in spans(len(matrix), _VALUES_AT_ONCE // max(matrix.shape[1], 1) + 1):
+        rows = matrix[start:stop]
+        if len(bad := np.flatnonzero(~((least <= rows) & (rows <= most)).all(axis=1))):
+            fault = "NaN, inf or a number too large" + f", or a negative one under {metric}" * histograms
+            raise InputError(f"row {start + bad[0]} of {name} holds {fault}: remove or repair it")
 
 
 def searchable(
@@ -176,16 +189,17 @@ def _fault(path: Path, segment: Segment, thorough: bool, metric: str | None = No
     if segment.crc32 is not None:
         return None if _checksum(path) == segment.crc32 else "its bytes have changed"
     with suppress(LookalikeError):
-        matrix, least = _mapped(path, segment), 0 if metric in ("chi2", "intersection") else -_LARGEST
-        if least <= matrix.min() and matrix.max() <= _LARGEST and not (metric and _has_blank_page(path)):
+        refuse_unsearchable(_mapped(path, segment), path.name, metric or "l2")
+        if not (metric and _has_lost_page(path)):
             return None
     return "it does not hold its vectors"
 
 
-def _has_blank_page(path: Path) -> bool:
-    """Disks lose whole pages. If its vectors really are zero, they are only computed again."""
-    data = np.memmap(path, np.uint8, "r")
-    return not data[: len(data) // _PAGE * _PAGE].reshape(-1, _PAGE).any(axis=1).all()
+def _has_lost_page(path: Path) -> bool:
+    """Disks lose whole pages. Blank images and sparse features give zeros too, but not in step with pages."""
+    zero = np.memmap(path, "<u4", "r") == 0
+    starts_and_stops = np.flatnonzero(np.diff(zero, prepend=False, append=False)).reshape(-1, 2)
+    return bool((4 * starts_and_stops % _PAGE == 0).all(axis=1).any())
 
 
 def _checksum(path: Path) -> int:

@@ -29,7 +29,7 @@ RECALL = 0.99
 SAVED_FROM = 50_000  # Fewer vectors are read from their segments on each run, and searched exactly.
 _STALE_SHARE = 0.02
 _MOST_UNSAVED = 5000  # Every run adds these again, so they must stay few enough for a plain scan.
-_UNSHARDED = re.compile(r"[0-9a-f]{16}-\d+-(m[0-9a-f]{16}-)?\d+\.index")  # In stores of formats 1 and 2.
+_FILE = re.compile(r"[0-9a-f]{16}-\d+-(?:m[0-9a-f]{16}-)?(?P<shard>from\d+-)?(?P<revision>\d+)\.index")
 
 
 class Address(NamedTuple):
@@ -52,6 +52,18 @@ def addresses(store: Store, database: Database, feature: int, model: str | None)
         first = vector - vector % IDS_A_SHARD
         found.append(Address(store.place, identity, feature, model, first, first + IDS_A_SHARD))
     return found
+
+
+def remove_unusable(store: Store, database: Database) -> None:
+    """Delete the indexes of formats 1 and 2, and those from after a database that was put back.
+
+    That database will reach their revision again, with other vectors under their ids.
+    """
+    revision = database.setting("revision")
+    for path in list(store.indexes.iterdir()):
+        if (name := _FILE.fullmatch(path.name)) and (not name["shard"] or int(name["revision"]) > revision):
+            with suppress(OSError):
+                path.unlink()
 
 
 class Shard:
@@ -128,13 +140,10 @@ class Shard:
         elif costly and self._unsaved > min(_STALE_SHARE * size, _MOST_UNSAVED):
             self._index.save(path)
             self._index, self._file, self._unsaved = self._space.index_type.open(path), path, 0
-            earlier = [file for revision, file in self._saved().items() if revision < (self._revision or 0)]
-            for old in (
-                *earlier,
-                *(f for f in self._store.indexes.iterdir() if _UNSHARDED.fullmatch(f.name)),
-            ):
-                with suppress(OSError):  # Windows keeps a file while a reader maps it.
-                    old.unlink()
+            for revision, old in self._saved().items():
+                if revision < (self._revision or 0):
+                    with suppress(OSError):  # Windows keeps a file while a reader maps it.
+                        old.unlink()
 
     def _saved(self) -> dict[int, Path]:
         pattern = re.compile(self._stem + r"(\d+)\.index")

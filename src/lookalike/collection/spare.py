@@ -1,7 +1,7 @@
 """A spare copy of what a store could not make again: entered labels, verdicts and settings.
 
-It knows images by their digests, so it needs nothing of the database. It follows each commit, and holds the
-setting `commits`: while that is the database's too, any difference between the two is damage.
+It knows images by their digests, so it needs nothing of the database. It follows each commit, and holds that
+commit's mark: while that is the database's too, any difference between the two is damage.
 """
 
 import gzip
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 Spare = dict[str, list[list[Any]]]
 
 _FORMAT, PICTURES = 1, "pictures"
+LAST_COMMIT = "commits"  # The setting that holds the mark
 _PICTURED = "SELECT key FROM queries WHERE typeof(picture) = 'blob'"
 _CONTENT = "(SELECT id FROM contents WHERE sha256 = digest(?{}))"
 _IMAGE = f"FROM images WHERE content = {_CONTENT.format(1)} AND path = ?2"
@@ -77,8 +78,8 @@ def read(path: Path) -> Spare | None:
 
 def is_current(spare: Spare | None, database: "Database") -> bool:
     """Whether it was made after the database's last commit."""
-    commits = database.value("SELECT value FROM settings WHERE name = 'commits'")
-    return spare is not None and dict(map(tuple, spare["settings"])).get("commits") == commits
+    mark = database.value("SELECT value FROM settings WHERE name = ?", LAST_COMMIT)
+    return spare is not None and [LAST_COMMIT, mark] in spare["settings"]
 
 
 def compare(path: Path, database: "Database") -> Spare | None:
@@ -107,7 +108,7 @@ def mend_pictures(path: Path, database: "Database", *, repair: bool) -> int:
     for (key,) in keys:
         own = database.value("SELECT picture FROM queries WHERE key = ?", key)
         file = path.with_name(PICTURES) / f"{key.hex()}.png"
-        if file.exists() and (other := file.read_bytes()) != own:
+        if own is not None and file.exists() and (other := file.read_bytes()) != own:
             differing += 1
             if repair and _is_whole(other):
                 database.execute("UPDATE queries SET picture = ? WHERE key = ?", (other, key))

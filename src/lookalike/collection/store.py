@@ -8,6 +8,7 @@ import hashlib
 import json
 import os
 import re
+import secrets
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext, suppress
@@ -23,6 +24,7 @@ from lookalike.collection import spare
 from lookalike.collection.integrity import SYMPTOMS, StoreDamaged, fault_in, is_damage
 from lookalike.collection.schema import APPLICATION_ID, MIGRATIONS
 
+TESTS = "tests"  # The sub-folder for the stores of test folders
 _BUSY_SECONDS = 300
 _PAGE_ROWS = 1000
 
@@ -55,8 +57,12 @@ class Database(sqlite3.Connection):
             before = self.total_changes
             yield
             if changed := write and self.total_changes != before:
-                self.set("commits", (self.setting("commits") or 0) + 1)
+                self.mark_commit()
         self.committed |= changed
+
+    def mark_commit(self) -> None:
+        """A count would not do: a database that was put back from a backup reaches each number again."""
+        self.set(spare.LAST_COMMIT, secrets.token_hex(8))
 
     def value(self, query: str, *arguments: object) -> Any:
         """The first cell of a query's result, or None."""
@@ -228,6 +234,8 @@ class Store:
                     database.execute(statement)
             database.execute(f"PRAGMA application_id = {APPLICATION_ID}")
             database.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+            database.mark_commit()
+        database.committed = False  # An old database is not yet known to be sound, so it gets no spare copy.
 
     def _version(self, database: Database) -> int:
         ours = database.value("PRAGMA application_id") == APPLICATION_ID

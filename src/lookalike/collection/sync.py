@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Literal
 
 from lookalike.base.progress import notice
-from lookalike.collection import describing, identity, learned, segments
+from lookalike.collection import describing, identity, learned, segments, shards
 from lookalike.collection.importing import Import, forget_replaced, take_in
 from lookalike.collection.label_table import remembered_table, table_digest, update_labels
 from lookalike.collection.masks import follow_masks, remembered_masks
@@ -54,6 +54,7 @@ def sync(store: Store, database: Database, folder: Path, plan: SyncPlan) -> Sync
         findable += f" AND content IN (SELECT content FROM vectors WHERE feature = {numbers[0]})"
     database.fill("before", f"SELECT id, path FROM images WHERE {findable}")
     segments.remove_orphans(store, database)
+    shards.remove_unusable(store, database)
     skipped = scan(database, folder)
     if faults := segments.faults(store, database, thorough=plan.thorough):
         notice(f"Files of vectors that are damaged or missing, and will be replaced: {len(faults):,}")
