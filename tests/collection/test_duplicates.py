@@ -145,6 +145,7 @@ def test_verdicts_follow_the_images_until_they_are_pruned(family):
     assert collection.judge("back.png", "a.bmp", None) and len(look()["a.png"]) == 3
     collection.judge("a.png", "other.png", True)
     assert look()["a.png"]["other.png"] == "edited"
+    assert collection.verdicts()[0].first == "a.png"  # Not its twin, which sorts first.
     with pytest.raises(InputError, match="same bytes"):
         collection.judge("a.png", "a copy.png", False)
     Path("photos/other.png").unlink()
@@ -383,3 +384,12 @@ def test_splits_say_when_the_photos_are_not_there_to_compare(command):
     command("index photos --features color"), shutil.rmtree("photos")
     for name in ("evaluate", "learn"):
         assert "Not checked for copies: 8" in command(f"{name} photos --no-sync").err
+
+
+def test_the_record_of_a_move_has_a_limit(family):
+    collection, limit = Collection("photos"), "lookalike.collection.duplicates.moving.MAX_RECORD_BYTES"
+    with patch(limit, 10), pytest.raises(InputError, match="1,024 MB"):
+        collection.move_duplicates(collection.duplicates(), "away")
+    assert collection.move_duplicates(collection.duplicates(), "away").moved
+    with patch(limit, 10), pytest.raises(InputError, match="1,024 MB"):
+        collection.undo_move()

@@ -51,10 +51,20 @@ def by_pair(database: Database) -> dict[Pair, bool]:
 
 def listed(database: Database) -> list[Verdict]:
     """Every verdict, in the order of paths."""
-    path = """coalesce((SELECT min(path) FROM files JOIN contents ON contents.id = content
-                        WHERE sha256 = verdicts.{0}), {0}_path)"""
-    rows = database.execute(f"SELECT {path.format('first')}, {path.format('second')}, same FROM verdicts")
-    return [Verdict(*row) for row in sorted((min(a, b), max(a, b), bool(same)) for a, b, same in rows)]
+    query = "SELECT same, first, first_path, second, second_path FROM verdicts"
+    rows = [
+        (sorted([_path_now(database, *ends[:2]), _path_now(database, *ends[2:])]), bool(same))
+        for same, *ends in database.execute(query).fetchall()
+    ]
+    return [Verdict(first, second, same) for (first, second), same in sorted(rows)]
+
+
+def _path_now(database: Database, digest: bytes, judged: str) -> str:
+    """The file that was judged, or else the first that has its bytes."""
+    query = "SELECT path FROM files JOIN contents ON contents.id = content WHERE sha256 = ?"
+    paths: list[str] = [path for (path,) in database.execute(query, (digest,))]
+    itself = [path for path in paths if Path(judged).as_posix().endswith(f"/{path}")]
+    return max(itself, key=len) if itself else min(paths, default=judged)
 
 
 def _identify(folders: Sequence[Path], name: FilePath) -> tuple[bytes, str]:

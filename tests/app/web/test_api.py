@@ -286,3 +286,9 @@ def test_the_command_refuses_early(cli, folder, monkeypatch):
     assert "does not exist" in cli("serve nowhere", 1).err
     monkeypatch.setitem(sys.modules, "uvicorn", None)
     assert "lookalike[web]" in cli("serve photos", 1).err
+
+
+def test_a_missing_folder_is_not_said_to_have_no_copies(client, folder):
+    ok(client.get("/api/collection"))
+    shutil.rmtree(folder)
+    assert "is missing" in client.get("/api/copies").json()["detail"]

@@ -28,9 +28,11 @@ from lookalike.collection.store import Database
 from lookalike.files.folders import stamp_of
 
 RECORD_FORMAT = 1
+MAX_RECORD_BYTES = 1024 * 2**20
 _RECORDS = "lookalike-moves-*Z.json"
 _OWN_RECORDS = "move_records"  # The setting that lists their paths
 _UNFINISHED = "unfinished_move"  # The setting that names a record while its files are on their way
+_TOO_LONG = f"the limit for a record of moves is {MAX_RECORD_BYTES >> 20:,} MB"
 _NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
 
 
@@ -253,16 +255,20 @@ def _copy(source: Path, target: Path) -> None:
 
 def _write(record: Path, folder: Path, entries: list[_Move]) -> None:
     contents = {"format": RECORD_FORMAT, "folder": str(folder), "moves": [each._asdict() for each in entries]}
+    if len(data := json.dumps(contents, indent=1).encode()) > MAX_RECORD_BYTES:
+        raise InputError(f"cannot move {len(entries):,} files at once: {_TOO_LONG}")
     try:
         record.parent.mkdir(parents=True, exist_ok=True)
         with replacing(record) as file:
-            file.write(json.dumps(contents, indent=1).encode())
+            file.write(data)
     except OSError as error:
         raise LookalikeError(f"cannot move files to {record.parent}: {error.strerror}") from error
 
 
 def _read(record: Path) -> tuple[Path, list[_Move]]:
     try:
+        if record.stat().st_size > MAX_RECORD_BYTES:
+            raise ValueError(_TOO_LONG)
         contents = json.loads(record.read_bytes())
         if contents["format"] > RECORD_FORMAT:
             raise ValueError(f"it has format {contents['format']}; upgrade Lookalike")

@@ -7,6 +7,7 @@ from fastapi import APIRouter, Query
 from pydantic import Field
 
 from lookalike.app.web.site import Body, Here, Id
+from lookalike.base.errors import InputError
 from lookalike.collection.items import Item
 
 router = APIRouter(tags=["copies"])
@@ -52,6 +53,8 @@ def copies(
     similar: Annotated[bool, Query(description="Also pictures that are only alike.")] = False,
 ) -> Groups:
     """Groups as `dupes` finds them. Offset 0 looks afresh, and later pages continue that list."""
+    if not site.collection.folder.is_dir():
+        raise InputError(f"comparing needs the images, and {site.collection.folder} is missing")
     if offset == 0:
         site.drop("copies")
     found = site.kept("copies", similar, lambda: site.collection.duplicates(similar=similar)).groups
