@@ -78,7 +78,7 @@ def test_a_tree_follows_corrections(cli, photos):
     gallery = photos.open(features="color").gallery
     photos.put({"c/0-14.png": 50})
     (first,) = cli("export photos --tree tree --json")
-    assert (first["images"], first["unlabelled"], "c/0-14.png" in tree("tree")) == (31, 1, True)
+    assert (first["copies"], first["unlabelled"], "c/0-14.png" in tree("tree")) == (31, 1, True)
     Path("tree/a/notes.txt").write_text("mine")
     gallery.refresh()
     for path, label in (("c/0-14.png", "a"), ("b/1-1.png", "../x"), ("b/3-3.png", "A"), ("b/5-5.png", "nul")):

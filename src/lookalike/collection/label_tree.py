@@ -39,7 +39,7 @@ class Tree:
     """`folders` gives each label's folder, and `removed` counts files of an earlier export that went."""
 
     tree: str
-    images: int
+    copies: int
     unlabelled: int
     removed: int
     folders: dict[str, str]

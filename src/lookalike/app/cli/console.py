@@ -43,9 +43,12 @@ class TerminalReporter(Reporter):
 
     def __init__(self) -> None:
         self._bars: Progress | None = None
+        self._said: set[str] = set()
 
     def notice(self, message: str) -> None:
-        print(printable(message), file=sys.stderr)
+        if message not in self._said:  # The stages of one command may each meet the same thing.
+            self._said.add(message)
+            print(printable(message), file=sys.stderr)
 
     def task(self, description: str, total: int | None) -> AbstractContextManager[Advance]:
         return (self._bar if sys.stderr.isatty() else self._log)(printable(description), total)

@@ -72,7 +72,7 @@ def export(
         copied = collection.export_tree(tree, target or "folder", where=wanted, force=force)
         record |= asdict(copied)
         lines.append(
-            f"{counted(copied.images, 'image')} in {counted(len(copied.folders), 'folder')} of {tree}"
+            f"{counted(copied.copies, 'image')} in {counted(len(copied.folders), 'folder')} of {tree}"
         )
         if copied.removed:
             notice(f"Files of the earlier export that have moved or gone: {copied.removed:,}")
