@@ -232,13 +232,17 @@ def test_the_docs_list_every_route(client):
 
 def test_the_command_serves_on_loopback_until_ctrl_c(folder):
     command = [sys.executable, "-m", "lookalike", "serve", folder, "--features", "color", "--json"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+    in_background = ["sh", "-c", 'trap "" INT; exec "$@"', "sh", *command]
+    with subprocess.Popen(
+        in_background, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    ) as process:
         try:
             url = json.loads(process.stdout.readline())["url"]
             reply = httpx2.get(url.replace("?", "api/collection?"), trust_env=False, timeout=60)
-        finally:
             process.send_signal(signal.SIGINT)
-        errors = process.stderr.read()
+            errors = process.communicate(timeout=60)[1]
+        finally:
+            process.kill()
     assert url.startswith("http://127.0.0.1:") and reply.json()["images"] == 24
     assert process.returncode == 0 and "Traceback" not in errors and url.partition("=")[2] not in errors
 

@@ -1,6 +1,7 @@
 """`lookalike serve`"""
 
 import os
+import signal
 from pathlib import Path
 from typing import Annotated
 
@@ -43,6 +44,8 @@ def serve(
     collection = options.open_collection(
         folder, store=store, features=features, value_range=value_range, threads=threads, no_sync=no_sync
     )
+    # A shell starts background jobs with SIGINT ignored, and that is how a script stops a server.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with Server(collection, load_for_trials(model) if model else None, host, port) as server:
         if as_json:
             say_json({"url": server.url, "token": server.token})
