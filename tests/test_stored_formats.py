@@ -49,3 +49,12 @@ def test_a_store_keeps_its_vectors_labels_and_learning(version, tmp_path):
         assert [verdict.same for verdict in collection.verdicts()] == [False]
         assert collection.learn_from_feedback().target.startswith("6 verdicts on 2 searches")
         assert [collection.undo_learning() for _ in range(4)] == [True, True, True, False]
+
+
+def test_the_first_spare_copy_restores_a_lost_database(tmp_path):
+    folder = shutil.copytree(FIXTURES / "store-3", tmp_path / "copy")
+    (folder / "store" / "collection.sqlite").unlink()
+    collection = Collection(folder / "photos", store=folder / "store")
+    assert collection.check()[0].remedy is None
+    assert collection.gallery.values("shade") == {"typed in": 1} and len(collection.verdicts()) == 1
+    assert collection.learn_from_feedback().target.startswith("6 verdicts on 2 searches")

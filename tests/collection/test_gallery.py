@@ -219,3 +219,9 @@ def test_entered_labels_reach_a_later_twin_and_override_a_respelled_column(photo
     (tmp_path / "t.csv").write_text("image,Kind\n00.png,theirs\n02.png,theirs")
     photos.sync(labels=tmp_path / "t.csv")
     assert photos.open().gallery.values("kind") == {"mine": 2, "theirs": 1}
+
+
+def test_ids_may_be_numpys(collection):
+    gallery, image = collection.gallery, np.int64(3)
+    assert gallery.label(image, "kind", "x") == gallery.item(3) and gallery.file(image) == gallery.file(3)
+    assert gallery.search(Query(image)) == gallery.search(Query(3))

@@ -7,11 +7,18 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+DRAFTS = f".{'[0-9a-f]' * 16}.part"
+"""The pattern of the names of drafts, which a kill leaves behind."""
+
+
+def draft_beside(path: Path) -> Path:
+    return path.parent / f".{secrets.token_hex(8)}.part"
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """Open a hidden file beside `path`, which takes its place once the block ends without error."""
-    draft = path.parent / f".{secrets.token_hex(8)}.part"
+    draft = draft_beside(path)
     try:
         with draft.open("xb") as file:
             yield file

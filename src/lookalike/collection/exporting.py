@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from lookalike.base.atomic import DRAFTS
 from lookalike.base.blas import capped_blas
 from lookalike.base.errors import InputError, whole_number
 from lookalike.base.progress import task
@@ -25,7 +26,6 @@ from lookalike.learn.space import Space, straightened
 
 DEFAULT_BITS = 256
 _FILES = "vectors.npy", "learned.npy", "codes.npy", "labels.csv"
-_DRAFTS = f".{'[0-9a-f]' * 16}.part"  # What a killed export leaves.
 _VALUES_AT_ONCE, _SAMPLE = 2**22, 10_000
 
 
@@ -93,7 +93,7 @@ def _make_room(output: Path, files: list[Path], force: bool) -> None:
     for file in files:
         check_output(file, force=force)
     unused = (output / name for name in _FILES if output / name not in files)
-    for file in (*files, *filter(is_ours, unused), *output.glob(_DRAFTS)):
+    for file in (*files, *filter(is_ours, unused), *output.glob(DRAFTS)):
         file.unlink(missing_ok=True)
 
 

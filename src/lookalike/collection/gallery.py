@@ -183,7 +183,7 @@ class Gallery:
             yield database
 
     def _stored_vector(self, database: Database, feature: Feature, query: Query) -> Floats | None:
-        if isinstance(query.image, int) and not query.box:
+        if not isinstance(query.image, bytes) and not query.box:
             content, number = items.content_of(database, query.image), feature_id(database, feature)
             if (vector := segments.stored_vector(self._store, database, number or 0, content)) is not None:
                 return vector

@@ -50,7 +50,7 @@ class Result:
 
 def content_of(database: Database, image: int) -> int:
     """The number of an image's bytes, which identical files share."""
-    content = database.value(f"SELECT content FROM images WHERE id = ? AND {SEARCHABLE}", image)
+    content = database.value(f"SELECT content FROM images WHERE id = ? AND {SEARCHABLE}", int(image))
     if content is None:
         raise NoSuchImage(f"image {image} is not in the collection, or its file has changed; pick another")
     return int(content)
@@ -58,6 +58,7 @@ def content_of(database: Database, image: int) -> int:
 
 def item(database: Database, image: int) -> Item:
     """Use it within a transaction, like the other functions here."""
+    image = int(image)  # SQLite would take one of NumPy's for bytes.
     query = "SELECT path, width, height, bytes FROM images, contents WHERE images.id = ? AND contents.id = ?"
     path, *measures = database.execute(query, (image, content_of(database, image))).fetchone()
     entered = database.execute("SELECT name FROM labels WHERE image = ? AND source = ?", (image, FROM_USER))
@@ -92,7 +93,7 @@ def file_of(database: Database, folder: Path, image: int) -> Path:
     path, digest, stamp = database.execute(
         """SELECT path, sha256, (SELECT stamp FROM files WHERE path = images.path AND content = ?2)
            FROM images, contents WHERE images.id = ?1 AND contents.id = ?2""",
-        (image, content_of(database, image)),
+        (int(image), content_of(database, image)),
     ).fetchone()
     file: Path = folder / path
     if not (file.is_file() and (stamp_of(file.stat()) == stamp or digest_of(file) == digest)):

@@ -1,5 +1,6 @@
 """Vectors on disk, in immutable `.npy` files: written, synced and renamed first, and only then committed."""
 
+import fnmatch
 import hashlib
 import io
 import re
@@ -15,7 +16,7 @@ from tokenize import TokenError
 
 import numpy as np
 
-from lookalike.base.atomic import replacing
+from lookalike.base.atomic import DRAFTS, replacing
 from lookalike.base.errors import InputError, LookalikeError
 from lookalike.base.threads import spans
 from lookalike.base.types import Array, Floats, Ints
@@ -29,8 +30,8 @@ _LARGEST = 1e15  # What an index takes. Importing its constant would bring in Nu
 _MANY_SEGMENTS = 16
 _VALUES_AT_ONCE = 2**22
 _PAGE = 4096  # What a disk writes at once.
-_OWN_FILE = re.compile(r"[0-9a-f]{24}\.npy|\.[0-9a-f]{16}\.part")
-_DRAFT, _ABANDONED_SECONDS = f".{'?' * 16}.part", 600
+_OWN_FILE = re.compile(rf"[0-9a-f]{{24}}\.npy|{fnmatch.translate(DRAFTS)}")
+_ABANDONED_SECONDS = 600
 
 
 @dataclass(frozen=True)
@@ -141,7 +142,7 @@ def remove_orphans(store: Store, database: Database) -> None:
         path for path in store.segments.iterdir() if path.name not in used and _OWN_FILE.fullmatch(path.name)
     )
     for draft in chain(
-        store.place.glob(_DRAFT), store.place.glob(f"[imp]*/{_DRAFT}")
+        store.place.glob(DRAFTS), store.place.glob(f"[imp]*/{DRAFTS}")
     ):  # Readers write these too.
         with suppress(OSError):
             if time.time() - draft.stat().st_mtime > _ABANDONED_SECONDS:

@@ -8,7 +8,6 @@ The store notes a run until it ends, so that the next one tidies up after it and
 import errno
 import json
 import os
-import secrets
 import shutil
 from collections.abc import Collection
 from contextlib import suppress
@@ -18,7 +17,7 @@ from itertools import count
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from lookalike.base.atomic import replacing
+from lookalike.base.atomic import DRAFTS, draft_beside, replacing
 from lookalike.base.digests import digest_of
 from lookalike.base.errors import InputError, LookalikeError
 from lookalike.base.progress import task
@@ -169,7 +168,7 @@ def _tidy_up(database: Database, folder: Path) -> tuple[Path | None, list[_Move]
     entries = _read(record)[1] if record.exists() else []
     ends = [(folder / each.path, record.parent / each.to) for each in entries]
     for place in {record.parent, *(path.parent for pair in ends for path in pair)}:
-        for draft in place.glob(f".{'[0-9a-f]' * 16}.part"):
+        for draft in place.glob(DRAFTS):
             draft.unlink(missing_ok=True)
     for (home, away), each in zip(ends, entries, strict=True):
         if _is_twin(away, home, each.sha256):
@@ -232,7 +231,7 @@ def _relocate(source: Path, target: Path) -> None:
 
 
 def _copy(source: Path, target: Path) -> None:
-    draft = target.parent / f".{secrets.token_hex(8)}.part"
+    draft = draft_beside(target)
     try:
         with replacing(draft) as file, source.open("rb") as original:
             shutil.copyfileobj(original, file)
