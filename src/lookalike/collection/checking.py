@@ -15,12 +15,12 @@ from lookalike.collection.integrity import SYMPTOMS, StoreDamaged, is_damage
 from lookalike.collection.label_table import remembered_table
 from lookalike.collection.overview import overview
 from lookalike.collection.salvage import KEPT_AS, salvage
+from lookalike.collection.schema import IS_GIVEN
 from lookalike.collection.store import TESTS, Database, Store
 from lookalike.copies import Sketch
 from lookalike.files import saved
 
 _RESTORE = "restore the store from a backup; to start afresh without its labels and verdicts, move it away"
-_GIVEN = "json_extract(settings, '$.kind') = 'given'"
 _GIVE_AGAIN = "give {} to `lookalike index --vectors` again"
 
 
@@ -105,7 +105,7 @@ def _lost_vectors(store: Store, *, salvaged: bool) -> list[Problem]:
     """Vectors from elsewhere, which no sync brings back. Some images may never have had one."""
     lacking = """EXISTS (SELECT 1 FROM images WHERE present AND NOT EXISTS
                  (SELECT 1 FROM vectors WHERE vectors.content = images.content AND feature = features.id))"""
-    query = f"""SELECT name FROM features WHERE {_GIVEN} AND id IN (SELECT value FROM json_each(?))
+    query = f"""SELECT name FROM features WHERE {IS_GIVEN} AND id IN (SELECT value FROM json_each(?))
                 AND (id NOT IN (SELECT feature FROM vectors) OR (? AND {lacking}))"""
     with store.connect() as database:
         names = database.execute(query, (json.dumps(database.setting("features")), salvaged)).fetchall()
@@ -124,7 +124,7 @@ def _vectors(store: Store, database: Database, repair: bool) -> Iterator[Problem
         faults = segments.faults(store, database, thorough=True)
     for file, fault in faults.items():
         query = (
-            f"SELECT name FROM segments JOIN features ON features.id = feature WHERE file = ? AND {_GIVEN}"
+            f"SELECT name FROM segments JOIN features ON features.id = feature WHERE file = ? AND {IS_GIVEN}"
         )
         given = database.value(query, file)
         yield Problem(f"segments/{file}", fault, given and _GIVE_AGAIN.format(given))

@@ -57,7 +57,7 @@ def export(
         name, width = database.execute(
             "SELECT name, dimensions FROM features WHERE id = ?", (feature,)
         ).fetchone()
-        chosen = _chosen(database, feature, make_filter(database, where) if where else Filter())
+        chosen = _chosen(database, feature, make_filter(database, where))
         # Mapped files outlast the transaction, which would otherwise stall writers for the whole export.
         blocks, (header, rows) = list(segments.searchable(store, database, feature)), label_table(database)
         labels = [row for row in rows if row[0].removeprefix("./") in chosen]

@@ -20,7 +20,6 @@ from lookalike.collection.results import Learned, SyncReport
 from lookalike.collection.searching import Searcher
 from lookalike.collection.store import Database, Store
 from lookalike.collection.suggesting import Queue
-from lookalike.features import Feature
 from lookalike.features.batches import answer_in_batches
 from lookalike.files.depth import Range
 from lookalike.files.images import ImageError
@@ -111,7 +110,7 @@ class Gallery:
         """The k nearest images other than the query itself, with the verdicts that they have."""
         search = self._searcher.prepare(whole_number("k", k) + 1, where)
         with self._reading() as database:
-            vector = self._stored_vector(database, search.feature, query)
+            vector = self._stored_vector(database, search.number, query)
         if vector is None:
             source = self.source(query)
             (found,) = answer_in_batches([source], [search.feature], search.value_range, search.answer)
@@ -158,12 +157,10 @@ class Gallery:
 
         `review` gives the most doubtful labels of folders and tables instead, and `only` one image.
         """
-        self._keeper.open()
+        feature, number = self._keeper.searched()
+        count = whole_number("count", count)
         with self._store.connect() as database:
-            feature = self._keeper.choice.for_search(database)
-            described = self._keeper.searchable_number(database, feature), feature
-            count = whole_number("count", count)
-            return suggesting.suggest(self._store, database, described, column, count, review, only)
+            return suggesting.suggest(self._store, database, (number, feature), column, count, review, only)
 
     def write_labels(self, file: BinaryIO) -> None:
         """Write every image's labels as CSV."""
@@ -182,10 +179,10 @@ class Gallery:
         with self._store.connect() as database:
             yield database
 
-    def _stored_vector(self, database: Database, feature: Feature, query: Query) -> Floats | None:
+    def _stored_vector(self, database: Database, feature: int, query: Query) -> Floats | None:
         if not isinstance(query.image, bytes) and not query.box:
-            content, number = items.content_of(database, query.image), feature_id(database, feature)
-            if (vector := segments.stored_vector(self._store, database, number or 0, content)) is not None:
+            content = items.content_of(database, query.image)
+            if (vector := segments.stored_vector(self._store, database, feature, content)) is not None:
                 return vector
         if remembered_masks(database):
             raise InputError("this collection is described under masks: search with one of its whole images")

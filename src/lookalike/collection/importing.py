@@ -20,6 +20,7 @@ from lookalike.base.types import Array, FilePath, Floats
 from lookalike.collection import segments
 from lookalike.collection.describer import Described, Describer, Job
 from lookalike.collection.names import Names
+from lookalike.collection.schema import IS_GIVEN
 from lookalike.collection.store import Database, Store
 from lookalike.features.feature import unit
 from lookalike.features.given import GivenVectors
@@ -98,8 +99,7 @@ def take_in(store: Store, database: Database, describer: Describer, number: int,
 
 def forget_replaced(store: Store, database: Database) -> None:
     """Drop vectors from elsewhere that are no longer in use, since no name can ask for them."""
-    unused = """SELECT id FROM features WHERE json_extract(settings, '$.kind') = 'given'
-                AND id NOT IN (SELECT value FROM json_each(?))"""
+    unused = f"SELECT id FROM features WHERE {IS_GIVEN} AND id NOT IN (SELECT value FROM json_each(?))"
     kept = json.dumps(database.setting("features") or [])
     files = database.execute(f"SELECT file FROM segments WHERE feature IN ({unused})", (kept,)).fetchall()
     segments.forget(store, database, [file for (file,) in files])

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from lookalike.base.digests import digest_of
 from lookalike.base.errors import InputError, whole_number
-from lookalike.collection.labels import Filter, Where, column_named, labels_of, make_filter
+from lookalike.collection.labels import Where, column_named, labels_of, make_filter
 from lookalike.collection.schema import FROM_USER
 from lookalike.collection.store import Database
 from lookalike.collection.sync import SEARCHABLE
@@ -74,7 +74,7 @@ def items_at(database: Database, paths: Iterable[str]) -> dict[str, Item]:
 def page(
     database: Database, where: Where | None, without: str | None, name: str, offset: int, limit: int
 ) -> Page:
-    passing = make_filter(database, where) if where else Filter()
+    passing = make_filter(database, where)
     condition, arguments = f"{SEARCHABLE} AND {passing.condition}", passing.arguments
     if without:
         condition += " AND NOT EXISTS (SELECT 1 FROM labels WHERE image = images.id AND name = ?)"

@@ -21,7 +21,7 @@ from lookalike.base.digests import digest_of
 from lookalike.base.errors import InputError
 from lookalike.base.progress import notice, task
 from lookalike.base.threads import parallel_map
-from lookalike.collection.labels import Filter, Where, column_named, make_filter
+from lookalike.collection.labels import Where, column_named, make_filter
 from lookalike.collection.scanning import counting
 from lookalike.collection.store import Database
 from lookalike.collection.targets import MISSING
@@ -60,7 +60,7 @@ def export_tree(
         raise InputError(f"{tree} and {folder} overlap: put the tree in a folder apart")
     earlier = _read_list(tree, folder, force)
     with database.transaction(write=False):
-        passing = make_filter(database, where) if where else Filter()
+        passing = make_filter(database, where)
         rows = database.execute(
             f"""SELECT path, (
                     SELECT value FROM current_labels WHERE image = images.id AND name = ? AND NOT {MISSING}

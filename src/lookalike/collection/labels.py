@@ -62,10 +62,10 @@ def column_names(database: Database) -> list[str]:
     return [name for (name,) in database.execute(query)]
 
 
-def make_filter(database: Database, where: Where) -> Filter:
+def make_filter(database: Database, where: Where | None) -> Filter:
     """Images pass if each column holds its value, or one of them where a list is given."""
     conditions, arguments = ["1"], []
-    for column, wanted in where.items():
+    for column, wanted in (where or {}).items():
         values = wanted if isinstance(wanted, list | tuple | set | frozenset) else [wanted]
         conditions.append(
             """EXISTS (SELECT 1 FROM current_labels WHERE image = images.id AND name = ?

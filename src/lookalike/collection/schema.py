@@ -5,6 +5,9 @@ APPLICATION_ID = 0x4C4B4C4B
 # Where a label came from. For one image and column, the highest source wins.
 FROM_FOLDER, FROM_TABLE, FROM_USER = 0, 1, 2
 
+# Holds for the features whose vectors were computed elsewhere.
+IS_GIVEN = "json_extract(settings, '$.kind') = 'given'"
+
 _FIRST = [
     "CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID",  # Values are JSON.
     "INSERT INTO settings VALUES ('identity', '\"' || lower(hex(randomblob(8))) || '\"'), ('revision', '0')",

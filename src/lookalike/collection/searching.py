@@ -22,7 +22,7 @@ from lookalike.collection.finder import Finder
 from lookalike.collection.keeper import Keeper
 from lookalike.collection.labels import Where, make_filter
 from lookalike.collection.results import Match
-from lookalike.collection.store import Store
+from lookalike.collection.store import Database, Store
 from lookalike.features import Feature
 from lookalike.features.batches import answer_in_batches, answered, refuse_one_image
 from lookalike.features.given import GivenVectors
@@ -58,8 +58,9 @@ class Searcher:
         k = whole_number("k", k)
         if not isinstance(where, Mapping | None):
             raise InputError(f"where must map columns to values, such as {{'folder': 'cats'}}, not {where!r}")
-        feature, number, finder = self._finder()
+        feature, number = self._keeper.searched()
         with self._store.connect() as database, database.transaction(write=False):
+            finder = self._finder(database, number)
             width = database.value("SELECT dimensions FROM features WHERE id = ?", number)
             value_range = stored_range(database)
             allowed = make_filter(database, where) if where else None
@@ -87,15 +88,18 @@ class Searcher:
 
     def build(self) -> None:
         """Save the search indexes now, so that no search has to read every vector."""
-        self._finder()[2].build()
+        _, number = self._keeper.searched()
+        with self._store.connect() as database, database.transaction(write=False):
+            finder = self._finder(database, number)
+        finder.build()
 
-    def _finder(self) -> tuple[Feature, int, Finder]:
-        feature, number = self._keeper.searched()
-        with self._choosing, self._store.connect() as database, database.transaction(write=False):
+    def _finder(self, database: Database, number: int) -> Finder:
+        """Make this a transaction's first read, so that an older commit never displaces a newer one."""
+        with self._choosing:
             finder = self._finders.get(number)
             if finder is None or finder.model != learned.model_for(database, number):
                 finder = self._finders[number] = Finder(self._store, database, number, self._executor)
-        return feature, number, finder
+        return finder
 
     def _given_vector(self, search: Search, image: ImageSource) -> list[Floats] | ImageError:
         """Nothing here can compute such a vector, so the image must have the bytes of one that has it."""

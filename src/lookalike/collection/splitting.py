@@ -23,7 +23,7 @@ def split_groups(
     """A number for each content, shared with those that have the same value in `column`, and with its copies.
 
     Only copies with equal labels count: where a turned picture has another angle, the edit is the lesson.
-    The caller does not hold the writer's lock, and has no transaction open.
+    The caller has no transaction open.
     """
     named = None if column is None else np.array(groups_of(database, column, contents), object)
     groups = group_numbers(named, len(contents))

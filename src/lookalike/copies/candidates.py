@@ -57,8 +57,8 @@ def candidate_pairs(
     """Distinct pairs, n × 2, of a row in `queries` and another in `known`. The smaller comes first."""
     if not len(queries) or not len(known):
         return np.empty((0, 2), np.int64)
-    owners = np.repeat(known, [len(sketches[row].points) for row in known])
-    firsts = np.cumsum([0, *(len(sketches[row].points) for row in known)]).tolist()
+    counts = [len(sketches[row].points) for row in known]
+    owners, firsts = np.repeat(known, counts), np.cumsum([0, *counts]).tolist()
     shards = (
         ([sketches[row] for row in known[start:stop]], start, firsts[start])
         for start, stop in spans(len(known), _IMAGES_A_SHARD)

@@ -65,11 +65,11 @@ def _segment(segmenter: Any, image: ImageSource, min_score: float | None) -> _Ou
     from lookalike.app.report.segmentation import draw_overlay
 
     labels = segmenter.labels(view := segmenter.view(image))
-    shares = (np.bincount(labels.ravel()) / labels.size).tolist()
-    ranked = sorted(zip(shares, segmenter.legend.names, strict=False), reverse=True)
+    counts = np.bincount(labels.ravel(), minlength=len(segmenter.legend))
+    ranked = sorted(zip((counts / labels.size).tolist(), segmenter.legend.names, strict=False), reverse=True)
     classes = [{"label": name, "share": share} for share, name in ranked if share]
     # The training masks' own colours are often hard to tell apart.
-    ranks = np.argsort(np.argsort(-np.bincount(labels.ravel(), minlength=len(segmenter.legend))))
+    ranks = np.argsort(np.argsort(-counts))
     legend = replace(segmenter.legend, colours=tuple(distinct_colour(1 + rank) for rank in ranks.tolist()))
     return classes, draw_overlay(view.image, labels, legend)
 
