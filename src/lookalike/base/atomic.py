@@ -2,10 +2,15 @@
 
 import os
 import secrets
-from collections.abc import Iterator
-from contextlib import contextmanager
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
+
+from lookalike.base.permissions import Permissions, readers_of
+from lookalike.base.types import FilePath
 
 DRAFTS = f".{'[0-9a-f]' * 16}.part"
 """The pattern of the names of drafts, which a kill leaves behind."""
@@ -16,20 +21,61 @@ def draft_beside(path: Path) -> Path:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """Open a hidden file beside `path`, which takes its place once the block ends without error."""
+def replacing(path: Path, sources: Iterable[FilePath] = ()) -> Iterator[BinaryIO]:
+    """Open a hidden file beside `path`, which takes its place once the block ends without error.
+
+    It keeps the permissions of the file that it replaces. It is closed to whoever may not read all of
+    `sources`, the files and folders that its contents come from.
+    """
+    readers = readers_of(sources, path)
+    permissions = None
+    if path.is_file():
+        with suppress(FileNotFoundError):
+            permissions = Permissions.of(path)
+    if not readers.everyone:
+        permissions = (permissions or Permissions.usual()).limited_to(readers)
+    with _drafting(path, permissions) as file:
+        yield file
+
+
+def copy_file(source: Path, target: Path) -> None:
+    """Copy a file with its times and permissions, replacing `target`.
+
+    The copy is never more open to other users than its source, even if a folder is what closes the source.
+    """
+    with source.open("rb") as original:
+        status = os.fstat(original.fileno())
+        permissions = replace(Permissions.of(source), owner=None).limited_to(readers_of([source], target))
+        with _drafting(target, permissions) as file:
+            shutil.copyfileobj(original, file)
+            file.flush()
+            with suppress(OSError):  # Some file systems keep no times.
+                os.utime(file.name, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+
+def sync_folder(folder: Path) -> None:
+    """Make a rename in the folder outlast a power cut. Windows cannot do this."""
+    if os.name == "posix":
+        handle = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(handle)
+        finally:
+            os.close(handle)
+
+
+@contextmanager
+def _drafting(path: Path, permissions: Permissions | None) -> Iterator[BinaryIO]:
     draft = draft_beside(path)
+    # It starts closed, since whoever opened it while it was empty could read all that is written later.
+    mode = 0o600 if permissions else 0o666
     try:
-        with draft.open("xb") as file:
+        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            if permissions:
+                permissions.give_to(file.fileno())
             yield file
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
-    if os.name == "posix":  # The rename lasts only once its folder is synced, which Windows cannot do.
-        folder = os.open(path.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
+    sync_folder(path.parent)

@@ -1,0 +1,139 @@
+"""Keeping what is made from a user's files as closed to other users as those files are.
+
+Only POSIX permissions are handled. On Windows a new file takes those of its folder.
+"""
+
+import os
+import stat
+import threading
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from lookalike.base.types import FilePath
+
+_READ, _ENTER = 0o4, 0o1
+_ACCESS_LIST = "system.posix_acl_access"
+_umask_lock = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Readers:
+    """Who may read something besides its owner: everyone, the members of one group, or nobody."""
+
+    everyone: bool = False
+    group: int | None = None
+
+    def __and__(self, other: "Readers") -> "Readers":
+        if self.everyone or other.everyone:
+            return other if self.everyone else self
+        return self if self == other else NOBODY
+
+
+EVERYONE, NOBODY = Readers(everyone=True), Readers()
+
+
+@dataclass(frozen=True)
+class Permissions:
+    """What a file is to be given. Without an owner or a group, it keeps those that it is created with."""
+
+    mode: int
+    owner: int | None = None
+    group: int | None = None
+    access_list: bytes | None = None
+
+    @classmethod
+    def of(cls, path: Path) -> "Permissions":
+        status = path.stat()
+        return cls(status.st_mode & 0o777, status.st_uid, status.st_gid, _access_list(path))
+
+    @classmethod
+    def usual(cls, *, folder: bool = False) -> "Permissions":
+        """Those that the user's umask gives to a new file or folder."""
+        with _umask_lock:  # The umask can be read only by setting it.
+            os.umask(umask := os.umask(0o077))
+        return cls((0o777 if folder else 0o666) & ~umask)
+
+    def limited_to(self, readers: Readers) -> "Permissions":
+        if readers.everyone:
+            return self
+        if readers.group is None or self.group not in (None, readers.group) or self.access_list:
+            return Permissions(self.mode & 0o700, self.owner, self.group)
+        return Permissions(self.mode & 0o770, self.owner, readers.group)
+
+    def give_to(self, file: int | Path) -> None:
+        """Apply them to a file that is still closed to others."""
+        if os.name != "posix":
+            return
+        mode, access_list = self.mode, self.access_list
+        if self.group is not None:
+            try:
+                os.chown(file, -1, self.group)
+            except OSError:  # The user is not in that group, and their own group must not take its rights.
+                common = mode >> 3 & mode & 0o7
+                mode, access_list = mode & 0o700 | common << 3 | common, None
+        with suppress(OSError, AttributeError):  # Only Linux has these calls.
+            if access_list:
+                os.setxattr(file, _ACCESS_LIST, access_list)
+            else:
+                os.removexattr(file, _ACCESS_LIST)  # One that was inherited from the folder
+        with suppress(OSError):  # Some file systems keep no permissions.
+            os.chmod(file, mode)
+        if self.owner is not None:
+            with suppress(OSError):  # Only root may give a file away.
+                os.chown(file, self.owner, -1)
+
+
+def readers_of(sources: Iterable[FilePath], target: Path) -> Readers:
+    """Who may read all of the files and folders from which `target` is made.
+
+    A closed folder above a source closes it too, unless that folder also holds `target` and so guards both.
+    """
+    if os.name != "posix":
+        return EVERYONE
+    target = Path(os.path.realpath(target.parent), target.name)
+    passed = set(target.parents)
+    readers = EVERYONE
+    for source in sources:
+        real = Path(os.path.realpath(source))
+        if real not in target.parents:
+            readers &= _allowed(real, _READ)
+        for folder in real.parents:
+            if folder in passed:
+                break
+            passed.add(folder)
+            readers &= _allowed(folder, _ENTER)
+        if readers == NOBODY:
+            break
+    return readers
+
+
+def make_folder(path: Path, sources: Iterable[FilePath]) -> None:
+    """Create a folder, unless it exists, that only those who may read all of `sources` can enter."""
+    if path.is_dir():
+        return
+    readers = readers_of(sources, path)
+    path.mkdir(0o777 if readers.everyone else 0o700, parents=True, exist_ok=True)
+    if not readers.everyone:
+        Permissions.usual(folder=True).limited_to(readers).give_to(path)
+
+
+def _allowed(path: Path, right: int) -> Readers:
+    try:
+        status = path.stat()
+    except OSError:
+        return EVERYONE  # Nothing can have been read from it.
+    if stat.S_ISDIR(status.st_mode):
+        right |= _ENTER
+    group, others = ((status.st_mode >> shift) & right == right for shift in (3, 0))
+    if group and others:
+        return EVERYONE
+    # With an access list, the group's bits are an upper bound for named users, and not the group's rights.
+    return Readers(group=status.st_gid) if group and not _access_list(path) else NOBODY
+
+
+def _access_list(path: Path) -> bytes | None:
+    with suppress(OSError, AttributeError):
+        return os.getxattr(path, _ACCESS_LIST)
+    return None
