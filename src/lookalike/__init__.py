@@ -1,5 +1,6 @@
 """Example-based computer vision on a CPU."""
 
+import os
 from typing import TYPE_CHECKING
 
 from lookalike.base.errors import LookalikeError
@@ -9,6 +10,10 @@ if TYPE_CHECKING:
     from lookalike.models import load
 
 __all__ = ["Collection", "LookalikeError", "load"]
+
+# ONNX Runtime reads this once, as it starts, and nothing else stops its uploader and its device id.
+# It is set here because every use of Lookalike imports this file first, a cluster's workers included.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 
 def __getattr__(name: str) -> object:

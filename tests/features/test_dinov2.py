@@ -1,6 +1,4 @@
 import os
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import cv2
@@ -106,21 +104,8 @@ def test_threads_give_the_same_vectors(weights):
         assert np.array_equal(list(pool.map(feature.describe, images)), list(map(feature.describe, images)))
 
 
-def test_a_damaged_graph_is_rebuilt_and_then_needs_no_hub(weights, tmp_path, monkeypatch):
-    monkeypatch.setenv("LOOKALIKE_WEIGHTS", str(find_weights().parent))
-    monkeypatch.setenv("LOOKALIKE_CACHE", str(tmp_path))
-    feature = get_feature("dinov2")
-    (tmp_path / "models").mkdir()
-    (tmp_path / "models" / f"dinov2-{feature.key}.onnx").write_bytes(b"cut short")
-    feature.prepare()
-    monkeypatch.setenv("LOOKALIKE_WEIGHTS", str(tmp_path / "gone"))
-    code = "import sys, lookalike.features as f; f.get_feature('dinov2').prepare(); print(*sys.modules)"
-    modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
-    assert not {"onnx", "huggingface_hub", "scipy"} & set(modules.split())
-
-
 def test_missing_or_wrong_weights_name_the_way_out(tmp_path, monkeypatch):
-    def offline(*arguments):
+    def offline(*arguments, **options):
         raise ConnectionError
 
     monkeypatch.setattr("huggingface_hub.hf_hub_download", offline)

@@ -1,5 +1,6 @@
 """Getting DINOv2's weights once, and keeping the graph that is built from them."""
 
+import hashlib
 import os
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -12,6 +13,7 @@ from lookalike.base.progress import notice, task
 from lookalike.features.runtime import open_session
 
 MODEL = "facebook/dinov2-small"
+REVISION = "ed25f3a31f01632728cabb09d1542f84ab7b0056"
 WEIGHTS_SHA256 = "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1"
 _FILE = "model.safetensors"
 _REMEDY = (
@@ -34,6 +36,8 @@ def load_session(path: Path, in_floats: bool = False) -> Any:
             return session
         graph = _build(in_floats)
         try:
+            with replacing(_checksum_file(path)) as file:
+                file.write(hashlib.sha256(graph).hexdigest().encode())
             with replacing(path) as file:
                 file.write(graph)
         except OSError as error:
@@ -41,13 +45,32 @@ def load_session(path: Path, in_floats: bool = False) -> Any:
     return open_session(graph)
 
 
+def _checksum_file(graph: Path) -> Path:
+    return graph.with_suffix(".sha256")
+
+
 def _cached_session(path: Path) -> Any:
     try:
-        return open_session(path) if path.is_file() else None
+        return open_session(path) if path.is_file() and _is_trusted(path) else None
     except LookalikeError:
         raise
     except Exception:  # ONNX Runtime's errors share no other base.
         return None
+
+
+def _is_trusted(graph: Path) -> bool:
+    """A graph with damaged numbers still loads, so it must match the checksum that was written with it.
+
+    One without a checksum is built again if that needs no download. It may have been copied to a machine
+    that has no network, so otherwise it is used.
+    """
+    if (checksum := _checksum_file(graph)).exists():
+        return checksum.read_bytes() == digest_of(graph).hex().encode()
+    try:
+        find_weights(download=False)
+    except LookalikeError:
+        return True
+    return not os.access(graph.parent, os.W_OK)
 
 
 def _build(in_floats: bool) -> bytes:
@@ -60,28 +83,48 @@ def _build(in_floats: bool) -> bytes:
         return build_graph(load_file(weights), in_floats)
 
 
-def find_weights() -> Path:
-    """The published weights: from the folder `LOOKALIKE_WEIGHTS` if that is set, or else downloaded."""
+def find_weights(*, download: bool = True) -> Path:
+    """The published weights: from the folder `LOOKALIKE_WEIGHTS` if that is set, or else from the hub."""
     if place := os.environ.get("LOOKALIKE_WEIGHTS"):
         path = Path(place).expanduser()
         path = path if path.is_file() else path / _FILE
     else:
-        path = _download()
-    try:
-        digest = digest_of(path).hex()
-    except OSError as error:
-        raise LookalikeError(f"cannot read the dinov2 weights {path}: {error.strerror}; {_REMEDY}") from None
-    if digest != WEIGHTS_SHA256:
+        path = _from_hub(local_files_only=not download)
+    sound = _is_published(path)
+    if not sound and download and not place:
+        notice(f"The cached weights of {MODEL} are damaged, and are fetched again")
+        sound = _is_published(path := _from_hub(force_download=True))
+    if not sound:
         raise LookalikeError(f"{path} is damaged, or is not the weights that dinov2 was made for; {_REMEDY}")
     return path
 
 
-def _download() -> Path:
-    from huggingface_hub import hf_hub_download
+def _is_published(weights: Path) -> bool:
+    try:
+        return digest_of(weights).hex() == WEIGHTS_SHA256
+    except OSError as error:
+        raise LookalikeError(
+            f"cannot read the dinov2 weights {weights}: {error.strerror}; {_REMEDY}"
+        ) from None
 
+
+def _from_hub(*, local_files_only: bool = False, force_download: bool = False) -> Path:
+    """The file in the hub client's cache. The request carries neither the user's token nor telemetry."""
+    from huggingface_hub import constants, hf_hub_download
+
+    # The client reads its environment variables on import, which the calling program may have done already.
+    constants.HF_HUB_DISABLE_TELEMETRY = True
     try:
         with task(f"Fetching {MODEL} (88 MB, once)"):
-            return Path(hf_hub_download(MODEL, _FILE))
+            path = hf_hub_download(
+                MODEL,
+                _FILE,
+                revision=REVISION,
+                token=False,
+                local_files_only=local_files_only,
+                force_download=force_download,
+            )
     except Exception as error:  # The client's errors depend on its version and on its HTTP library.
         cause = type(error.__cause__ or error).__name__
         raise LookalikeError(f"cannot download the dinov2 weights ({cause}); {_REMEDY}") from error
+    return Path(path)

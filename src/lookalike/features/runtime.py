@@ -58,7 +58,7 @@ def _kept(path: Path, stamp: str, on: str) -> Any:
 def _opened(graph: Path | bytes) -> Any:
     import onnxruntime
 
-    onnxruntime.disable_telemetry_events()
+    onnxruntime.disable_telemetry_events()  # For a program that started it before importing Lookalike.
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.log_severity_level = 4  # Failures arrive as exceptions.
