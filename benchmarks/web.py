@@ -1,6 +1,6 @@
 """The loops of `lookalike serve`: teaching by verdicts, labelling, the first screen, and many clients.
 
-python -m benchmarks.web [verdicts] [labelling] [screen] [clients]
+python -m benchmarks.web [verdicts] [others] [labelling] [screen] [clients]
 """
 
 import json
@@ -11,6 +11,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -89,6 +90,40 @@ def verdicts():
         f"{len(queries)} queries: gain {gains.mean():.3f} ± {gains.std(ddof=1) / len(gains) ** 0.5:.3f}; "
         f"{(gains > 0).sum()} rose and {(gains < 0).sum()} fell. Learning took {means[4]:.2f} s.\n"
     )
+
+
+def others():
+    """What 8 correct verdicts on each of 20 queries do to the top match of every other image."""
+    classes = sorted((DATA / "caltech101" / "train").iterdir())
+    unseen = [folder.name for place, folder in enumerate(classes) if place % 3]
+    rows = []
+    for features, count in product(("gist", "color"), (3, 12, 67)):
+        runs = [_top_match(features, unseen, count, np.random.default_rng(seed)) for seed in range(3)]
+        rows.append([f"`{features}`", count, *(f"{before:.3f} to {after:.3f}" for before, after in runs)])
+    print_table(["Feature", "Classes", "First run", "Second", "Third"], rows)
+
+
+def _top_match(features, classes, count, rng):
+    SCRATCH.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=SCRATCH) as place:
+        for name, part in product(rng.permutation(classes)[:count], ("train", "test")):
+            shutil.copytree(DATA / "caltech101" / part / name, Path(place, "photos", part, name))
+        collection = Collection(Path(place, "photos"), store=Path(place, "store"), features=features)
+        gallery = collection.gallery
+        images = rng.permutation(gallery.page(limit=2000).images)
+
+        def alike(query, result):
+            return result.image.labels["folder"] == query.labels["folder"]
+
+        def score():
+            return np.mean([alike(image, gallery.search(Query(image.id), 1)[0]) for image in images[20:]])
+
+        before = score()
+        for query in images[:20]:
+            for result in gallery.search(Query(query.id), 8):
+                gallery.judge(Query(query.id), result.image.id, alike(query, result))
+        collection.learn_from_feedback()
+        return before, score()
 
 
 def labelling():
@@ -194,5 +229,5 @@ def clients():
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or ["verdicts", "labelling", "screen", "clients"]:
+    for name in sys.argv[1:] or ["verdicts", "others", "labelling", "screen", "clients"]:
         globals()[name]()

@@ -15,7 +15,7 @@ from lookalike.base.threads import spans
 from lookalike.base.types import Array, Floats
 from lookalike.collection import learned, segments
 from lookalike.collection.entered_labels import label_table
-from lookalike.collection.finder import space_of
+from lookalike.collection.finder import ranking_of
 from lookalike.collection.label_table import remembered_table
 from lookalike.collection.labels import Filter, Where, make_filter
 from lookalike.collection.store import Database, Store
@@ -53,7 +53,7 @@ def export(
         table = remembered_table(database, folder)
         if table and table.resolve() == labels_file.resolve():
             raise InputError(f"{labels_file} is the collection's label table: export to another folder")
-        space = space_of(store, database, feature, learned.model_for(database, feature))
+        space = ranking_of(store, database, feature, learned.model_for(database, feature)).general
         name, width = database.execute(
             "SELECT name, dimensions FROM features WHERE id = ?", (feature,)
         ).fetchone()

@@ -12,6 +12,7 @@ from lookalike.collection import learned
 from lookalike.collection.choice import default_search_feature
 from lookalike.collection.describing import stored_range
 from lookalike.collection.examples import describe, described_contents
+from lookalike.collection.finder import ranking_of
 from lookalike.collection.results import LearnReport
 from lookalike.collection.store import Database, Store
 from lookalike.features import Feature
@@ -19,18 +20,17 @@ from lookalike.features.batches import answer_in_batches
 from lookalike.features.feature import MASKED
 from lookalike.files.images import ImageError
 from lookalike.learn.feedback import BYSTANDERS, Feedback, Judged
-from lookalike.learn.feedback_map import FeedbackMap
-from lookalike.learn.space import Space, straightened
+from lookalike.learn.ranking import Ranking
+from lookalike.learn.space import straightened
 
 MOST_QUERIES = 200  # Each adds a dimension to every vector.
 
 
 def learn_from_feedback(store: Store, feature: Feature, number: int) -> LearnReport:
-    """Refine the metric that search uses, in place of any earlier refinement."""
+    """Refine the ranking of the taught searches, in place of any earlier refinement."""
     with store.connect() as database:
         with database.transaction(write=False):
-            model = learned.model_for(database, number)
-            space = learned.load(store, model) if model else Space(feature.metric)
+            general = ranking_of(store, database, number, learned.model_for(database, number)).general
             described = described_contents(database, [number])
             verdicts = _verdicts(database, described)
             origins = dict(database.execute("SELECT id, content FROM queries WHERE picture IS NULL"))
@@ -52,18 +52,17 @@ def learn_from_feedback(store: Store, feature: Feature, number: int) -> LearnRep
 
     searches = [Judged(place, rows(query, True), rows(query, False)) for query, place in query_rows.items()]
     vectors = straightened(np.vstack([stored.vectors, *outside.values()]), feature.metric)
-    earlier = space.map.earlier if isinstance(space.map, FeedbackMap) else space.map
-    if space.hasher:
-        notice("Verdicts cannot refine binary codes, so search now uses vectors; undo brings the codes back")
+    if general.hasher:
+        notice("Verdicts cannot refine binary codes, so the taught searches use vectors")
     with task("Learning"), capped_blas():
-        feedback = Feedback(vectors, searches, np.array([row[content] for content in sample]), earlier)
+        feedback = Feedback(vectors, searches, np.array([row[content] for content in sample]), general.map)
         fitted, scores = feedback.fit(), feedback.held_out_scores()
     count = sum(len(verdicts[query]) for query in query_rows)
     target = f"{count:,} verdict{'s' * (count > 1)} on {len(searches)} search{'es' * (len(searches) > 1)}"
-    target += ", on top of earlier learning" * bool(earlier)
+    target += ", on top of earlier learning" * bool(general.map)
     about = {"method": "feedback", "feature": feature.name, "target": target, "bits": None}
     with store.writing(), store.connect() as database:
-        learned.keep(store, database, number, Space(feature.metric, fitted), about)
+        learned.keep(store, database, number, Ranking(general, fitted), about)
         in_use = default_search_feature(database) == number
     before, after = scores or (None, None)
     return LearnReport(

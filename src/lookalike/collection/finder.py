@@ -8,6 +8,8 @@ from concurrent.futures import Executor
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from lookalike.base.errors import LookalikeError
 from lookalike.base.spreading import require_seen, spread
 from lookalike.base.types import Array, Floats, Ints
@@ -18,7 +20,7 @@ from lookalike.collection.shards import Address, Shard, addresses
 from lookalike.collection.store import Database, Store
 
 if TYPE_CHECKING:
-    from lookalike.learn.space import Space
+    from lookalike.learn.ranking import Ranking
     from lookalike.search import Neighbors
 
 
@@ -27,20 +29,28 @@ class Finder:
 
     def __init__(self, store: Store, database: Database, feature: int, executor: Executor | None) -> None:
         self._store, self._feature, self._executor = store, feature, executor
-        self.model = learned.model_for(database, feature)  # The name of the learned space, if any.
-        self._space = space_of(store, database, feature, self.model)
+        self.model = learned.model_for(database, feature)  # The name of what was learned, if anything.
+        self._ranking = ranking_of(store, database, feature, self.model)
         self._shards: dict[Address, Shard] = {}
         self._run = secrets.token_hex(8)
 
     def find(self, queries: Floats, k: int, allowed: Filter | None) -> list[list[Match]]:
         """The k nearest images of each query."""
+        is_taught = self._ranking.is_taught(queries)
+        answers = {
+            taught: iter(self._find(queries[is_taught == taught], k, allowed, taught))
+            for taught in np.unique(is_taught).tolist()
+        }
+        return [next(answers[taught]) for taught in is_taught.tolist()]
+
+    def _find(self, queries: Floats, k: int, allowed: Filter | None, taught: bool) -> list[list[Match]]:
         from lookalike.search.results import nearest_among
 
-        rows = self._space.encode(queries)
+        rows = self._ranking.space(taught).encode(queries)
         with self._store.connect() as database:
             while True:
                 with database.transaction(write=False):
-                    revision, places = database.revision(), self._addresses(database)
+                    revision, places = database.revision(), self._addresses(database, taught)
                 if not places:
                     return [[] for _ in queries]
                 if self._executor:
@@ -63,27 +73,39 @@ class Finder:
     def build(self) -> None:
         """Bring each shard's saved index up to date, and hold on to none."""
         with self._store.connect() as database, database.transaction(write=False):
-            places = self._addresses(database)
+            places = self._addresses(database, False)
+            places += self._addresses(database, True) if self._ranking.feedback else []
         if self._executor:
             list(spread(self._executor, _build_on_worker, places))
         else:
             for place in places:
-                Shard(place, self._space).refreshed()
+                _new_shard(place, self._ranking).refreshed()
 
-    def _addresses(self, database: Database) -> list[Address]:
-        return addresses(self._store, database, self._feature, self.model)
+    def _addresses(self, database: Database, taught: bool) -> list[Address]:
+        general = self._ranking.general
+        if taught or not self._ranking.feedback:
+            return addresses(self._store, database, self._feature, self.model)
+        if general.map or general.hasher:
+            return addresses(self._store, database, self._feature, self.model, untaught=True)
+        return addresses(self._store, database, self._feature, None)  # The plain shards may well exist.
 
     def _shard(self, place: Address) -> Shard:
-        return self._shards.setdefault(place, Shard(place, self._space))
+        return self._shards.setdefault(place, _new_shard(place, self._ranking))
 
 
-def space_of(store: Store, database: Database, feature: int, model: str | None) -> "Space":
-    """Where a feature's vectors are compared. Use it within the transaction that gave the model's name."""
-    from lookalike.learn.space import Space  # It brings in Numba, which `index` and `info` do without.
+def ranking_of(store: Store, database: Database, feature: int, model: str | None) -> "Ranking":
+    """How a feature's vectors are compared. Use it within the transaction that gave the model's name."""
+    from lookalike.learn.ranking import Ranking  # It brings in Numba, which `index` and `info` do without.
+    from lookalike.learn.space import Space
 
     if model:
         return learned.load(store, model)
-    return Space(database.value("SELECT metric FROM features WHERE id = ?", feature))
+    return Ranking(Space(database.value("SELECT metric FROM features WHERE id = ?", feature)))
+
+
+def _new_shard(place: Address, ranking: "Ranking") -> Shard:
+    taught = bool(ranking.feedback and place.model and not place.untaught)
+    return Shard(place, ranking.space(taught))
 
 
 def _workers_shard(place: Address) -> Shard:
@@ -91,7 +113,7 @@ def _workers_shard(place: Address) -> Shard:
     with store.connect() as database:
         if database.setting("identity") != place.identity:
             raise LookalikeError(f"a worker has another store at {store.place}: put it on shared storage")
-        return Shard(place, space_of(store, database, place.feature, place.model))
+        return _new_shard(place, ranking_of(store, database, place.feature, place.model))
 
 
 @lru_cache(maxsize=64)

@@ -13,7 +13,7 @@ from lookalike.collection.store import Database, Store
 from lookalike.files import saved
 
 if TYPE_CHECKING:
-    from lookalike.learn.space import Space
+    from lookalike.learn.ranking import Ranking
 
 _KIND = "learned space"
 _STEPS_BACK = 10
@@ -59,16 +59,16 @@ def file_of(store: Store, model: str) -> Path:
     return store.models / f"{model}.model"
 
 
-def load(store: Store, model: str) -> "Space":
+def load(store: Store, model: str) -> "Ranking":
     """Use it within the transaction that gave the name."""
-    from lookalike.learn.space import Space
+    from lookalike.learn.ranking import Ranking
 
     path = file_of(store, model)
     try:
         file = saved.read(path)
         with saved.checking(path):
             saved.require(file.kind == _KIND, "it holds something else")
-            return Space.restore(file.contents)
+            return Ranking.restore(file.contents)
     except InputError as error:
         cause = f"cannot be used: {error}" if path.exists() else f"is missing from {store.models}"
         raise LookalikeError(
@@ -81,7 +81,7 @@ def keep(
     store: Store,
     database: Database,
     feature: int,
-    space: "Space",
+    ranking: "Ranking",
     about: Mapping[str, object],
     lesson: Lesson = None,
 ) -> None:
@@ -89,7 +89,7 @@ def keep(
     below = filter(None, lessons(database)) if lesson is None and model_for(database, feature) else []
     model = f"m{secrets.token_hex(8)}"
     store.models.mkdir(exist_ok=True)
-    saved.save(file_of(store, model), _KIND, space.contents())
+    saved.save(file_of(store, model), _KIND, ranking.contents())
     _step(
         store, database, {"model": model, "feature": feature, "summary": about, "lessons": [*below, lesson]}
     )

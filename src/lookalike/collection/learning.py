@@ -18,6 +18,7 @@ from lookalike.collection.pair_table import judged_examples, judged_pairs, paire
 from lookalike.collection.results import LearnReport
 from lookalike.collection.targets import labelled_examples
 from lookalike.learn.methods import PLAIN
+from lookalike.learn.ranking import Ranking
 from lookalike.learn.selection import select
 from lookalike.learn.similarity import Similarity
 from lookalike.learn.space import Described
@@ -73,7 +74,7 @@ def learn(source: Source, lesson: Lesson) -> LearnReport:
         if choice.method == PLAIN and first:
             learned.keep_plain(source.store, database)
         else:
-            learned.keep(source.store, database, number, choice.space, about, lesson.as_json())
+            learned.keep(source.store, database, number, Ranking(choice.space), about, lesson.as_json())
         if database.value("SELECT 1 FROM feedback"):
             notice("Your verdicts on search results are kept; `learn --feedback` applies them on top of this")
         in_use = default_search_feature(database) == number

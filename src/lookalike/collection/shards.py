@@ -29,28 +29,37 @@ RECALL = 0.99
 SAVED_FROM = 50_000  # Fewer vectors are read from their segments on each run, and searched exactly.
 _STALE_SHARE = 0.02
 _MOST_UNSAVED = 5000  # Every run adds these again, so they must stay few enough for a plain scan.
-_FILE = re.compile(r"[0-9a-f]{16}-\d+-(?:m[0-9a-f]{16}-)?(?P<shard>from\d+-)?(?P<revision>\d+)\.index")
+_FILE = re.compile(
+    r"[0-9a-f]{16}-\d+-(?:m[0-9a-f]{16}-(?:general-)?)?(?P<shard>from\d+-)?(?P<revision>\d+)\.index"
+)
 
 
 class Address(NamedTuple):
-    """All that a worker needs to find a shard. `model` names the learned space, if there is one."""
+    """All that a worker needs to find a shard.
+
+    `model` names what was learned, if anything. A model with verdicts has a second set of shards, for the
+    queries that are `untaught`.
+    """
 
     store: Path
     identity: str
     feature: int
     model: str | None
+    untaught: bool
     first: int
     end: int
 
 
-def addresses(store: Store, database: Database, feature: int, model: str | None) -> list[Address]:
+def addresses(
+    store: Store, database: Database, feature: int, model: str | None, untaught: bool = False
+) -> list[Address]:
     """The shards that hold vectors of a feature. Use it within a transaction."""
     found: list[Address] = []
     identity = database.setting("identity")
     query = "SELECT id FROM vectors WHERE id >= ? AND +feature = ? ORDER BY id LIMIT 1"
     while vector := database.value(query, found[-1].end if found else 0, feature):
         first = vector - vector % IDS_A_SHARD
-        found.append(Address(store.place, identity, feature, model, first, first + IDS_A_SHARD))
+        found.append(Address(store.place, identity, feature, model, untaught, first, first + IDS_A_SHARD))
     return found
 
 
@@ -72,6 +81,7 @@ class Shard:
     def __init__(self, address: Address, space: "Space") -> None:
         self._address, self._space, self._store = address, space, Store(address.store)
         model = f"{address.model}-" if address.model else ""
+        model += "general-" if address.untaught else ""
         self._stem = f"{address.identity}-{address.feature}-{model}from{address.first}-"
         self._index: BaseIndex | None = None
         self._file: Path | None = None

@@ -73,7 +73,10 @@ class Feedback:
             places, gram = np.arange(len(rows)), gaussian_kernel(self._points[rows], self._points[rows])
             ridges = np.diag(np.where(places < len(judged), RIDGE, _BYSTANDER_RIDGE))
             weights = solve(gram + ridges, (places < alike).astype(float), 0)
-            coefficients[rows, column] = weights / max((gram[:alike] @ weights).min(), _LEAST_FIT)
+            fits = gram[:alike] @ weights
+            # The query itself always reaches 1, since its fit is what makes the verdicts apply to it.
+            lowest = max(fits.min(), _LEAST_FIT)
+            coefficients[rows, column] = weights / (min(lowest, fits[0]) if fits[0] > 0 else lowest)
         return coefficients
 
 

@@ -4,12 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lookalike.base.types import Doubles, Floats
+from lookalike.base.types import Array, Bools, Doubles, Floats
 from lookalike.files.saved import array_in, require
 from lookalike.learn.maps import VectorMap
 from lookalike.learn.prediction_map import gaussian_kernel
 
 _STRENGTH = 3.0  # Against vectors whose total variance is 1.
+_RECOGNISED_FROM = (
+    0.8  # A taught query and its same results fit by 1 or more, and unrelated images by about 0.
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +34,11 @@ class FeedbackMap(VectorMap):
     def width(self) -> int:
         return len(self.mean) + int(self.coefficients.shape[1])
 
+    def recognises(self, vectors: Array) -> Bools:
+        """Whether each vector is like a taught query, or like a result that was marked as the same."""
+        added = self.apply(vectors)[:, len(self.mean) :]
+        return np.asarray((added >= _coordinates(np.array(_RECOGNISED_FROM))).any(axis=1))
+
     def _map(self, vectors: Doubles) -> Doubles:
         points = ((self.earlier._map(vectors) if self.earlier else vectors) - self.mean) * self.scale
         return placed(points, gaussian_kernel(points, self.landmarks.astype(float)) @ self.coefficients)
@@ -46,5 +54,10 @@ class FeedbackMap(VectorMap):
 
 
 def placed(points: Doubles, fits: Doubles) -> Doubles:
-    """Squaring flattens the small fits of unrelated images, so that other searches stay as they were."""
-    return np.hstack([points, _STRENGTH * fits.clip(0, 1) ** 2])
+    """The points, each followed by a coordinate for every taught query."""
+    return np.hstack([points, _coordinates(fits)])
+
+
+def _coordinates(fits: Doubles) -> Doubles:
+    """Squaring flattens the small fits of unrelated images."""
+    return _STRENGTH * fits.clip(0, 1) ** 2
