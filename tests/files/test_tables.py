@@ -34,6 +34,7 @@ def saved(tmp_path, content, name="labels.csv"):
         "image,kind,size\ra.jpg,cat,1.5\rb.jpg,dog,1200.25\r",
         "image\tkind\tsize\na.jpg\tcat\t1.5\nb.jpg\tdog\t1200.25\n",
         "sep=;\nimage;kind;size\na.jpg;cat;1,5\nb.jpg;dog;1.200,25\n",
+        "sep=:\r\nimage:kind:size\r\na.jpg:cat:1.5\r\nb.jpg:dog:1,200.25\r\n",
         "size;kind;image\n1,5;cat;a.jpg\n1\xa0200,25;dog;b.jpg\n",
         "Pets, 2024, by Kim,\n\n,,,\nphoto,kind,size,\na.jpg,cat,1.5,\n,,,\nb.jpg,dog,1200.25,\n\n",
         "Notes on a.jpg,,\nimage,kind,size\na.jpg,cat,1.5\nb.jpg,dog,1200.25\n",
@@ -45,6 +46,74 @@ def saved(tmp_path, content, name="labels.csv"):
 )
 def test_text_as_people_save_it(tmp_path, text):
     assert read(saved(tmp_path, text)) == CLEAN
+
+
+@pytest.mark.parametrize(
+    ("encoding", "labels"),
+    [
+        *(
+            ("cp1252", each)
+            for each in ("château", "naïve", "città", "5 µm", "£5", "it’s", "niño", "Äpfel/Öl")
+        ),
+        ("mac-roman", "Gemüse/Käse/Brötchen"),
+        ("mac-roman", "pâté/crème/bœuf"),
+        ("cp1250", "żółw/źrebię/łoś"),
+        ("cp1250", "kočka/kůň/ježek"),
+        ("cp1251", "кошка/собака"),
+        ("cp1253", "γάτα/σκύλος"),
+        ("cp1254", "kuş/balık/yılan"),
+        ("cp932", "三毛猫/柴犬/うさぎ"),
+        ("gbk", "熊猫/老虎/大象"),
+        ("cp949", "고양이/강아지"),
+        *((each, "猫/café") for each in ("utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-8")),
+    ],
+)
+def test_short_tables_in_the_encodings_of_spreadsheets(tmp_path, encoding, labels):
+    rows = [(f"{number}.jpg", {"kind": label}) for number, label in enumerate(["dog", *labels.split("/")])]
+    text = "image\tkind\r\n" + "".join(f"{key}\t{values['kind']}\r\n" for key, values in rows)
+    assert read(saved(tmp_path, text.encode(encoding))) == rows
+
+
+def test_an_accent_far_down_a_long_table(tmp_path):
+    text = "image,kind\n" + "a.jpg,cat\n" * 30_000 + "b.jpg,café\n"
+    assert read(saved(tmp_path, text.encode("cp1252")))[-1] == ("b.jpg", {"kind": "café"})
+
+
+@pytest.mark.parametrize(
+    ("separator", "cells", "beside", "expected"),
+    [
+        (";", ["3.500", "950", "-12.000"], "1,5", ["3500", "950", "-12000"]),
+        ("\t", ["3.500", "950"], "0,25", ["3500", "950"]),
+        (";", ["3.500", "1.250.000"], "x", ["3500", "1250000"]),
+        (";", ["3.500", "1.234,50", "NA"], "x", ["3500", "1234.50", "NA"]),
+        (";", ["3,500", "2"], "1,5", ["3.500", "2"]),
+        (";", ["3.500", "0.125"], "1,5", ["3.500", "0.125"]),
+        (";", ["3.500", "3,500"], "1.5", ["3.500", "3500"]),
+        (";", ["1'234.5", "12’000"], "x", ["1234.5", "12000"]),
+        (";", ["1\u202f234", "12 000"], "x", ["1234", "12000"]),
+        (",", ["1,234.5", "12,34,567", "7"], "x", ["1234.5", "1234567", "7"]),
+        (",", ["3,500", "950"], "x", ["3500", "950"]),
+        (",", ["1.234,5", "2,5"], "x", ["1234.5", "2.5"]),
+        (",", ["3.500", "950"], "1,5", None),
+        (",", ["1,5", "2"], "x", None),
+        ("\t", ["3.500", "950"], "x", None),
+        (";", ["01.02.2024", "1.2.3"], "1,5", None),
+        (";", ["030 123 456", "1 20 300"], "1,5", None),
+    ],
+)
+def test_decimal_and_thousands_marks(tmp_path, separator, cells, beside, expected):
+    with (path := tmp_path / "a.csv").open("w", encoding="utf-8", newline="") as file:
+        rows = ([f"{number}.jpg", cell, beside] for number, cell in enumerate(cells))
+        csv.writer(file, delimiter=separator).writerows([["image", "size", "other"], *rows])
+    assert [values["size"] for _, values in read(path)] == (expected or cells)
+
+
+@pytest.mark.parametrize("top", ["", "sep=,\n", "image,kind,size\n"])
+def test_headings_for_a_table_without_a_header(tmp_path, top):
+    path = saved(tmp_path, top + "a.jpg,cat,1.5\nb.jpg,dog,1200.25\n")
+    rows = read_table(path, recognize, headings=["image", "kind", "size"])
+    assert [(row.key, row.values) for row in rows] == CLEAN
+    assert rows[0].place == f"line {1 + bool(top)}"
 
 
 def test_cells_stay_text(tmp_path):
@@ -64,8 +133,10 @@ def test_cells_stay_text(tmp_path):
         ("image,kind,Kind\na.jpg,cat,dog\n", "two columns are called 'Kind'"),
         ('image,kind\na.jpg,cat\nb.jpg,"dog\nc.jpg,cow\n', "line 3: .*quotation marks"),
         ("by,Kim\nbild,art\na.jpg,cat\n", "header could be line 1 or 2"),
-        ("image,kind\na.jpg,café\n".encode("cp1252"), "not UTF-8"),
-        ("image\tkind\na.jpg\tcat\n".encode("utf-16"), "not UTF-8"),
+        ("image,kind\na.jpg,thé\n".encode() + "b.jpg,café\n".encode("cp1252"), "UTF-8 text, but line 3"),
+        ("image\tkind\na.jpg\tcat\n".encode("utf-16")[:-1], "not valid utf-16"),
+        (bytes(range(256)), "not text"),
+        ("image;price\na.jpg;3.500\nb.jpg;950\n", "'3.500' in the column 'price' could be 3500"),
     ],
 )
 def test_faults_are_named(tmp_path, content, message):

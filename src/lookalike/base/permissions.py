@@ -79,7 +79,7 @@ class Permissions:
             else:
                 os.removexattr(file, _ACCESS_LIST)  # One that was inherited from the folder
         with suppress(OSError):  # Some file systems keep no permissions.
-            os.chmod(file, mode)
+            os.chmod(file, mode)  # noqa: PTH101 (it may be a descriptor)
         if self.owner is not None:
             with suppress(OSError):  # Only root may give a file away.
                 os.chown(file, self.owner, -1)

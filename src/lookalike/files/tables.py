@@ -9,8 +9,8 @@ import datetime
 import io
 import re
 import unicodedata
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
@@ -19,13 +19,14 @@ from lookalike.base.errors import InputError
 from lookalike.base.progress import notice
 from lookalike.files.key_columns import KEY_HEADING, Column, Recognizer, contenders, key_column, pair_columns
 from lookalike.files.outputs import as_it_was
+from lookalike.files.table_numbers import plain_numbers
+from lookalike.files.text import decode_text
 
 MAX_TABLE_BYTES = 256 * 2**20
 MAX_TABLE_CELLS = 100_000_000  # Rows × columns, the empty cells too.
 
 _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls"}
-_DECIMAL_COMMA = re.compile(r"[-+]?(\d+|\d{1,3}([. ]\d{3})+)(,\d+)?([eE][-+]?\d+)?")
-_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_SEPARATOR_LINE = re.compile(r'"?sep=([^"\r\n])"?[,;\t ]*(?=[\r\n])', re.I)  # Excel's way to name it
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,12 +50,20 @@ class _Grid:
     fault: str | None = None
 
 
-def read_table(path: Path, recognize: Recognizer, *, pairs: bool = False, cased: bool = False) -> list[Row]:
+def read_table(
+    path: Path,
+    recognize: Recognizer,
+    *,
+    pairs: bool = False,
+    cased: bool = False,
+    headings: Sequence[str] = (),
+) -> list[Row]:
     """Read the rows of a table whose key column names images. Cells stay text.
 
     `recognize(cell)` is 0 for a cell that is no key, and otherwise a sureness from `key_columns`. Every
     visible sheet that has keys is read. With `pairs`, two columns are keys. With `cased`, headings that
-    differ only in case, such as x and X, are different columns; otherwise they are refused.
+    differ only in case, such as x and X, are different columns; otherwise they are refused. `headings`
+    name the columns of a table that has that many and no header row.
     """
     try:
         if path.stat().st_size > MAX_TABLE_BYTES:
@@ -66,13 +75,12 @@ def read_table(path: Path, recognize: Recognizer, *, pairs: bool = False, cased:
             scored = [max(readings, key=lambda pair: (_promise(pair[1]), _evenness(pair[0])))]
     except OSError as error:
         raise InputError(f"cannot read the table {path}: {error.strerror or error}") from error
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text; save it as 'CSV UTF-8' or as .xlsx") from error
     except CalamineError as error:
         raise InputError(f"cannot read the workbook {path} ({error}); save it again as .xlsx") from error
     for grid, _ in scored:
         if grid.fault:
             raise InputError(f"{path}, {grid.fault}")
+    scored = [(_headed(grid, headings, recognize), keys) for grid, keys in scored]
     rows = [row for grid, keys in scored if keys for row in _rows(path, grid, keys, recognize, pairs, cased)]
     if not rows:
         raise InputError(
@@ -83,9 +91,14 @@ def read_table(path: Path, recognize: Recognizer, *, pairs: bool = False, cased:
 
 
 def _separated(path: Path) -> Iterator[_Grid]:
-    text = path.read_text(encoding="utf-8-sig")
-    for separator in [mark for mark in ",\t;|" if mark in text] or [","]:
-        reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
+    text = decode_text(path.read_bytes(), path)
+    separators = [mark for mark in ",\t;|" if mark in text] or [","]
+    if named := _SEPARATOR_LINE.match(text):
+        text = text[named.end() :]
+        separators = list(dict.fromkeys([named[1], *separators]))  # An editor may have changed it since.
+    for separator in separators:
+        stream = io.StringIO(text, newline=None)
+        reader = csv.reader(stream, delimiter=separator, skipinitialspace=separator != " ", strict=True)
         lines, start, fault = [], 1, None
         try:
             for cells in reader:
@@ -94,6 +107,15 @@ def _separated(path: Path) -> Iterator[_Grid]:
         except csv.Error as error:
             fault = f"line {start}: {error}; check its quotation marks"
         yield _Grid(lines, separator=separator, fault=fault)
+
+
+def _headed(grid: _Grid, headings: Sequence[str], recognize: Recognizer) -> _Grid:
+    """The grid with a header row put in front, if its first row is already about an image."""
+    first = next((cells for _, cells in grid.lines if any(cells)), [])
+    fits = len(first) >= len(headings) > 0 and not any(first[len(headings) :])
+    if fits and any(recognize(cell) for cell in first if cell):
+        return replace(grid, lines=[(0, list(headings)), *grid.lines])
+    return grid
 
 
 def _sheets(path: Path) -> Iterator[_Grid]:
@@ -183,9 +205,8 @@ def _rows(
             columns[name] = column
         elif column > 0:  # A nameless first column is the row number that pandas and R write.
             notice(f"{path}: column {column + 1} has no heading and is left out")
-    if grid.separator == ";":
-        for column in columns.values():
-            _use_decimal_points([cells for _, cells in body], column)
+    if grid.separator:
+        _write_numbers_plainly(path, [cells for _, cells in body], columns, grid.separator)
     return [
         Row(
             f"{grid.unit} {number}",
@@ -225,11 +246,13 @@ def _header_position(
     return fullest[-1]
 
 
-def _use_decimal_points(rows: list[list[str]], column: int) -> None:
-    """Spreadsheets separate by semicolons where the comma is the decimal mark."""
-    cells = [row[column] for row in rows if any(map(str.isdigit, row[column]))]
-    proven = any("," in cell and not _THOUSANDS.fullmatch(cell) for cell in cells)
-    if proven and all(map(_DECIMAL_COMMA.fullmatch, cells)):
+def _write_numbers_plainly(
+    path: Path, rows: list[list[str]], columns: dict[str, int], separator: str
+) -> None:
+    try:
+        plain = plain_numbers({name: [row[at] for row in rows] for name, at in columns.items()}, separator)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    for name, reading in plain.items():
         for row in rows:
-            if _DECIMAL_COMMA.fullmatch(row[column]):
-                row[column] = re.sub("[. ]", "", row[column]).replace(",", ".")
+            row[columns[name]] = reading.get(row[columns[name]], row[columns[name]])
