@@ -2,13 +2,19 @@
 
 import os
 import pickle
+import re
 import shutil
 import signal
 import socket
+import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from functools import partial
+from http.client import HTTPConnection
+from itertools import product
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -16,6 +22,7 @@ from PIL import ImageOps
 
 from lookalike import Collection
 from lookalike.base.errors import LookalikeError
+from lookalike.base.places import cache_folder
 from lookalike.collection import shards
 from lookalike.features import get_feature
 from lookalike.features.travelling import Travelling
@@ -23,18 +30,57 @@ from tests.scenes import scene
 from tests.worker_features import dying
 
 distributed = pytest.importorskip("distributed")
+dask, psutil = pytest.importorskip("dask"), pytest.importorskip("psutil")
+
+
+ROOT = Path(__file__).parents[2]
+MAKE_KEY, START = re.findall(r"```bash\n(.*?)```", (ROOT / "docs" / "scaling.md").read_text("utf-8"), re.S)
+
+
+def settings_in(home):
+    """Follow the guide's first step for a user with this home, and return Dask's settings."""
+    if not (shutil.which("bash") and shutil.which("openssl")):
+        pytest.skip("the guide needs bash and openssl")
+    subprocess.run(["bash", "-ec", MAKE_KEY], env=os.environ | {"HOME": str(home)}, check=True)
+    return dask.config.collect([str(home / "dask-cluster" / "dask.yaml")], {})
+
+
+def configured(settings):
+    return dask.config.set(
+        {"distributed.comm.require-encryption": True}
+        | {
+            f"distributed.comm.tls.{name}": value
+            for name, value in settings["distributed"]["comm"]["tls"].items()
+        }
+    )
 
 
 @pytest.fixture(scope="module")
-def scheduler():
-    loopback = {
-        "host": "127.0.0.1",
-        "dashboard_address": "127.0.0.1:0",
-        "worker_dashboard_address": "127.0.0.1:0",
-        "scheduler_kwargs": {"dashboard": False},
-    }
-    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, silence_logs=50, **loopback) as cluster:
-        yield cluster.scheduler_address
+def cluster(tmp_path_factory):
+    """The guide's own commands, on a free port."""
+    settings = settings_in(home := tmp_path_factory.mktemp("home"))
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    own = {"HOME": str(home), "PATH": path, "PYTHONPATH": str(ROOT), "LOOKALIKE_CACHE": str(cache_folder())}
+    script = START.replace("8786", str(port)) + "wait"
+    with subprocess.Popen(["bash", "-c", script], env=os.environ | own, start_new_session=True) as shell:
+        try:
+            address = f"tls://127.0.0.1:{port}"
+            with (
+                configured(settings),
+                distributed.Client(address, timeout=60, set_as_default=False) as client,
+            ):
+                client.wait_for_workers(2, timeout=120)
+            yield SimpleNamespace(address=address, settings=settings, home=home, pid=shell.pid)
+        finally:
+            os.killpg(shell.pid, signal.SIGKILL)
+
+
+@pytest.fixture
+def scheduler(cluster):
+    with configured(cluster.settings):
+        yield cluster.address
 
 
 @pytest.fixture
@@ -73,6 +119,50 @@ def test_each_command_gives_what_one_process_does(cli, folder, scheduler):
         == len(list(Path("alone/indexes").glob("*.index")))
         > 3
     )
+
+
+def test_a_client_without_the_key_is_refused(cli, folder, cluster, tmp_path, monkeypatch):
+    monkeypatch.setattr("lookalike.app.cli.cluster._CONNECT_SECONDS", 0.5)
+    line = f"index photos --features color --scheduler {cluster.address}"
+    assert "DASK_CONFIG" in cli(line, 1).err
+    assert "cannot reach" in cli(line.replace("tls:", "tcp:"), 1).err
+    stranger = settings_in(tmp_path)  # It trusts the scheduler, so only the scheduler can refuse.
+    stranger["distributed"]["comm"]["tls"]["ca-file"] = str(cluster.home / "dask-cluster" / "cert.pem")
+    with configured(stranger):
+        assert "cannot reach" in cli(line, 1).err
+    assert not Collection(folder).store.exists()
+
+
+def test_the_cluster_listens_on_loopback_and_serves_no_page(cluster, scheduler):
+    with distributed.Client(scheduler, set_as_default=False) as client:
+        pages = [client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.http_server.port)]
+        pages += client.run(lambda dask_worker: dask_worker.http_server.port).values()
+        assert all(address.startswith("tls://") for address in client.nthreads())
+        folders = client.run(lambda dask_worker: dask_worker.local_directory).values()
+    assert all(Path(each).is_relative_to(cluster.home) for each in folders)
+    assert not (cluster.home / "dask-cluster").stat().st_mode & 0o077
+    ports = [each for child in psutil.Process(cluster.pid).children(True) for each in child.net_connections()]
+    assert {each.laddr.ip for each in ports if each.status == psutil.CONN_LISTEN} == {"127.0.0.1"}
+    for port, path in product(
+        pages, ["/status", "/metrics", "/info/main/workers.html", "/json/identity.json"]
+    ):
+        with closing(HTTPConnection("127.0.0.1", port, timeout=10)) as connection:
+            connection.request("GET", path)
+            assert connection.getresponse().status == 404
+
+
+def test_a_cluster_without_tls_works_with_a_warning(cli, folder, caplog):
+    loopback = dict.fromkeys(["dashboard_address", "worker_dashboard_address"], "127.0.0.1:0")
+    with distributed.LocalCluster(
+        n_workers=1,
+        processes=False,
+        protocol="tcp",
+        host="127.0.0.1",
+        scheduler_kwargs={"dashboard": False},
+        **loopback,
+    ) as plain:
+        printed = cli(f"index photos/a --features color --scheduler {plain.scheduler_address}")
+    assert "20 images" in printed.out and "can run code" in printed.err + caplog.text
 
 
 def test_shards_change_no_answer(folder, tmp_path, monkeypatch):
