@@ -1,45 +1,17 @@
 import io
 import os
-import struct
 import warnings
-import zlib
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-import tifffile
 from PIL import Image, ImageDraw, ImageOps
-from skimage import data
 
 from lookalike.base.errors import InputError
 from lookalike.files.images import IMAGE_SUFFIXES, ImageError, fit_range, load_image, sample_range
+from tests.image_files import PHOTO, gap, png, saved, tiff
 
 pytestmark = pytest.mark.filterwarnings("error")
-PHOTO = data.astronaut()[:384:4, ::4].copy()
-
-
-def saved(image, kind, **options):
-    file = io.BytesIO()
-    (Image.fromarray(image) if isinstance(image, np.ndarray) else image).save(file, kind, **options)
-    return file.getvalue()
-
-
-def tiff(samples, **options):
-    file = io.BytesIO()
-    tifffile.imwrite(file, samples, **options)
-    return file.getvalue()
-
-
-def png(width, height, depth, colour_type, rows):
-    header = struct.pack(">IIBBBBB", width, height, depth, colour_type, 0, 0, 0)
-    chunks = [b"IHDR" + header, b"IDAT" + zlib.compress(b"".join(b"\0" + row for row in rows)), b"IEND"]
-    return b"\x89PNG\r\n\x1a\n" + b"".join(
-        struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk)) for chunk in chunks
-    )
-
-
-def gap(first, second):
-    return np.abs(first.astype(int) - second).mean()
 
 
 @pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "AVIF", "TIFF", "GIF", "BMP", "PPM"])
@@ -126,14 +98,6 @@ def test_deep_colour_matches_its_8_bit_copy(write, white):
     assert np.array_equal(image.pixels, PHOTO)
 
 
-@pytest.mark.parametrize("order", "<>")
-def test_deep_colour_in_a_compression_that_only_pillow_reads(order, monkeypatch):
-    monkeypatch.setattr("lookalike.files.images.read_tiff", lambda file: None)
-    samples = np.rint(PHOTO * (4095 / 255)).astype(np.uint16)
-    file = tiff(samples, photometric="rgb", compression="zlib", byteorder=order)
-    assert np.array_equal(load_image(file).pixels, PHOTO)
-
-
 @pytest.mark.parametrize("options", [{"kind": "PNG"}, {"kind": "TIFF", "compression": "tiff_lzw"}])
 def test_one_range_keeps_a_dim_image_dim(options):
     ramp = np.tile(np.arange(4096, dtype=np.uint16), (2, 1))
@@ -218,7 +182,7 @@ def test_200_megapixels_load_and_pillows_limit_stays(kind):
 
 def test_strips_join_without_seams(monkeypatch):
     whole = load_image(PHOTO, at_least=19).pixels
-    monkeypatch.setattr("lookalike.files.images._STRIP_PIXELS", 1000)
+    monkeypatch.setattr("lookalike.files.decoding.rendering._STRIP_PIXELS", 1000)
     assert np.array_equal(load_image(saved(PHOTO, "PNG"), at_least=19).pixels, whole)
 
 

@@ -147,7 +147,8 @@ def follow_masks(database: Database, given: Path | Literal[False] | None) -> Non
 
 def _differ(masks: Masks, first: str, second: str) -> bool:
     try:
-        one, other = (load_image(masks.folder / masks.of(path)[0].path).pixels for path in (first, second))
+        files = (masks.folder / masks.of(path)[0].path for path in (first, second))
+        one, other = (load_image(file, is_mask=True).pixels for file in files)
     except ImageError:
         return True
     return one.shape != other.shape or bool((one != other).any())

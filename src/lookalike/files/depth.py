@@ -6,26 +6,40 @@ from collections.abc import Iterable
 import numpy as np
 
 from lookalike.base.errors import InputError
-from lookalike.base.threads import spans
 from lookalike.base.types import Array, Bytes
+from lookalike.files.decoding.extremes import colour_count, thinned
 
 Range = tuple[float, float]
 
-_USUAL_WHITES = (1.0, 255.0, 4095.0, 65535.0)
+USUAL_WHITES = (1.0, 255.0, 4095.0, 65535.0)
 _HEADROOM = 1.25
-_NO_DATA = 1e30  # Maps and simulations mark holes with about the largest float32.
+_FEWEST_TO_OUTVOTE = 4  # Images. Among fewer, none counts as odd.
+_ODD_SHARE = 20  # One image in this many may be odd, and always one.
+FLATTENING_FACTOR = 4
+"""A range that is this many times too wide leaves too little contrast."""
 
 
 def fit_range(ranges: Iterable[Range | None]) -> Range:
     """The values to show as black and white, given each image's lowest and highest sample.
 
     Data that fills a good part of a usual scale (0 to 1, or 8, 12 or 16 bits) gets that scale, so a 16-bit
-    photo matches its 8-bit copy. Other data gets room for brighter images that come later.
+    photo matches its 8-bit copy. Other data gets room for brighter images that come later. The odd image that
+    would flatten all the others takes no part.
     """
-    known = [pair for pair in ranges if pair is not None]
-    if not known:
+    known = np.array([pair for pair in ranges if pair is not None], float)
+    if not len(known):
         return 0.0, 65535.0
-    low, high = float(min(pair[0] for pair in known)), float(max(pair[1] for pair in known))
+    lows, highs = np.sort(known, axis=0).T
+    if len(known) >= _FEWEST_TO_OUTVOTE:
+        odd = max(1, len(known) // _ODD_SHARE)
+        black, white = range_holding(float(lows[odd]), float(highs[-1 - odd]))
+        reach = (FLATTENING_FACTOR - 1) * (white - black)
+        lows, highs = lows[lows >= black - reach], highs[highs <= white + reach]
+    return range_holding(float(lows[0]), float(highs[-1]))
+
+
+def range_holding(low: float, high: float) -> Range:
+    """The range for samples that run from `low` to `high`."""
     span, size = high - low, max(-low, high)
     small_counts = low.is_integer() and high.is_integer() and size <= 4095
     if 0 < span < size / 8 and not small_counts:  # A narrow band far from zero, as thermal cameras give.
@@ -34,7 +48,7 @@ def fit_range(ranges: Iterable[Range | None]) -> Range:
         return low * _HEADROOM, max(high, 0.0) * _HEADROOM
     if high == 0:
         return 0.0, 65535.0
-    for white in _USUAL_WHITES:
+    for white in USUAL_WHITES:
         if white / 4 < high <= white:
             return 0.0, white
     if high in (1023.0, 16383.0):  # A saturated 10- or 14-bit sensor can go no higher.
@@ -65,36 +79,19 @@ def checked_range(value_range: Range | None) -> Range | None:
     return low, high
 
 
-def colour_count(samples: Array) -> int:
-    """How many channels of grey, grey + alpha, RGB or RGBA samples are not alpha."""
-    return 1 if samples.shape[2] < 3 else 3
-
-
-def extremes(samples: Array) -> Range:
-    """The lowest and highest colour sample, leaving out those that mark missing data."""
-    low, high = math.inf, -math.inf
-    for start, stop in spans(len(samples), 256):
-        values = samples[start:stop, :, : colour_count(samples)]
-        if values.dtype.kind == "f":
-            values = values[np.abs(values) < np.float32(_NO_DATA)]
-        if values.size:
-            low, high = min(low, float(values.min())), max(high, float(values.max()))
-    return (low, high) if low <= high else (0.0, 0.0)
-
-
-def flattening(samples: Array, value_range: Range) -> str | None:
+def flattening(samples: Array, extremes: Range, value_range: Range) -> str | None:
     """Why a range would leave next to nothing of an image that has contrast, if it would."""
-    (low, high), (black, white) = extremes(samples), value_range
+    (low, high), (black, white) = extremes, value_range
     span = white - black
     # An empty control is rightly dark, but fractions of 1 among counts are on another scale.
     fractions = samples.dtype.kind == "f" and high < 2 and span > 255
     blank = fractions or low >= white
     # A range may be meant to hide a dark background, but not to lie far below most of the picture.
-    spread = samples[:: len(samples) // 256 + 1, :: samples.shape[1] // 256 + 1, : colour_count(samples)]
+    spread = thinned(samples)[..., : colour_count(samples)]
     glaring = ((spread > np.float64(white + span)) & (spread <= np.float64(high))).mean() > 0.5
     if low == high or not (blank or glaring):
         return None
-    suited = fit_range([(low, high)])
+    suited = range_holding(low, high)
     if high - low <= (suited[1] - suited[0]) / 255:
         suited = low, high
     return (

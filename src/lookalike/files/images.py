@@ -1,31 +1,28 @@
 """The one image loader: a file, bytes, a Pillow image or an array becomes upright RGB bytes."""
 
+import hashlib
 import io
 import os
 import stat
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
-from PIL import ExifTags, Image, ImageFile
+from PIL import Image
 
 from lookalike.base.errors import InputError, whole_number
-from lookalike.base.threads import Item, Result, spans
+from lookalike.base.sources import note_source
+from lookalike.base.threads import Item, Result
 from lookalike.base.types import Array, Bytes, FilePath
-from lookalike.files.decoders import PIXEL_LIMIT, Unreadable, check_size, hushed, open_header
-from lookalike.files.deep_samples import has_deep_mode, is_deep, read_deep, read_tiff
-from lookalike.files.depth import (
-    Range,
-    checked_range,
-    colour_count,
-    extremes,
-    fit_range,
-    flattening,
-    to_bytes,
-)
+from lookalike.files.decoders import PIXEL_LIMIT, Unreadable, damage, hushed
+from lookalike.files.decoding.extremes import extremes, plain_extremes
+from lookalike.files.decoding.pages import Opened, decode_pages, may_be_deep
+from lookalike.files.decoding.rendering import flatten, opacity_of, render, upright_samples
+from lookalike.files.decoding.stored import orientation_of
+from lookalike.files.depth import Range, checked_range, fit_range, flattening, range_holding
 
 __all__ = [
     "IMAGE_SUFFIXES",
@@ -33,10 +30,13 @@ __all__ = [
     "ImageError",
     "ImageSource",
     "LoadedImage",
+    "each_page",
     "fit_range",
     "load_image",
     "orientation_of",
+    "sample_digest",
     "sample_range",
+    "stored_samples",
 ]
 
 ImageSource = FilePath | bytes | Image.Image | Array
@@ -45,18 +45,6 @@ IMAGE_SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".apng", ".webp", ".avif", ".heic", ".heif", ".hif"}
     | {".tif", ".tiff", ".gif", ".bmp", ".pnm", ".pbm", ".pgm", ".ppm", ".pfm"}
 )
-
-_STRIP_PIXELS = 1 << 21
-_SEE_THROUGH = 0.02  # Less than this share is a stray pixel or a rounded corner, and not a cut-out.
-_TURNS = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
 
 
 class ImageError(InputError):
@@ -96,21 +84,13 @@ class LoadedImage:
     """Whether it has more than 8 bits a sample, so that the value range mattered."""
     opacity: Bytes | None = None
     """The alpha of `pixels`, if a fair part of the image is see-through."""
+    hidden_bands: int = 0
+    """How many bands of the page `pixels` does not show."""
 
     @property
     def stencil(self) -> Bytes:
         """What shows its shape best: `pixels`, or its opacity as white on black, in a frame of one pixel."""
         return self.pixels if self.opacity is None else np.dstack([np.pad(self.opacity, 1)] * 3)
-
-
-@dataclass(frozen=True)
-class _Stored:
-    """An image as decoded: not yet turned, mapped to bytes or flattened."""
-
-    content: Image.Image | Array
-    size: tuple[int, int]
-    orientation: int = 1
-    pages: int = 1
 
 
 def load_image(
@@ -119,32 +99,39 @@ def load_image(
     at_least: int | None = None,
     value_range: Range | None = None,
     keep_contrast: bool = False,
+    is_mask: bool = False,
 ) -> LoadedImage:
     """Decode an image, or raise `ImageError`.
 
     With `at_least`, a large image is reduced, though never below that many pixels a side. `value_range`
     gives the samples of a deep image that become black and white; without it, they are fitted to this one.
-    With `keep_contrast`, an image that `value_range` would flatten is refused.
+    With `keep_contrast`, an image that `value_range` would flatten is refused. With `is_mask`, the
+    samples are labels and not light: no colour profile is applied, and none is taken for a defect.
     """
     if at_least is not None:
         at_least = whole_number("at_least", at_least)
     value_range = checked_range(value_range)
     with _reading(source) as opened:
-        stored = _decode(opened, at_least)
-        content = stored.content
-        if isinstance(content, Image.Image):
-            size, strips, deep = content.size, _image_strips(content), False
-        else:
-            size, deep = (content.shape[1], content.shape[0]), content.dtype != np.uint8
-            if deep and keep_contrast and value_range and (reason := flattening(content, value_range)):
-                raise Unreadable(reason)
-            strips = _array_strips(content, (value_range or fit_range([extremes(content)])) if deep else None)
-        image = _assemble(strips, size, max(1, min(size) // at_least) if at_least else 1)
-        if stored.orientation in _TURNS:
-            image = image.transpose(_TURNS[stored.orientation])
+        stored = next(decode_pages(opened, at_least=at_least, is_mask=is_mask))
+        if is_mask:
+            stored = replace(stored, profile=None)
+        if (samples := stored.deep_samples) is None:
+            value_range = None
+        elif value_range is None:
+            ends = plain_extremes(samples) if is_mask else extremes(samples, stored.no_data)
+            value_range = range_holding(*ends)
+        elif keep_contrast and (why := flattening(samples, extremes(samples, stored.no_data), value_range)):
+            raise Unreadable(why)
+        image = render(stored, at_least, value_range)
         width, height = stored.size
-        upright = (height, width) if stored.orientation in (5, 6, 7, 8) else (width, height)
-        return LoadedImage(np.array(_flatten(image)), upright, stored.pages, deep, _opacity(image))
+        return LoadedImage(
+            np.array(flatten(image)),
+            (height, width) if stored.orientation in (5, 6, 7, 8) else (width, height),
+            stored.pages,
+            samples is not None,
+            opacity_of(image),
+            0 if stored.hidden_bands is None else stored.hidden_bands.shape[2],
+        )
 
 
 def name_of(source: object) -> str:
@@ -153,23 +140,62 @@ def name_of(source: object) -> str:
 
 
 def sample_range(source: ImageSource) -> Range | None:
-    """The lowest and highest sample of a deep image. For an 8-bit one None, after reading only its header."""
+    """The lowest and highest sample of a deep image, without missing data and hot or dead pixels.
+
+    For an 8-bit image it is None, after reading only the header.
+    """
     with _reading(source) as opened:
-        if not isinstance(opened, Image.Image | np.ndarray):
-            with suppress(Unreadable):  # It may yet be a TIFF that only tifffile reads.
-                if not is_deep(open_header(opened)):
-                    return None
-        content = _decode(opened, None).content
-        return None if isinstance(content, Image.Image) or content.dtype == np.uint8 else extremes(content)
+        if not may_be_deep(opened):
+            return None
+        stored = next(decode_pages(opened))
+        return None if (samples := stored.deep_samples) is None else extremes(samples, stored.no_data)
+
+
+def stored_samples(source: ImageSource | BinaryIO) -> tuple[Array, int]:
+    """A mask's values as they are stored, height × width × channels, and its EXIF orientation.
+
+    A palette image gives its indices.
+    """
+    with _reading(source) as opened:
+        stored = next(decode_pages(opened, is_mask=True))
+        content = stored.content
+        if isinstance(content, Image.Image) and content.mode == "1":
+            content = content.convert("L")
+        return np.atleast_3d(np.asarray(content)), stored.orientation
+
+
+def each_page(source: ImageSource) -> Iterator[Array]:
+    """Every band of each page or frame, upright and at full depth, before any colour profile.
+
+    Equal pictures give equal arrays in any format: a palette is looked up, grey has one band, and alpha is
+    left out if it is opaque.
+    """
+    with _reading(source, quiet=False) as opened:
+        pages = decode_pages(opened)
+        while True:
+            with hushed():  # Only while decoding, so that the caller's own warnings are shown.
+                if (stored := next(pages, None)) is None:
+                    return
+                samples = upright_samples(stored)
+            yield samples
+
+
+def sample_digest(source: ImageSource) -> bytes:
+    """The SHA-256 of all that `each_page` gives."""
+    digest = hashlib.sha256()
+    for samples in each_page(source):
+        digest.update(f"{samples.dtype.name} {samples.shape}".encode())
+        digest.update(np.ascontiguousarray(samples, samples.dtype.newbyteorder("<")).data)
+    return digest.digest()
 
 
 @contextmanager
-def _reading(source: ImageSource) -> Iterator[BinaryIO | Image.Image | Array]:
+def _reading(source: ImageSource | BinaryIO, *, quiet: bool = True) -> Iterator[Opened]:
     """Open the source, and turn whatever goes wrong with it into an `ImageError`."""
     name = name_of(source)
     try:
-        with hushed():
-            if isinstance(source, Image.Image | np.ndarray):
+        with hushed() if quiet else nullcontext():
+            if isinstance(source, Image.Image | np.ndarray | io.IOBase):
                 yield source
             elif isinstance(source, bytes | bytearray | memoryview):
                 yield io.BytesIO(source)
@@ -179,6 +205,7 @@ def _reading(source: ImageSource) -> Iterator[BinaryIO | Image.Image | Array]:
             elif not stat.S_ISREG(Path(source).stat().st_mode):  # Opening a pipe would wait for ever.
                 raise Unreadable("not a file")
             else:
+                note_source(source)
                 with Path(source).open("rb") as file:
                     yield file
     except Unreadable as error:
@@ -186,141 +213,5 @@ def _reading(source: ImageSource) -> Iterator[BinaryIO | Image.Image | Array]:
     except MemoryError:
         raise ImageError(name, "not enough memory to decode it") from None
     except Exception as error:  # Decoders raise nearly every kind of error on damaged files.
-        detail = " ".join(str(error).split())
-        reason = getattr(error, "strerror", None) or f"damaged or unsupported image ({detail})"
+        reason = getattr(error, "strerror", None) or damage(error)
         raise ImageError(name, reason[0].lower() + reason[1:]) from error
-
-
-def _decode(source: BinaryIO | Image.Image | Array, at_least: int | None) -> _Stored:
-    if isinstance(source, np.ndarray):
-        return _from_array(source)
-    if isinstance(source, Image.Image):
-        check_size(*source.size)
-        source.load()
-        content = np.asarray(source)[..., None] if has_deep_mode(source) else source
-        return _Stored(content, source.size, orientation_of(source))
-    try:
-        image = open_header(source)
-    except Unreadable:
-        if tiff := read_tiff(source):
-            return _from_array(*tiff)
-        raise
-    if is_deep(image):
-        if image.format == "TIFF" and (tiff := read_tiff(source)):
-            return _from_array(*tiff)
-        return _from_array(read_deep(image, source), orientation_of(image), _page_count(image))
-    pages, size = _page_count(image), image.size
-    if image.format not in ("JPEG", "MPO"):
-        image.load()
-        size = image.size  # The TIFF and HEIC decoders turn the image themselves.
-    elif at_least:
-        image.draft(None, (at_least, at_least))
-    return _Stored(image, size, orientation_of(image), pages)
-
-
-def _from_array(array: Array, orientation: int = 1, pages: int = 1) -> _Stored:
-    samples = np.asarray(array[..., None] if array.ndim == 2 else array)
-    if samples.ndim != 3 or not 1 <= samples.shape[2] <= 4 or samples.dtype.kind not in "buif":
-        raise Unreadable(
-            f"expected numbers shaped height × width, or height × width × 3, not {array.dtype} {array.shape}"
-        )
-    height, width = samples.shape[:2]
-    check_size(width, height)
-    if samples.dtype == bool:
-        samples = samples * np.uint8(255)
-    return _Stored(samples, (width, height), orientation, pages)
-
-
-def orientation_of(image: Image.Image) -> int:
-    """Its EXIF orientation, which is 1 for upright."""
-    with suppress(Exception):  # Broken metadata is no reason to refuse good pixels.
-        return int(image.getexif().get(ExifTags.Base.Orientation, 1))
-    return 1
-
-
-def _page_count(image: ImageFile.ImageFile) -> int:
-    if entries := getattr(image, "mpinfo", {}).get(0xB002):
-        # Cameras append previews and gain maps to a JPEG. Only stereo views and the like are pages.
-        return 1 + sum(entry["Attribute"]["MPType"].startswith("Multi-Frame") for entry in entries[1:])
-    try:
-        return int(getattr(image, "n_frames", 1))
-    except Exception:  # A later page is damaged, and the first may still be good.
-        image.seek(0)
-        return 2
-
-
-_Strips = Callable[[int, int], Image.Image]
-"""Gives the rows from a start to a stop, as RGB or RGBA."""
-
-
-def _image_strips(image: Image.Image) -> _Strips:
-    image.load()
-    mode = "RGBA" if image.has_transparency_data else "RGB"
-    from_inks = _ink_transform(image)
-
-    def strip(start: int, stop: int) -> Image.Image:
-        rows = image if stop - start == image.height else image.crop((0, start, image.width, stop))
-        if from_inks:
-            return from_inks(rows)
-        return rows if rows.mode == mode else rows.convert(mode)
-
-    return strip
-
-
-def _ink_transform(image: Image.Image) -> Callable[[Image.Image], Image.Image] | None:
-    """CMYK to RGB through the file's own profile. Without one, Pillow's formula has to do."""
-    if image.mode == "CMYK" and (profile := image.info.get("icc_profile")):
-        from PIL import ImageCms
-
-        with suppress(ImageCms.PyCMSError):
-            inks, screen = io.BytesIO(profile), ImageCms.createProfile("sRGB")
-            return ImageCms.buildTransform(inks, screen, "CMYK", "RGB").apply
-    return None
-
-
-def _array_strips(samples: Array, value_range: Range | None) -> _Strips:
-    has_alpha = samples.shape[2] > colour_count(samples)
-    opaque = fit_range([(0, extremes(samples[..., -1:])[1])])[1] if has_alpha and value_range else 255
-
-    def strip(start: int, stop: int) -> Image.Image:
-        rows = to_bytes(samples[start:stop], value_range, opaque) if value_range else samples[start:stop]
-        image = Image.fromarray(rows[..., 0] if rows.shape[2] == 1 else rows)
-        return image.convert("RGBA" if has_alpha else "RGB")
-
-    return strip
-
-
-def _assemble(strips: _Strips, size: tuple[int, int], factor: int) -> Image.Image:
-    """Convert and reduce a strip at a time, so that a huge image is never held twice."""
-    width, height = size
-    whole = None
-    for start, stop in spans(height, factor * max(1, _STRIP_PIXELS // (width * factor))):
-        strip = strips(start, stop)
-        if factor > 1:
-            strip = strip.reduce(factor)
-        if stop - start == height:
-            return strip
-        whole = whole or Image.new(strip.mode, (strip.width, -(-height // factor)))
-        whole.paste(strip, (0, start // factor))
-    assert whole is not None
-    return whole
-
-
-def _opacity(image: Image.Image) -> Bytes | None:
-    if image.mode == "RGB":
-        return None
-    alpha = np.array(image.getchannel("A"))
-    return alpha if np.count_nonzero(alpha < alpha.max() // 2) > _SEE_THROUGH * alpha.size else None
-
-
-def _flatten(image: Image.Image) -> Image.Image:
-    """Lay a transparent image on white, or on black if most of what it shows would vanish on white."""
-    if image.mode == "RGB":
-        return image
-    alpha = image.getchannel("A")
-    if alpha.getextrema() == (255, 255):
-        return image.convert("RGB")
-    shown = image.convert("L").histogram(alpha)
-    backdrop = Image.new("RGB", image.size, "black" if sum(shown[216:]) > sum(shown[:216]) else "white")
-    backdrop.paste(image, mask=alpha)
-    return backdrop

@@ -38,7 +38,7 @@ def cut_out(image: ImageSource, mask: ImageSource, *, value_range: Range | None 
     its_mask = f"its mask {os.fspath(mask)}" if isinstance(mask, str | os.PathLike) else "its mask"
     loaded = load_image(image, at_least=_SIDE, value_range=value_range, keep_contrast=True)
     try:
-        marks = load_image(mask, at_least=_SIDE)
+        marks = load_image(mask, at_least=_SIDE, is_mask=True)
     except ImageError as error:
         raise ImageError(name, f"{its_mask} cannot be read: {error.reason}") from error
     if marks.size != loaded.size:
