@@ -12,18 +12,19 @@ from lookalike.collection import segments
 from lookalike.collection.describer import Batch, Described, Describer, Errand, Failed, Job
 from lookalike.collection.masks import Masks, remembered_masks
 from lookalike.collection.scanning import commit_in_batches, counting
+from lookalike.collection.schema import IS_GIVEN
 from lookalike.collection.store import Database, Store
 from lookalike.features import Feature
 from lookalike.features.feature import MASKED
 from lookalike.features.given import GivenVectors
-from lookalike.files.depth import Range
+from lookalike.files.depth import FLATTENING_FACTOR, Range, fit_range
 from lookalike.files.folders import Skipped
-from lookalike.files.images import fit_range
 
 _BATCH_BYTES = 4 * 2**20
 _BATCH_IMAGES = 5000
 _TASKS_AT_LEAST, _FEWEST_A_TASK, _MOST_A_TASK = 64, 4, 256
-_IN_FOLDER = "id IN (SELECT content FROM files)"
+IS_FITTED = "range_is_fitted"
+"""The setting that is true unless the user gave the range."""
 
 
 def stored_range(database: Database) -> Range | None:
@@ -33,23 +34,43 @@ def stored_range(database: Database) -> Range | None:
 
 
 def settle_range(database: Database, given: Range | None) -> None:
-    """Fit the range when the first deep images come. A range that is given replaces it, and their vectors."""
+    """Store the range that is given, or else fit one when the first deep images come.
+
+    A fitted range is fitted again if it flattens the images that the folder holds now, as when the very
+    first was an odd one. A change of range drops the deep images' vectors.
+    """
     current = stored_range(database)
-    if given is None and current is None:
-        extremes = database.execute(f"SELECT min(low), max(high) FROM contents WHERE {_IN_FOLDER}").fetchone()
-        if extremes[0] is not None:
-            given = fit_range([extremes])
-            notice(
-                f"Images deeper than 8 bits are scaled from {given[0]:g} to {given[1]:g}; --range sets this"
-            )
-    if given is not None and given != current:
-        with database.transaction():
-            database.execute(
-                "DELETE FROM vectors WHERE content IN (SELECT id FROM contents WHERE low NOT NULL)"
-            )
-            database.execute("UPDATE contents SET problem = NULL WHERE low NOT NULL")
-            database.set("range", given)
-            database.revise()
+    if given is not None:
+        _replace_range(database, given, is_fitted=False)
+    elif current is None or database.setting(IS_FITTED):
+        query = "SELECT low, high FROM contents WHERE low NOT NULL AND id IN (SELECT content FROM files)"
+        if not (ranges := database.execute(query).fetchall()):
+            return
+        black, white = fit_range(ranges)
+        if current is None or current[1] - current[0] > FLATTENING_FACTOR * (white - black):
+            notice(f"Images deeper than 8 bits are scaled from {black:g} to {white:g}; --range sets this")
+            _replace_range(database, (black, white), is_fitted=True)
+
+
+def _replace_range(database: Database, value_range: Range, *, is_fitted: bool) -> None:
+    if value_range == stored_range(database):
+        database.set(IS_FITTED, is_fitted)
+        return
+    with database.transaction():
+        forget_descriptions(database, "low NOT NULL")
+        database.set("range", value_range)
+        database.set(IS_FITTED, is_fitted)
+
+
+def forget_descriptions(database: Database, condition: str, *arguments: object) -> None:
+    """Have the contents that meet an SQL condition described again. Imported vectors are kept."""
+    database.execute(
+        f"""DELETE FROM vectors WHERE content IN (SELECT id FROM contents WHERE {condition})
+            AND feature NOT IN (SELECT id FROM features WHERE {IS_GIVEN})""",
+        arguments,
+    )
+    database.execute(f"UPDATE contents SET problem = NULL WHERE {condition}", arguments)
+    database.revise()
 
 
 def feature_id(database: Database, feature: Feature) -> int | None:
