@@ -53,7 +53,8 @@ def test_what_is_made_from_a_file_is_as_closed_as_the_file(tmp_path, file_mode, 
     copy_file(link, copy := tmp_path / "copy")
     assert (mode(copy), copy.read_bytes(), copy.stat().st_mtime) == (expected, b"secret", 1000)
     with replacing(tmp_path / "report", [source]) as file:
-        assert os.fstat(file.fileno()).st_mode & 0o777 == expected
+        assert os.fstat(file.fileno()).st_mode & 0o777 & ~expected == 0
+    assert mode(tmp_path / "report") == expected
     make_folder(tmp_path / "folder", [source])
     assert mode(tmp_path / "folder") == expected | expected >> 2 & 0o111
 

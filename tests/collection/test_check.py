@@ -207,3 +207,28 @@ def test_the_store_of_a_test_folder_is_checked_too(root):
     next(root.glob("store/tests/*/collection.sqlite")).write_bytes(b"damaged" * 1000)
     assert [problem.remedy for problem in opened(root).check()] == [None]
     assert opened(root).evaluate(test=test)[0].images == before.images
+
+
+@pytest.mark.parametrize("damage", ["UPDATE labels SET value = 'cot'", "DELETE FROM labels"])
+def test_a_later_entry_does_not_carry_damage_into_the_spare_copy(photos, damage):
+    photos.put({"a.png": 1, "b.png": 2})
+    collection = photos.open()
+    collection.gallery.label(1, "kind", "cat")
+    with closing(sqlite3.connect(collection.store / "collection.sqlite")) as database, database:
+        database.execute(damage)
+    for entry in (
+        lambda: collection.gallery.label(2, "kind", "dog"),
+        lambda: collection.gallery.judge(Query(1), 2, True),
+        lambda: collection.gallery.judge_copies(1, 2, False),
+    ):
+        with pytest.raises(LookalikeError, match="labels are not as they were written"):
+            entry()
+    assert [problem.remedy for problem in collection.check()] == [None]
+    assert collection.gallery.values("kind") == {"cat": 1}
+
+
+def test_an_old_sqlite_is_named(photos, monkeypatch):
+    photos.put({"a.png": 1})
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 31, 1))
+    with pytest.raises(LookalikeError, match=r"SQLite 3\.35 or later.*has 3\.31\.1"):
+        photos.sync()

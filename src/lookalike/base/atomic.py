@@ -3,13 +3,14 @@
 import os
 import secrets
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
 from lookalike.base.permissions import Permissions, readers_of
+from lookalike.base.sources import readers_of_result
 from lookalike.base.types import FilePath
 
 DRAFTS = f".{'[0-9a-f]' * 16}.part"
@@ -28,13 +29,15 @@ def replacing(path: Path, sources: Iterable[FilePath] = ()) -> Iterator[BinaryIO
     `sources`, the files and folders that its contents come from.
     """
     readers = readers_of(sources, path)
-    permissions = None
-    if path.is_file():
-        with suppress(FileNotFoundError):
-            permissions = Permissions.of(path)
-    if not readers.everyone:
-        permissions = (permissions or Permissions.usual()).limited_to(readers)
-    with _drafting(path, permissions) as file:
+    usual = readers.everyone and not path.is_file()
+    with _drafting(path, None if usual else lambda: _kept_or_usual(path).limited_to(readers)) as file:
+        yield file
+
+
+@contextmanager
+def replacing_result(path: Path) -> Iterator[BinaryIO]:
+    """Like `replacing`, and also as closed as all that the command has read by the end of the block."""
+    with _drafting(path, lambda: _kept_or_usual(path).limited_to(readers_of_result(path))) as file:
         yield file
 
 
@@ -46,7 +49,7 @@ def copy_file(source: Path, target: Path) -> None:
     with source.open("rb") as original:
         status = os.fstat(original.fileno())
         permissions = replace(Permissions.of(source), owner=None).limited_to(readers_of([source], target))
-        with _drafting(target, permissions) as file:
+        with _drafting(target, lambda: permissions) as file:
             shutil.copyfileobj(original, file)
             file.flush()
             with suppress(OSError):  # Some file systems keep no times.
@@ -63,17 +66,24 @@ def sync_folder(folder: Path) -> None:
             os.close(handle)
 
 
+def _kept_or_usual(path: Path) -> Permissions:
+    with suppress(FileNotFoundError):
+        if path.is_file():
+            return Permissions.of(path)
+    return Permissions.usual()
+
+
 @contextmanager
-def _drafting(path: Path, permissions: Permissions | None) -> Iterator[BinaryIO]:
+def _drafting(path: Path, permissions: Callable[[], Permissions] | None) -> Iterator[BinaryIO]:
     draft = draft_beside(path)
     # It starts closed, since whoever opened it while it was empty could read all that is written later.
     mode = 0o600 if permissions else 0o666
     try:
         with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-            if permissions:
-                permissions.give_to(file.fileno())
             yield file
             file.flush()
+            if permissions:
+                permissions().give_to(file.fileno())
             os.fsync(file.fileno())
         draft.replace(path)
     finally:

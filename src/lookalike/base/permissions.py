@@ -9,6 +9,8 @@ import threading
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import reduce
+from operator import and_
 from pathlib import Path
 
 from lookalike.base.types import FilePath
@@ -63,7 +65,6 @@ class Permissions:
         return Permissions(self.mode & 0o770, self.owner, readers.group)
 
     def give_to(self, file: int | Path) -> None:
-        """Apply them to a file that is still closed to others."""
         if os.name != "posix":
             return
         mode, access_list = self.mode, self.access_list
@@ -76,37 +77,68 @@ class Permissions:
         with suppress(OSError, AttributeError):  # Only Linux has these calls.
             if access_list:
                 os.setxattr(file, _ACCESS_LIST, access_list)
-            else:
+            elif self.group is not None:
                 os.removexattr(file, _ACCESS_LIST)  # One that was inherited from the folder
         with suppress(OSError):  # Some file systems keep no permissions.
+            if stat.S_ISDIR((status := os.stat(file)).st_mode):  # noqa: PTH116
+                mode |= status.st_mode & stat.S_ISGID  # New files go on taking the folder's group.
             os.chmod(file, mode)  # noqa: PTH101 (it may be a descriptor)
         if self.owner is not None:
             with suppress(OSError):  # Only root may give a file away.
                 os.chown(file, self.owner, -1)
 
 
-def readers_of(sources: Iterable[FilePath], target: Path) -> Readers:
-    """Who may read all of the files and folders from which `target` is made.
+class Sources:
+    """The files and folders from which something is made. It keeps little for each, so they may be many."""
 
-    A closed folder above a source closes it too, unless that folder also holds `target` and so guards both.
-    """
-    if os.name != "posix":
-        return EVERYONE
-    target = Path(os.path.realpath(target.parent), target.name)
-    passed = set(target.parents)
-    readers = EVERYONE
-    for source in sources:
-        real = Path(os.path.realpath(source))
-        if real not in target.parents:
-            readers &= _allowed(real, _READ)
-        for folder in real.parents:
-            if folder in passed:
-                break
-            passed.add(folder)
-            readers &= _allowed(folder, _ENTER)
-        if readers == NOBODY:
-            break
-    return readers
+    def __init__(self) -> None:
+        self._of_files = EVERYONE
+        self._folders: dict[str, Path] = {}
+        self._closed_folders: dict[Path, Readers] = {}
+        self._lock = threading.Lock()
+
+    def add(self, source: FilePath) -> None:
+        path = os.fspath(source)
+        if os.name != "posix":
+            return
+        try:
+            if stat.S_ISLNK((status := os.lstat(path)).st_mode):
+                status = os.lstat(path := os.path.realpath(path))
+        except (OSError, ValueError):
+            return  # Nothing can have been read from it.
+        with self._lock:
+            if stat.S_ISDIR(status.st_mode):
+                self._close(self._enter(path), _READ | _ENTER)
+            elif stat.S_ISREG(status.st_mode):
+                self._enter(os.path.dirname(path))  # noqa: PTH120 (a Path for each file is slow)
+                self._of_files &= _allowed(path, status, _READ)
+
+    def readers(self, target: Path) -> Readers:
+        """Who may read all of them. A closed folder that also holds `target` guards both, and is left out."""
+        above = set(Path(os.path.realpath(target.parent), target.name).parents)
+        with self._lock:
+            apart = [readers for folder, readers in self._closed_folders.items() if folder not in above]
+            return reduce(and_, apart, self._of_files)
+
+    def _enter(self, folder: str) -> Path:
+        if folder not in self._folders:
+            real = self._folders[folder] = Path(os.path.realpath(folder))
+            for each in (real, *real.parents):
+                self._close(each, _ENTER)
+        return self._folders[folder]
+
+    def _close(self, folder: Path, rights: int) -> None:
+        with suppress(OSError):
+            if not (readers := _allowed(folder, folder.stat(), rights)).everyone:
+                self._closed_folders[folder] = readers & self._closed_folders.get(folder, EVERYONE)
+
+
+def readers_of(paths: Iterable[FilePath], target: Path) -> Readers:
+    """Who may read all of the files and folders from which `target` is made."""
+    sources = Sources()
+    for path in paths:
+        sources.add(path)
+    return sources.readers(target)
 
 
 def make_folder(path: Path, sources: Iterable[FilePath]) -> None:
@@ -119,21 +151,25 @@ def make_folder(path: Path, sources: Iterable[FilePath]) -> None:
         Permissions.usual(folder=True).limited_to(readers).give_to(path)
 
 
-def _allowed(path: Path, right: int) -> Readers:
-    try:
-        status = path.stat()
-    except OSError:
-        return EVERYONE  # Nothing can have been read from it.
-    if stat.S_ISDIR(status.st_mode):
-        right |= _ENTER
-    group, others = ((status.st_mode >> shift) & right == right for shift in (3, 0))
+def narrow(path: Path, readers: Readers) -> bool:
+    """Close a file or folder to all but `readers`, and say whether that changed it."""
+    with suppress(OSError):
+        before = Permissions.of(path)
+        if (after := before.limited_to(readers)).mode != before.mode:
+            after.give_to(path)
+            return Permissions.of(path).mode != before.mode
+    return False
+
+
+def _allowed(path: FilePath, status: os.stat_result, rights: int) -> Readers:
+    group, others = ((status.st_mode >> shift) & rights == rights for shift in (3, 0))
     if group and others:
         return EVERYONE
     # With an access list, the group's bits are an upper bound for named users, and not the group's rights.
     return Readers(group=status.st_gid) if group and not _access_list(path) else NOBODY
 
 
-def _access_list(path: Path) -> bytes | None:
+def _access_list(path: FilePath) -> bytes | None:
     with suppress(OSError, AttributeError):
         return os.getxattr(path, _ACCESS_LIST)
     return None

@@ -14,9 +14,9 @@ from lookalike.collection.duplicates.results import KINDS
 from lookalike.collection.integrity import SYMPTOMS, StoreDamaged, is_damage
 from lookalike.collection.label_table import remembered_table
 from lookalike.collection.overview import overview
-from lookalike.collection.salvage import KEPT_AS, salvage
+from lookalike.collection.salvage import salvage
 from lookalike.collection.schema import IS_GIVEN
-from lookalike.collection.store import TESTS, Database, Store
+from lookalike.collection.store import DAMAGED, TESTS, Database, Store
 from lookalike.copies import Sketch
 from lookalike.files import saved
 
@@ -65,14 +65,14 @@ def _verify(store: Store, *, repair: bool) -> tuple[list[Problem], list[learned.
                 raise StoreDamaged(again)
         except StoreDamaged as error:
             return [Problem(name, error.fault, _RESTORE), *problems], []
-        kept = f"; a copy is kept as {KEPT_AS}" * (store.place / KEPT_AS).exists()
+        kept = f"; a copy is kept as {DAMAGED}" * (store.place / DAMAGED).exists()
         problems = [Problem(name, fault + kept), *problems, *(_lost_table(store) if relabelled else [])]
     with store.connect() as database:
         lessons = learned.lessons(database)
         for part in (_vectors, _pictures, _comparisons, _saved_files, _test_stores):
             problems += part(store, database, repair)
         if repair:
-            store.keep_spare(database)
+            database.keep_spare()
         return problems, [] if database.setting("learned") else lessons
 
 
@@ -141,7 +141,7 @@ def _comparisons(store: Store, database: Database, repair: bool) -> Iterator[Pro
         for kind, edits in database.execute(
             "SELECT DISTINCT kind, edits FROM comparisons WHERE kind NOT NULL"
         ):
-            sides = [(tuple(names), lossy) for names, lossy in json.loads(edits)]
+            sides = [(tuple(names), lossy) for names, lossy, *_ in json.loads(edits)]
             if kind not in (*KINDS, "different") or len(sides) not in (0, 2):
                 raise ValueError
     except (ValueError, TypeError):

@@ -11,6 +11,7 @@ from lookalike.base.atomic import DRAFTS
 from lookalike.base.blas import capped_blas
 from lookalike.base.errors import InputError, whole_number
 from lookalike.base.progress import task
+from lookalike.base.sources import note_source, tracking_sources
 from lookalike.base.threads import spans
 from lookalike.base.types import Array, Floats
 from lookalike.collection import learned, segments
@@ -42,6 +43,7 @@ class Exported:
     files: list[str]
 
 
+@tracking_sources()
 def export(
     store: Store, folder: Path, feature: int, output: Path, where: Where | None, bits: int | None, force: bool
 ) -> Exported:
@@ -92,6 +94,7 @@ def _make_room(output: Path, files: list[Path], force: bool) -> None:
     output.mkdir(parents=True, exist_ok=True)
     for file in files:
         check_output(file, force=force)
+        note_source(file)  # Its owner may have closed it.
     unused = (output / name for name in _FILES if output / name not in files)
     for file in (*files, *filter(is_ours, unused), *output.glob(DRAFTS)):
         file.unlink(missing_ok=True)

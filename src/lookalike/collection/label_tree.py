@@ -8,7 +8,6 @@ import json
 import os
 import posixpath
 import re
-import shutil
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
@@ -16,11 +15,13 @@ from itertools import chain, count
 from pathlib import Path
 from typing import NamedTuple
 
-from lookalike.base.atomic import replacing
+from lookalike.base.atomic import DRAFTS, copy_file, replacing
 from lookalike.base.digests import digest_of
 from lookalike.base.errors import InputError
+from lookalike.base.permissions import make_folder, narrow, readers_of
 from lookalike.base.progress import notice, task
 from lookalike.base.threads import parallel_map
+from lookalike.collection.label_table import remembered_table
 from lookalike.collection.labels import Where, column_named, make_filter
 from lookalike.collection.scanning import counting
 from lookalike.collection.store import Database
@@ -68,6 +69,7 @@ def export_tree(
                 WHERE present AND problem IS NULL AND {passing.condition} ORDER BY path""",
             (column_named(database, column), *passing.arguments),
         ).fetchall()
+        table = remembered_table(database, folder)
     labelled = [_File(*row) for row in rows if row[1] is not None]
     if not (files := _readable(folder, labelled)):
         raise InputError(f"no image that can be read has a label in {column!r}")
@@ -80,10 +82,14 @@ def export_tree(
             f"{tree / foreign[0]} is not as Lookalike wrote it; move it away, or --force replaces it"
         )
 
+    # The names in the tree give away the images' names and their labels.
+    origins = {folder, table or folder, *((folder / file.path).parent for file in files)}
     tree.mkdir(parents=True, exist_ok=True)
+    for draft in tree.glob(DRAFTS):
+        draft.unlink()
     # Listed before it is copied, so that a killed run leaves nothing that the next one takes for the user's.
     due = {name: [*earlier.get(name, []), file.sha256] for name, file in plan.items()}
-    _write_list(tree, folder, earlier | due)
+    _write_list(tree, folder, earlier | due, origins)
     for name in (stale := found.keys() - plan.keys()):
         (tree / name).unlink()
     skipped = []
@@ -91,13 +97,17 @@ def export_tree(
         for name, file in plan.items():
             # Where letter case counts for nothing, it may just have gone under its old label's spelling.
             in_place = found.get(name) == file.sha256 and (tree / name).exists()
-            if not in_place and (reason := _copy(folder / file.path, tree, name, file.sha256)):
+            source = folder / file.path
+            make_folder((tree / name).parent, [folder, table or folder, source.parent])
+            if in_place:
+                narrow(tree / name, readers_of([source], tree / name))
+            elif reason := _copy(source, tree, name, file.sha256):
                 skipped.append(Skipped(file.path, reason))
             advance(1)
     for place in {(tree / name).parent for name in (*earlier, *plan)}:
         with suppress(OSError):
             place.rmdir()  # Only if it is empty, when it would be a class without examples.
-    _write_list(tree, folder, {name: [file.sha256] for name, file in plan.items()})
+    _write_list(tree, folder, {name: [file.sha256] for name, file in plan.items()}, origins)
     return Tree(str(tree), len(plan) - len(skipped), len(rows) - len(labelled), len(stale), folders, skipped)
 
 
@@ -162,15 +172,13 @@ def _copy(source: Path, tree: Path, name: str, sha256: str) -> str | None:
     """Returns why it was not copied, if the fault is the source's."""
     (tree / name).unlink(missing_ok=True)
     try:
-        original = source.open("rb")
+        source.open("rb").close()
     except OSError as error:
         return f"unreadable: {error.strerror}"
     try:
-        with original, (tree / _DRAFT).open("wb") as draft:
-            shutil.copyfileobj(original, draft)
+        copy_file(source, tree / _DRAFT)
         if digest_of(tree / _DRAFT).hex() != sha256:
             return "it has changed since the last sync"
-        (tree / name).parent.mkdir(exist_ok=True)
         (tree / _DRAFT).replace(tree / name)
     finally:
         (tree / _DRAFT).unlink(missing_ok=True)
@@ -200,6 +208,6 @@ def _read_list(tree: Path, folder: Path, force: bool) -> dict[str, list[str]]:
     return files
 
 
-def _write_list(tree: Path, folder: Path, files: dict[str, list[str]]) -> None:
-    with replacing(tree / _LIST) as file:
+def _write_list(tree: Path, folder: Path, files: dict[str, list[str]], origins: set[Path]) -> None:
+    with replacing(tree / _LIST, origins) as file:
         file.write(json.dumps({"format": _FORMAT, "folder": str(folder), "files": files}).encode())

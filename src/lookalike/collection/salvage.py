@@ -10,16 +10,17 @@ from contextlib import closing, contextmanager, suppress
 from itertools import chain
 from pathlib import Path
 
+from lookalike.base.atomic import copy_file
+from lookalike.base.permissions import Permissions
 from lookalike.collection import spare
 from lookalike.collection.integrity import SYMPTOMS, StoreDamaged, fault_in, has_odd_values, is_damage
 from lookalike.collection.labels import set_folder_labels
 from lookalike.collection.schema import FROM_TABLE, FROM_USER, MIGRATIONS
-from lookalike.collection.store import Database, Store
+from lookalike.collection.store import DAMAGED, Database, Store
 
 # Each table comes after those that it refers to. The tables of a group are of no use apart.
 _NEEDED = "settings", "features", "contents", "images", "labels", "verdicts", "queries", "feedback"
 _DERIVED = ("files",), ("segments", "vectors"), ("sketches", "searched", "comparisons")
-KEPT_AS = "collection.damaged.sqlite"
 
 
 def salvage(store: Store) -> bool:
@@ -29,10 +30,12 @@ def salvage(store: Store) -> bool:
     """
     draft = Store(store.place / ".salvage")
     shutil.rmtree(draft.place, ignore_errors=True)
-    draft.place.mkdir()
+    draft.place.mkdir(0o700)
+    earlier = next((file for file in (store.database, store.spare) if file.exists()), None)
+    permissions = Permissions.of(earlier) if earlier else Permissions(0o600)
     try:
         if store.database.exists():  # Before the lock is taken, which closing any handle would free.
-            shutil.copyfile(store.database, draft.place / KEPT_AS)
+            copy_file(store.database, draft.place / DAMAGED)
         with _held(store) as damaged:
             with draft.connect() as fresh:
                 relabel = _fill(fresh, damaged, store.spare)
@@ -43,10 +46,11 @@ def salvage(store: Store) -> bool:
             for cache in (*store.indexes.glob("*.index"), *store.models.glob("predictor-*.model")):
                 cache.unlink(missing_ok=True)
             with suppress(FileNotFoundError):
-                (draft.place / KEPT_AS).replace(store.place / KEPT_AS)
+                (draft.place / DAMAGED).replace(store.place / DAMAGED)
             Path(f"{store.database}-journal").unlink(missing_ok=True)
-            draft.database.replace(store.database)
-            draft.spare.replace(store.spare)
+            for new, old in (draft.database, store.database), (draft.spare, store.spare):
+                permissions.give_to(new)
+                new.replace(old)
     finally:
         shutil.rmtree(draft.place, ignore_errors=True)
     return relabel

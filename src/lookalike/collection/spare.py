@@ -7,6 +7,7 @@ commit's mark: while that is the database's too, any difference between the two 
 import gzip
 import io
 import json
+import os
 import zlib
 from contextlib import suppress
 from pathlib import Path
@@ -98,7 +99,8 @@ def update(path: Path, database: "Database") -> None:
         rows = compare(path, database)
         _update_pictures(path.with_name(PICTURES), database)
         if rows:
-            with replacing(path) as file:
+            database_file = os.fsdecode(database.value("SELECT CAST(file AS BLOB) FROM pragma_database_list"))
+            with replacing(path, [database_file]) as file:
                 file.write(gzip.compress(json.dumps({"format": _FORMAT, **rows}).encode(), 1, mtime=0))
 
 

@@ -12,6 +12,7 @@ import secrets
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -20,11 +21,15 @@ from filelock import FileLock, Timeout
 from lookalike.base.errors import InputError, LookalikeError
 from lookalike.base.places import data_folder
 from lookalike.base.progress import notice
-from lookalike.collection import spare
+from lookalike.base.sources import note_listing
+from lookalike.base.types import FilePath
+from lookalike.collection import privacy, spare
 from lookalike.collection.integrity import SYMPTOMS, StoreDamaged, fault_in, is_damage
 from lookalike.collection.schema import APPLICATION_ID, MIGRATIONS
 
 TESTS = "tests"  # The sub-folder for the stores of test folders
+DAMAGED = "collection.damaged.sqlite"  # What a repair keeps of the old database
+_OLDEST_SQLITE = 3, 35  # The first with RETURNING
 _BUSY_SECONDS = 300
 _PAGE_ROWS = 1000
 
@@ -39,11 +44,23 @@ def default_place(folder: Path) -> Path:
     return data_folder() / "collections" / f"{name}-{hashlib.sha256(os.fsencode(folder)).hexdigest()[:16]}"
 
 
+@cache
+def _require_usable_sqlite(version: tuple[int, ...]) -> None:
+    with closing(sqlite3.connect(":memory:")) as probe, suppress(sqlite3.OperationalError):
+        if version >= _OLDEST_SQLITE and probe.execute("SELECT json_valid('1')").fetchall():
+            return
+    found, needed = (".".join(map(str, each)) for each in (version, _OLDEST_SQLITE))
+    raise LookalikeError(
+        f"collections need SQLite {needed} or later with its JSON functions, and this Python has {found}; "
+        "use a Python from python.org, uv or conda-forge, which bring their own"
+    )
+
+
 class Database(sqlite3.Connection):
     """A connection to a store, in autocommit mode."""
 
-    committed = False
-    """Whether one of its transactions has changed something."""
+    spare_file: Path | None = None
+    """The spare copy, which is checked before each change and rewritten after it."""
     refusal: str | None = None
     """Why it takes no changes, if it does not."""
 
@@ -54,11 +71,20 @@ class Database(sqlite3.Connection):
             raise InputError(self.refusal)
         self.execute("BEGIN IMMEDIATE" if write else "BEGIN")
         with self:
+            if write and self.spare_file:  # After the commit, damage would pass for a part of the change.
+                spare.compare(self.spare_file, self)
             before = self.total_changes
             yield
             if changed := write and self.total_changes != before:
                 self.mark_commit()
-        self.committed |= changed
+        if changed:
+            self.keep_spare()
+
+    def keep_spare(self) -> None:
+        """Bring the spare copy up to date, or raise if it shows that the database has changed by itself."""
+        if self.spare_file:
+            with suppress(OSError):  # The commit stands, and the next one tries again.
+                spare.update(self.spare_file, self)
 
     def mark_commit(self) -> None:
         """A count would not do: a database that was put back from a backup reaches each number again."""
@@ -112,6 +138,7 @@ class Store:
         self.segments = place / "segments"
         self.indexes = place / "indexes"
         self.models = place / "models"
+        self.pictures = place / spare.PICTURES
         self.database = place / "collection.sqlite"
         self.spare = place / "spare.json.gz"
 
@@ -127,9 +154,14 @@ class Store:
         if self.is_read_only():
             raise InputError(self._refusal)
 
+    def parts(self) -> list[Path]:
+        """The files and folders of its place that may hold its data."""
+        folders = self.segments, self.indexes, self.models, self.pictures, self.place / TESTS
+        return [self.database, self.spare, self.place / DAMAGED, *folders]
+
     def size(self) -> int:
         """The bytes that the store takes."""
-        folders = self.segments, self.indexes, self.models, self.place / spare.PICTURES
+        folders = self.segments, self.indexes, self.models, self.pictures
         files = [self.database, self.spare, *(file for folder in folders for file in folder.glob("[!.]*"))]
         size = 0
         for file in files:
@@ -139,6 +171,7 @@ class Store:
 
     def open(self) -> Database:
         """The database as it is, whatever its state."""
+        _require_usable_sqlite(sqlite3.sqlite_version_info)
         return sqlite3.connect(self.database, _BUSY_SECONDS, isolation_level=None, factory=Database)
 
     @contextmanager
@@ -150,12 +183,12 @@ class Store:
             with closing(self.open()) as database, self._diagnosing(database):
                 database.execute("PRAGMA foreign_keys = ON")
                 self._migrate(database)
-                database.refusal = self._refusal if self.is_read_only() else None
-                try:
-                    yield database
-                finally:
-                    if database.committed:
-                        self.keep_spare(database)
+                if self.is_read_only():
+                    database.refusal = self._refusal
+                else:
+                    database.spare_file = self.spare
+                note_listing(self._sources)
+                yield database
         except sqlite3.DatabaseError as error:
             if is_damage(error):
                 raise  # The database was found sound, so this is a bug.
@@ -168,22 +201,14 @@ class Store:
                 raise StoreDamaged(fault, self.place)
             spare.compare(self.spare, database)
 
-    def keep_spare(self, database: Database) -> None:
-        """Bring the spare copy up to date, or raise if it shows that the database has changed by itself."""
-        with suppress(OSError):  # The commit stands, and the next sync tries again.
-            if not self.is_read_only():
-                spare.update(self.spare, database)
-
     @contextmanager
     def writing(self, *, wait: bool = True) -> Iterator[None]:
         """Be the only writer. The system frees the lock if the process dies."""
         self.require_writable()
+        _require_usable_sqlite(sqlite3.sqlite_version_info)
         lock = FileLock(self.place / "writer.lock")
         try:
-            # File names and labels may be private, so the store is the owner's alone.
-            self.place.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self.segments.mkdir(exist_ok=True)
-            self.indexes.mkdir(exist_ok=True)
+            privacy.prepare(self)
             lock.acquire(blocking=False)
         except Timeout:
             if not wait:
@@ -202,8 +227,15 @@ class Store:
     def allow_scratch_work(self, database: Database) -> None:
         """If the store is read-only, turn the connection into a private copy, whose changes end with it."""
         if self.is_read_only():
+            if not hasattr(database, "deserialize"):
+                raise InputError(f"{self._refusal}, or use SQLite 3.36 or later")
             database.deserialize(database.serialize())
             database.refusal = None
+
+    def _sources(self) -> Iterator[FilePath]:
+        if self.database.is_file():
+            with closing(self.open()) as database:
+                yield from privacy.sources_of(database)
 
     def _has_remains(self) -> bool:
         """Whether it has files that come only after a database. Starting afresh would destroy them."""
@@ -234,8 +266,9 @@ class Store:
                     database.execute(statement)
             database.execute(f"PRAGMA application_id = {APPLICATION_ID}")
             database.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
-            database.mark_commit()
-        database.committed = False  # An old database is not yet known to be sound, so it gets no spare copy.
+            # An existing mark stays, so that the spare copy still shows damage from before the migration.
+            if database.setting(spare.LAST_COMMIT) is None:
+                database.mark_commit()
 
     def _version(self, database: Database) -> int:
         ours = database.value("PRAGMA application_id") == APPLICATION_ID

@@ -12,9 +12,11 @@ from pathlib import Path
 from typing import Literal
 
 from lookalike.base.progress import notice
-from lookalike.collection import describing, identity, learned, segments, shards
+from lookalike.collection import describing, identity, learned, privacy, segments, shards
+from lookalike.collection.drift import Drift
 from lookalike.collection.importing import Import, forget_replaced, take_in
 from lookalike.collection.label_table import remembered_table, table_digest, update_labels
+from lookalike.collection.loader_upgrade import upgrade_contents
 from lookalike.collection.masks import follow_masks, remembered_masks
 from lookalike.collection.results import SyncReport
 from lookalike.collection.scanning import first_difference, scan
@@ -47,7 +49,8 @@ class SyncPlan:
 
 def sync(store: Store, database: Database, folder: Path, plan: SyncPlan) -> SyncReport:
     """Run every stage. The caller holds the writer's lock."""
-    store.keep_spare(database)  # Before any commit, after which damage would pass for a change.
+    privacy.follow_sources(store, [folder, plan.table or folder])
+    database.keep_spare()
     numbers = [describing.register(database, feature, load=not plan.executor) for feature in plan.features]
     findable = SEARCHABLE
     if plan.features and isinstance(plan.features[0], GivenVectors):  # An earlier feature may cover more.
@@ -65,6 +68,7 @@ def sync(store: Store, database: Database, folder: Path, plan: SyncPlan) -> Sync
         notice(f"The store {store.place} now belongs to {folder}, not to {database.setting('folder')}")
     database.set("folder", str(folder))
     identity.reconcile(database)
+    privacy.follow_sources(store, privacy.sources_of(database))
     # Labels come before the slow stage, so that a faulty table is reported at once.
     unmatched = update_labels(database, folder, plan.table, thorough=plan.thorough)
     if plan.features:
@@ -73,7 +77,10 @@ def sync(store: Store, database: Database, folder: Path, plan: SyncPlan) -> Sync
 
     if plan.thorough:
         database.execute("UPDATE contents SET problem = NULL WHERE problem NOT NULL")
+    upgrade_contents(database, folder)
     describing.settle_range(database, plan.value_range)
+    drift = Drift(store, database, folder, plan.executor)
+    numbers = [drift.renewed(feature, number) for feature, number in zip(plan.features, numbers, strict=True)]
     described = 0
     with _remembering(database, numbers, replace=plan.remember):
         if plan.given:

@@ -37,4 +37,4 @@ class Model(ABC):
         """Write the model as one file. Replacing a file that Lookalike did not save takes `force`."""
         path = Path(path).expanduser()
         check_model_output(path, force=force)
-        saved.save(path, self.kind, self.contents())
+        saved.save(path, self.kind, self.contents(), result=True)

@@ -18,9 +18,10 @@ from typing import BinaryIO
 
 from PIL import Image
 
-from lookalike.base.atomic import replacing
+from lookalike.base.atomic import replacing_result
 from lookalike.base.digests import digest_of
 from lookalike.base.errors import InputError, LookalikeError
+from lookalike.base.permissions import NOBODY, narrow
 from lookalike.base.places import cache_folder
 from lookalike.base.types import FilePath
 
@@ -95,7 +96,7 @@ def writing_labels(path: Path, *, force: bool) -> Iterator[BinaryIO]:
 @contextmanager
 def _entering(path: Path, table: str) -> Iterator[BinaryIO]:
     try:
-        with replacing(path) as file:
+        with replacing_result(path) as file:
             yield file
             file.flush()
             _enter(table, path, Path(file.name))
@@ -164,7 +165,11 @@ def _is_entered(table: str, path: Path) -> bool:
 @contextmanager
 def _ledger(table: str) -> Iterator[sqlite3.Connection]:
     cache_folder().mkdir(parents=True, exist_ok=True)
-    with closing(sqlite3.connect(cache_folder() / "written.sqlite", isolation_level=None)) as ledger:
+    path = cache_folder() / "written.sqlite"
+    if not path.exists():
+        path.touch(0o600)
+    narrow(path, NOBODY)  # It lists the names of results in all of the user's folders.
+    with closing(sqlite3.connect(path, isolation_level=None)) as ledger:
         ledger.execute("PRAGMA synchronous = OFF")
         ledger.execute(f"CREATE TABLE IF NOT EXISTS {table} (path BLOB PRIMARY KEY, digest BLOB)")
         yield ledger

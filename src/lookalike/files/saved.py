@@ -23,7 +23,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.lib import format as npy
 
-from lookalike.base.atomic import replacing
+from lookalike.base.atomic import replacing, replacing_result
 from lookalike.base.errors import InputError, LookalikeError
 from lookalike.base.types import Array, FilePath
 from lookalike.kernels.arrays import CACHE_LINE, aligned_zeros, round_up
@@ -45,10 +45,10 @@ class Saved:
     contents: Contents
 
 
-def save(path: FilePath, kind: str, contents: Contents) -> None:
-    """Write `contents` atomically. `kind` names what they describe."""
+def save(path: FilePath, kind: str, contents: Contents, *, result: bool = False) -> None:
+    """Write `contents` atomically. `kind` names what they describe. A `result` lies outside any store."""
     try:
-        with replacing(Path(path)) as file:
+        with (replacing_result if result else replacing)(Path(path)) as file:
             file.write(MAGIC)
             fields = {"version": FORMAT_VERSION, "kind": kind, "contents": contents}
             manifest = json.dumps(fields, default=lambda array: _write_array(file, array)).encode()

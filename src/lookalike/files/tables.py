@@ -17,6 +17,7 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 
 from lookalike.base.errors import InputError
 from lookalike.base.progress import notice
+from lookalike.base.sources import note_source
 from lookalike.files.key_columns import KEY_HEADING, Column, Recognizer, contenders, key_column, pair_columns
 from lookalike.files.outputs import as_it_was
 from lookalike.files.table_numbers import plain_numbers
@@ -65,6 +66,7 @@ def read_table(
     differ only in case, such as x and X, are different columns; otherwise they are refused. `headings`
     name the columns of a table that has that many and no header row.
     """
+    note_source(path)
     try:
         if path.stat().st_size > MAX_TABLE_BYTES:
             raise InputError(f"{path} is larger than the limit for tables, {MAX_TABLE_BYTES >> 20} MB")

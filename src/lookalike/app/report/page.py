@@ -9,7 +9,7 @@ from pathlib import Path
 
 from PIL import Image
 
-from lookalike.base.atomic import replacing
+from lookalike.base.atomic import replacing_result
 from lookalike.files.depth import Range
 from lookalike.files.images import ImageError, ImageSource, load_image
 from lookalike.files.outputs import check_output
@@ -38,7 +38,7 @@ def write_page(path: Path, title: str, body: Iterable[str], *, force: bool) -> N
         f"<style>\n{files(__package__).joinpath('page.css').read_text('utf-8')}</style>\n"
         f"<h1>{escape(title)}</h1>\n"
     )
-    with replacing(path) as file:
+    with replacing_result(path) as file:
         file.write((_OPENING + head).encode(errors="replace"))
         for piece in body:
             file.write(piece.encode(errors="replace"))
