@@ -1,4 +1,7 @@
+import resource
+import struct
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -6,6 +9,9 @@ import pytest
 from lookalike.base.errors import InputError, LookalikeError
 from lookalike.files.video import reading_video, writing_video
 
+# Made by FFmpeg. Frame n is grey level 2n, with a red patch at its top left. Variable clips have 30 frames
+# in their first second, and then 20 at 5 a second.
+CLIPS = Path(__file__).with_name("clips")
 COLOURS = [(200, 30, 30), (30, 200, 30), (30, 30, 200)]
 
 
@@ -89,3 +95,73 @@ def test_the_missing_extra_is_named(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "cv2", None)
     with pytest.raises(LookalikeError, match=r"lookalike\[opencv\]"):
         write(tmp_path / "a.mp4")
+
+
+@pytest.mark.parametrize("suffix", [".mp4", ".mkv", ".avi"])
+@pytest.mark.parametrize("missing", [10, 50_000])
+def test_a_failed_write_keeps_the_old_video(tmp_path, suffix, missing):
+    def write_noise():
+        with writing_video(path, 30) as append:
+            for frame in np.random.default_rng(0).integers(0, 256, (30, 128, 128, 3), np.uint8):
+                append(frame)
+
+    path, limits = tmp_path / f"a{suffix}", resource.getrlimit(resource.RLIMIT_FSIZE)
+    write_noise()
+    before = path.read_bytes()
+    resource.setrlimit(resource.RLIMIT_FSIZE, (len(before) - missing, limits[1]))
+    try:
+        with pytest.raises(LookalikeError, match="too large"):
+            write_noise()
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert path.read_bytes() == before
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def red_patch(path):
+    with reading_video(path) as video:
+        return next(video.frames)[..., 0] > 128
+
+
+@pytest.mark.parametrize("signs", [(1, 1), (1, -1), (-1, 1), (-1, -1)])
+@pytest.mark.parametrize("is_sideways", [False, True])
+def test_every_display_matrix_is_applied(tmp_path, signs, is_sideways):
+    across, down = signs
+    a, b, c, d = (0, down, across, 0) if is_sideways else (across, 0, 0, down)  # x' = ax + cy, y' = bx + dy
+    data = bytearray((CLIPS / "variable.mp4").read_bytes())
+    struct.pack_into(">5i", data, data.index(b"tkhd") + 44, a << 16, b << 16, 0, c << 16, d << 16)
+    (tmp_path / "a.mp4").write_bytes(data)
+    stored = red_patch(CLIPS / "variable.mp4")
+    expected = (stored.T if is_sideways else stored)[::down, ::across]
+    assert np.array_equal(red_patch(tmp_path / "a.mp4"), expected)
+
+
+def test_a_mirror_in_matroska_is_applied():
+    expected = np.rot90(red_patch(CLIPS / "variable.mkv"))[:, ::-1]
+    assert np.array_equal(red_patch(CLIPS / "turned-left-and-mirrored.mkv"), expected)
+
+
+@pytest.mark.parametrize("name", ["variable.mp4", "variable.mkv"])
+def test_a_variable_rate_keeps_its_times(tmp_path, caplog, name):
+    with (
+        reading_video(CLIPS / name) as video,
+        writing_video(tmp_path / "a.avi", video.rate, timeline=video.timeline) as append,
+    ):
+        for number, frame in enumerate(video.frames):
+            append(np.full_like(frame, 5 * number))
+    assert (video.count, caplog.text) == (50, "")
+    with reading_video(tmp_path / "a.avi") as overlay:
+        shown = [round(frame.mean() / 5) for frame in overlay.frames]
+    starts = [shown.index(number) / overlay.rate for number in range(50)]
+    np.testing.assert_allclose(starts, [*np.arange(30) / 30, *(1 + np.arange(20) / 5)], atol=0.01)
+    assert len(shown) / overlay.rate == pytest.approx(4.83, abs=0.04)
+
+
+@pytest.mark.parametrize("name", ["variable.mp4", "variable.mkv", "longer-sound.mkv"])
+def test_only_a_file_that_is_cut_is_said_to_be(tmp_path, caplog, name):
+    data = (CLIPS / name).read_bytes()
+    for length in len(data), len(data) * 9 // 10:
+        (tmp_path / name).write_bytes(data[:length])
+        with reading_video(tmp_path / name) as video:
+            assert list(video.frames)
+        assert ("cut short" in caplog.text) == (length < len(data))

@@ -112,7 +112,10 @@ def _in_video(
 
     with ExitStack() as stack:
         video = stack.enter_context(reading_video(source))
-        append = stack.enter_context(writing_video(output, video.rate, force=force)) if output else None
+        append = None
+        if output:
+            overlay = writing_video(output, video.rate, force=force, timeline=video.timeline)
+            append = stack.enter_context(overlay)
         advance = stack.enter_context(task("Tracking", video.count))
         if isinstance(source, int):  # Ctrl-C is how a recording ends, so it keeps the overlay.
             stack.enter_context(suppress(KeyboardInterrupt))
