@@ -10,7 +10,7 @@ import pytest
 
 from lookalike import LookalikeError, load
 from lookalike.files import bvh, meshes, saved, tables, vectors
-from lookalike.files.annotations import read_annotations, reading, yolo
+from lookalike.files.annotations import read_annotations, reading, settings
 from lookalike.search import ExactIndex
 from tests.files.annotations.sets import pictures
 from tests.files.damage import cheaply, sparse_file
@@ -27,7 +27,7 @@ def read_table(path):
         ("a.json", b'{"shapes": [', read_annotations, reading.MAX_JSON_BYTES, "1,024 MB"),
         ("a.xml", b"<annotation>", read_annotations, reading.MAX_TEXT_BYTES, "16 MB"),
         ("a.txt", b"0 0.5 0.5 0.1 0.1\n", read_annotations, reading.MAX_TEXT_BYTES, "16 MB"),
-        ("data.yaml", b"names: [cat]\n", read_annotations, yolo.MAX_SETTINGS_BYTES, "1 MB"),
+        ("data.yaml", b"names: [cat]\n", read_annotations, settings.MAX_SETTINGS_BYTES, "1 MB"),
         ("x.csv", b"", read_annotations, tables.MAX_TABLE_BYTES, "256 MB"),
         ("x.xlsx", b"", read_table, tables.MAX_TABLE_BYTES, "256 MB"),
         ("a.bvh", b"HIERARCHY\n", bvh.read_bvh, bvh.MAX_BYTES, "64 MB"),

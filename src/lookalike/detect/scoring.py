@@ -5,7 +5,6 @@ monotonic, is averaged over 101 recalls, then over overlaps and classes. A detec
 counts neither way.
 """
 
-import filecmp
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +14,7 @@ import numpy as np
 
 from lookalike.base.types import Bools, Doubles, FilePath
 from lookalike.files.annotations import ANY_CLASS, UNNAMED, AnnotatedImage, Instance, Runs
+from lookalike.files.annotations.selection import Originals
 from lookalike.geometry.boxes import areas, shared_areas
 from lookalike.geometry.detections import Detection
 
@@ -43,9 +43,8 @@ class Scorer:
         # COCO breaks ties between scores by the images' ids.
         by_id = sorted(truth, key=lambda image: (isinstance(image.id, str), image.id or 0))
         self._ranks = {image: rank for rank, image in enumerate(by_id)}
-        self._by_name: dict[str, list[AnnotatedImage]] = {}
-        for image in truth:
-            self._by_name.setdefault(image.path.name.casefold(), []).append(image)
+        self._by_path = {image.path: image for image in truth}
+        self._originals = Originals(self._by_path)
         labels = {each.label for image in truth for each in image.instances} - {ANY_CLASS}
         self.labels = sorted(labels)
         self._boxes: dict[int, dict[str, _Outcomes]] = {}
@@ -54,9 +53,8 @@ class Scorer:
 
     def truth_of(self, path: FilePath) -> AnnotatedImage | None:
         """The annotations of this file, or of a copy with the same name."""
-        namesakes = self._by_name.get(Path(path).name.casefold(), [])
-        same = [image for image in namesakes if image.path.samefile(path)]
-        return next(iter(same or (each for each in namesakes if filecmp.cmp(each.path, path, False))), None)
+        original = self._originals.of(Path(path))
+        return self._by_path[original] if original else None
 
     def class_of(self, label: str) -> str:
         """The truth's name for a model's class. Annotations without class names match any."""

@@ -14,7 +14,8 @@ from PIL import Image
 from pycocotools import mask as pycocotools
 
 from lookalike.base.errors import InputError
-from lookalike.files.annotations import Runs, box_tables, read_annotations, yolo
+from lookalike.files.annotations import Runs, read_annotations, settings
+from lookalike.files.annotations.formats import box_tables
 from lookalike.files.labelled import read_labelled
 from tests.files.annotations.sets import YOLO, coco, labelme, objects, pictures, voc, write
 from tests.files.damage import cheaply, read_or_refused
@@ -224,7 +225,7 @@ def test_yaml_that_repeats_itself_is_not_expanded():
 
 
 @pytest.mark.parametrize(
-    ("writer", "module", "name"), [(as_csv, box_tables, "read_table"), (as_yolo, yolo, "read_classes")]
+    ("writer", "module", "name"), [(as_csv, box_tables, "read_table"), (as_yolo, settings, "read_settings")]
 )
 def test_a_file_is_parsed_once(writer, module, name):
     writer(random_set(0))

@@ -11,7 +11,7 @@ from lookalike.base.errors import InputError
 from lookalike.base.progress import notice
 from lookalike.detect.coco_results import coco_result, write_coco_results
 from lookalike.detect.scoring import Scorer
-from lookalike.files.annotations import AnnotatedImage, Annotations, part_named, read_annotations
+from lookalike.files.annotations import AnnotatedImage, Annotations, read_truth
 from lookalike.files.outputs import check_output, spare_inputs, write_image
 from lookalike.geometry.detections import Detection
 from lookalike.predict.detector import Detector
@@ -71,8 +71,7 @@ class Results:
             spare_inputs([coco], [truth], "holds the annotations: give --coco another file")
             check_output(coco, force=force)
         paths = [Path(path) for path in inputs.paths]
-        part = part_named(paths[0].absolute().parts[:-1])
-        self._annotations = read_annotations(truth, part, images=paths) if truth else Annotations()
+        self._annotations = read_truth(truth, paths).annotations() if truth else Annotations()
         self._scorer = Scorer(self._annotations)
         self._ids: dict[Input, int | str] = {image: number for number, image in enumerate(inputs.images, 1)}
         self._annotated = self._pair(inputs.images) if truth else {}

@@ -7,8 +7,9 @@ from lookalike.app.cli.inputs import Input, Inputs
 from lookalike.base.errors import InputError
 from lookalike.base.progress import notice
 from lookalike.base.types import Bytes
-from lookalike.files.annotations import part_named
-from lookalike.files.labelled import LabelledImage, Legend, read_labelled
+from lookalike.files.annotations import read_truth
+from lookalike.files.annotations.selection import Originals
+from lookalike.files.labelled import Legend, as_labelled
 from lookalike.segment.scoring import Confusion
 
 
@@ -17,19 +18,17 @@ class Truth:
 
     def __init__(self, place: Path, legend: Legend, inputs: Inputs) -> None:
         paths = [Path(path) for path in inputs.paths]
-        truth = read_labelled(place, part_named(paths[0].absolute().parts[:-1]), like=legend, images=paths)
+        truth = as_labelled(read_truth(place, paths, prefer="masks"), like=legend)
         self._place, self._confusion = place, Confusion(truth.legend.names)
         self.masks = [image.mask for image in truth.images]
-        by_path = {image.path.resolve(): image for image in truth.images}
-        by_name: dict[str, list[LabelledImage]] = {}
-        for image in truth.images:
-            by_name.setdefault(image.path.stem, []).append(image)
+        by_path = {image.path: image for image in truth.images}
+        originals = Originals(by_path)
         self._truths = {
-            each: by_path[path] for each in inputs.images if (path := Path(each.path).resolve()) in by_path
+            each: by_path[path] for each in inputs.images if (path := originals.of(Path(each.path)))
         }
-        if not self._truths:  # The images given are copies of those that lie beside the masks.
-            namesakes = {each: by_name.get(Path(each.path).stem, []) for each in inputs.images}
-            self._truths = {each: found[0] for each, found in namesakes.items() if len(found) == 1}
+        if not self._truths:  # The images given are edited copies of those that lie beside the masks.
+            namesakes = {each: originals.namesakes(Path(each.path)) for each in inputs.images}
+            self._truths = {each: by_path[found[0]] for each, found in namesakes.items() if len(found) == 1}
         if not self._truths:
             raise InputError(
                 f"{place} labels none of these images, but others such as {truth.images[0].path}"

@@ -11,7 +11,7 @@ import numpy as np
 from lookalike.base.progress import notice, task
 from lookalike.base.threads import parallel_map
 from lookalike.base.types import Bools, Doubles
-from lookalike.files.annotations.instances import Instance
+from lookalike.files.annotations.instances import Instance, Points
 from lookalike.files.annotations.polygons import fill_polygon
 from lookalike.files.annotations.reading import coordinates
 from lookalike.files.annotations.runs import Runs, nearest_pixels
@@ -58,14 +58,22 @@ class Frame:
         *,
         outlines: Sequence[Doubles | Runs] = (),
         crowd: bool = False,
+        points: Points | None = None,
     ) -> list[Instance]:
-        """One object, or none if it has no area. Its mask joins the outlines, as does its box by default."""
+        """One object, or none if it has no area. Its mask joins the outlines.
+
+        By default its box goes around the outlines, or else around the points.
+        """
+        points = points or {}
+        spots = self._upright(coordinates([point[:2] for point in points.values()]).reshape(-1, 2))
         parts = [part if isinstance(part, Runs) else self._polygon(part) for part in outlines]
         if box is not None:
             box = coordinates(box)
             if (box[2:] < box[:2]).any():
                 raise ValueError("its box has a negative width or height")
             corners = self._upright(box.reshape(2, 2))
+        elif not parts:
+            corners = spots
         else:
             corners = np.vstack([self._corners(part) if isinstance(part, Runs) else part for part in parts])
         (x0, y0), (x1, y1) = corners.min(axis=0).tolist(), corners.max(axis=0).tolist()
@@ -74,7 +82,14 @@ class Frame:
             return []
         if x1 <= 0 or y1 <= 0 or x0 >= self.size[0] or y0 >= self.size[1]:
             raise ValueError(f"it lies outside {self.path}, which has {self.size[0]} × {self.size[1]} pixels")
-        return [Instance(label, (x0, y0, x1, y1), crowd, partial(self._draw, parts) if parts else None)]
+        points = {name: (x, y, points[name][2]) for name, (x, y) in zip(points, spots.tolist(), strict=True)}
+        polygons = tuple(part for part in parts if not isinstance(part, Runs))
+        draw = partial(self._draw, parts) if parts else None
+        return [
+            Instance(
+                label, (x0, y0, x1, y1), crowd, draw, points, polygons if len(polygons) == len(parts) else ()
+            )
+        ]
 
     def _polygon(self, points: Doubles) -> Doubles:
         points = self._upright(points)

@@ -3,10 +3,13 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
-from lookalike.base.types import Bools
+from lookalike.base.types import Bools, Doubles
 
 Box = tuple[float, float, float, float]
+Points = dict[str, tuple[float, float, bool]]
+Part = Literal["train", "val", "test"]
 
 ANY_CLASS = ""
 """The label of a region that is to be ignored, whatever is looked for."""
@@ -26,6 +29,10 @@ class Instance:
     """Neither an example nor background: a crowd, a difficult object, or a region to ignore."""
     draw_mask: Callable[[], Bools] | None = field(default=None, repr=False)
     """None if the object has only a box."""
+    points: Points = field(default_factory=dict)
+    """The x, y and visibility of each keypoint that is marked, by its name."""
+    polygons: tuple[Doubles, ...] = field(default=(), repr=False)
+    """The n × (x, y) corners of each piece of its mask, if that was drawn as polygons."""
 
     def mask(self) -> Bools | None:
         """Height × width of the whole image. It is drawn at each call, so that a large set stays small."""

@@ -6,12 +6,16 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from xml.etree.ElementTree import Element, TreeBuilder
+from xml.parsers import expat
 
 import numpy as np
 
 from lookalike.base.errors import InputError
 from lookalike.base.progress import notice
+from lookalike.base.sources import note_source
 from lookalike.base.types import Doubles
+from lookalike.files.text import decode_text
 
 MAX_JSON_BYTES = 2**30  # COCO's own training set takes 450 MB.
 MAX_TEXT_BYTES = 16 * 2**20
@@ -40,13 +44,34 @@ def read_bytes(path: Path, limit: int = MAX_TEXT_BYTES) -> bytes:
     with naming(path):
         if path.stat().st_size > limit:
             raise ValueError(f"it is larger than the limit for such files, {limit >> 20:,} MB")
+        note_source(path)
         return path.read_bytes()
 
 
-def read_lines(path: Path) -> list[str]:
-    """The lines of a small text file, without the spaces around them."""
+def read_lines(path: Path, limit: int = MAX_TEXT_BYTES, *, strip: bool = True) -> list[str]:
+    """The lines of a small text file, by default without the spaces around them."""
     with naming(path):
-        return [line.strip() for line in read_bytes(path).decode("utf-8-sig").splitlines()]
+        lines = decode_text(read_bytes(path, limit), path).splitlines()
+        return [line.strip() for line in lines] if strip else lines
+
+
+def read_xml(path: Path, limit: int = MAX_TEXT_BYTES) -> Element:
+    """The root of an XML file, with all tags in lower case."""
+
+    def refuse(*_: object) -> None:
+        raise ValueError("it declares entities, which annotations have no need of")
+
+    builder, parser = TreeBuilder(), expat.ParserCreate()
+    parser.StartElementHandler = lambda tag, attributes: builder.start(tag.lower(), attributes)
+    parser.EndElementHandler = lambda tag: builder.end(tag.lower())
+    parser.CharacterDataHandler = builder.data
+    parser.EntityDeclHandler = refuse
+    with naming(path):
+        try:
+            parser.Parse(read_bytes(path, limit).lstrip(), True)
+        except (expat.ExpatError, LookupError) as error:
+            raise ValueError(f"it is not valid XML ({error})") from error
+        return builder.close()
 
 
 def read_json(path: Path) -> Any:

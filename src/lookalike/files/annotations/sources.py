@@ -1,43 +1,48 @@
-"""Working out which annotations a folder or a file holds, and reading them."""
+"""The one reader of annotated sets."""
 
 import os
-import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
+from itertools import groupby
 from pathlib import Path
+from typing import Literal
 
 from lookalike.base.errors import InputError
 from lookalike.base.progress import notice
 from lookalike.base.types import FilePath
-from lookalike.files.annotations.box_tables import holds_boxes, read_box_table
-from lookalike.files.annotations.coco import read_coco
-from lookalike.files.annotations.instances import Annotations
-from lookalike.files.annotations.labelme import read_labelme
-from lookalike.files.annotations.locating import IMAGE_FOLDERS, Locator, folders_up
-from lookalike.files.annotations.parts import Part, Parts
-from lookalike.files.annotations.reading import left_out, naming, some_of
-from lookalike.files.annotations.voc import read_voc
-from lookalike.files.annotations.yolo import SETTINGS_SUFFIXES, Classes, find_classes, read_classes, read_yolo
+from lookalike.files.annotations.dataset import Dataset, joined
+from lookalike.files.annotations.discovery import files_below, places_for, source_of, sources_among
+from lookalike.files.annotations.entries import Entry, assign_parts, locate, stated_part, without_repeats
+from lookalike.files.annotations.formats.box_tables import TABLE_SUFFIXES, BoxTable
+from lookalike.files.annotations.formats.class_folders import class_folder_entries
+from lookalike.files.annotations.formats.masks import Mask
+from lookalike.files.annotations.formats.source import Context, Source
+from lookalike.files.annotations.formats.yolo import Yolo, yolo_backgrounds
+from lookalike.files.annotations.frames import open_frames
+from lookalike.files.annotations.instances import Annotations, Part
+from lookalike.files.annotations.locating import Locator
+from lookalike.files.annotations.masks.folders import masks_among
+from lookalike.files.annotations.reading import left_out, some_of
+from lookalike.files.annotations.selection import Selection, select
+from lookalike.files.annotations.settings import SETTINGS_SUFFIXES, read_settings
+from lookalike.files.annotations.splits import PARTS, Declarations
 from lookalike.files.folders import has_image_suffix
+from lookalike.files.resolver import absolute
 
-COCO, TABLE, VOC, LABELME, YOLO, MASKS = "COCO", "a table", "Pascal VOC", "LabelMe", "YOLO", "masks"
-_WHOLE_SETS = (COCO, TABLE)
-_TABLES = (".csv", ".tsv", ".xlsx", ".xlsm", ".xlsb", ".xls")
-_MASK_FOLDERS = ("masks", "mask")
-_HEAD_BYTES = 2**20
-_SIGNS = (  # A suffix, the format, and what the start of such a file holds.
-    (".json", LABELME, re.compile(rb'"(shapes|imagePath)"\s*:')),
-    (".json", COCO, re.compile(rb'"(images|annotations)"\s*:\s*\[')),
-    (".xml", VOC, re.compile(rb"<annotations?[\s>/]", re.IGNORECASE)),
-    (
-        ".txt",
-        YOLO,
-        re.compile(rb"\A(\xef\xbb\xbf)?\s*+(#[^\r\n]*+\s++)*+\d[\d.]*([ \t,]+-?\.?\d[\d.e-]*){4}"),
-    ),
-)
+Kind = Literal["objects", "masks"]
+
+
+def read_dataset(
+    data: FilePath, part: Part | None = None, *, prefer: Kind | None = None, images: Sequence[Path] = ()
+) -> Dataset:
+    """The samples of an annotated folder or an annotation file, in any format.
+
+    Of a set that comes in parts, `part` is read, or else all. Of one that has both objects and masks,
+    `prefer` reads only one kind. `images` are looked among for those not found nearby.
+    """
+    return read_selection(data, Selection(part), prefer, images)
 
 
 def read_annotations(data: FilePath, part: Part | None = None, *, images: Sequence[Path] = ()) -> Annotations:
@@ -45,170 +50,187 @@ def read_annotations(data: FilePath, part: Part | None = None, *, images: Sequen
 
     Of a set that comes in parts, `part` is read. `images` are looked among for those not found nearby.
     """
-    data = Path(os.path.normpath(Path(data).expanduser()))
-    if not data.exists():
-        raise InputError(f"the annotations {data} do not exist")
-    classes = None
-    if data.is_file() and data.suffix.lower() in SETTINGS_SUFFIXES:
-        classes = read_classes(data)
-        stated = data.parent / (path if isinstance(path := classes.settings.get("path"), str) else "")
-        data = stated if os.path.isdir(stated) else data.parent  # noqa: PTH112 - it takes any text
-    root = data if data.is_dir() else data.parent
-    locator = Locator(root, images)
-    if data.is_dir():
-        root, found = _search(root, locator)
-        found = {YOLO: found[YOLO]} if classes and YOLO in found else found
-    else:
-        found = {_kind_of_file(data): [data]}
-    every = [file for files in found.values() for file in files]
-    if data.is_dir():
-        settings = (classes or find_classes(root, locator)).settings if YOLO in found else {}
-        found = _in_part(found, part, Parts(root, locator, settings), data)
-    kind, files = _only(found, data)
-    annotations = _read(kind, files, locator, classes)
-    _check(annotations, data)
-    if data.is_dir() or kind in _WHOLE_SETS:
-        _report_unmentioned(annotations, locator, every)
-    return _with_one_spelling(annotations) if kind in (TABLE, VOC, LABELME) else annotations
+    return read_selection(data, Selection(part, one_part=True), "objects", images).annotations()
 
 
-def _search(root: Path, locator: Locator) -> tuple[Path, dict[str, list[Path]]]:
-    """The files of each format below a folder. Failing that, those beside a folder of images."""
-    steps = root.absolute().parts
-    beside = (
-        locator.child(above, name, *steps[len(steps) - level + 1 :])
-        for level, above in enumerate(folders_up(root))
-        if level and len(steps) > level and steps[-level].casefold() in IMAGE_FOLDERS
-        for name in ("labels", "annotations", *_MASK_FOLDERS)
-    )
-    tables = []
-    for folder in (root, *filter(None, beside)):
-        files = _files_below(folder)
-        tables += [file for file in files if file.suffix.lower() in _TABLES]
-        if found := _by_format(folder, files, locator):
-            return folder, found
-    if tables:  # Reading it will say what is wrong with it.
-        return root, {TABLE: tables[:1]}
-    raise InputError(
-        f"{root} holds no annotations: expected COCO or LabelMe JSON, Pascal VOC XML, YOLO text files, "
-        "a table of boxes, or images/ beside masks/"
-    )
+def read_truth(data: FilePath, images: Sequence[Path], *, prefer: Kind = "objects") -> Dataset:
+    """The part of a set that holds these images. If they lie in several, training images are left out."""
+    return read_selection(data, Selection(scored=images), prefer, images)
 
 
-def _files_below(root: Path) -> list[Path]:
-    files, entered = [], set()
-    for folder, inner, names in os.walk(root, followlinks=True):
-        entered.add(Path(folder).resolve())
-        fresh = (name for name in inner if Path(folder, name).resolve() not in entered)
-        inner[:] = sorted(name for name in fresh if not name.startswith((".", "@", "#", "__MACOSX")))
-        files += [Path(folder, name) for name in sorted(names) if not name.startswith((".", "~$"))]
-    return [file for file in files if file.is_file()]
+def read_selection(data: FilePath, wanted: Selection, prefer: Kind | None, images: Sequence[Path]) -> Dataset:
+    """What every view of a set is made from."""
+    if wanted.part not in (*PARTS, None):
+        raise InputError(f"a part is train, val or test, not {wanted.part!r}")
+    reader = _Reader(Path(os.path.normpath(Path(data).expanduser())), wanted, images)
+    found = []
+    for kind in ("masks", "objects") if prefer == "masks" else ("objects", "masks"):
+        if sources := reader.objects() if kind == "objects" else reader.masks():
+            found.append(reader.read(sources))
+            if prefer:
+                break
+    if len(found) == 2:
+        return _merged(*found)
+    return found[0] if found else reader.last_resort(prefer)
 
 
-def _by_format(root: Path, files: list[Path], locator: Locator) -> dict[str, list[Path]]:
-    @cache
-    def holds_masks(folder: Path) -> bool:
-        above = Path(os.path.normpath(folder / ".."))
-        if Path(os.path.abspath(folder)).name.casefold() in _MASK_FOLDERS:  # noqa: PTH100 - links are kept
-            return any(locator.child(above, name) for name in IMAGE_FOLDERS)
-        return folder != folders_up(root)[1] and holds_masks(above)
+class _Reader:
+    def __init__(self, data: Path, wanted: Selection, images: Sequence[Path]) -> None:
+        if not data.exists():
+            raise InputError(f"the annotations {data} do not exist")
+        is_settings = data.is_file() and data.suffix.lower() in SETTINGS_SUFFIXES
+        settings = read_settings(data) if is_settings else None
+        self._data, self._wanted, self._images = data, wanted, images
+        self._is_folder = is_settings or data.is_dir()
+        self._root = settings.root() if settings else data if data.is_dir() else data.parent
+        self._locator = Locator(self._root, images)
+        self._context = Context(self._locator, settings)
+        self._folders = [self._root] if self._is_folder else []
+        if settings:  # Its images may lie outside its own folder.
+            places = Declarations(self._root, self._locator, settings).governing(data).places
+            folders = {place if place.is_dir() else place.parent for place in places}
+            self._folders += sorted(each for each in folders if not each.is_relative_to(absolute(self._root)))
 
-    kinds = {file: _sniff(file) for file in files}
-    for file in files:
-        if has_image_suffix(file.name):
-            kinds[file] = MASKS if holds_masks(file.parent) else None
-        elif file.suffix.lower() in _TABLES and holds_boxes(file, locator):
-            kinds[file] = TABLE
-    # An empty or damaged file among those of single images is known by having an image.
-    for suffix, kind, _ in _SIGNS:
-        if kind != COCO and kind in kinds.values():
-            unsure = [file for file in files if file.suffix.lower() == suffix and not kinds[file]]
-            kinds |= dict.fromkeys(locator.with_images(unsure), kind)
-    found: dict[str, list[Path]] = {}
-    for file, known in kinds.items():
-        if known:
-            found.setdefault(known, []).append(file)
-    return found
+    def objects(self) -> list[Source]:
+        """The files that mark objects."""
+        if not self._is_folder:
+            return [source_of(self._data, self._context)]
+        sources: dict[Path, Source] = {}
+        for folder in self._folders:
+            found = (sources_among(self._files(place), self._context) for place in self._places(folder))
+            sources = {absolute(each.path): each for each in next(filter(None, found), [])} | sources
+        yolo: list[Source] = [source for source in sources.values() if isinstance(source, Yolo)]
+        return yolo if yolo and self._context.settings else list(sources.values())
 
+    def masks(self) -> list[Source]:
+        """The files in the set's folder of masks."""
+        places = self._places(self._root) if self._is_folder else []
+        found = (masks_among(self._files(place), place, self._locator) for place in places)
+        return [Mask(path, self._context) for path in next(filter(None, found), [])]
 
-def _sniff(file: Path) -> str | None:
-    if not (signs := [(kind, sign) for suffix, kind, sign in _SIGNS if suffix == file.suffix.lower()]):
-        return None
-    with naming(file), file.open("rb") as opened:
-        head = opened.read(_HEAD_BYTES)
-    return next((kind for kind, sign in signs if sign.search(head)), None)
-
-
-def _kind_of_file(file: Path) -> str:
-    usual = {".json": COCO, ".xml": VOC, ".txt": TABLE, **dict.fromkeys(_TABLES, TABLE)}
-    if not file.is_file() or file.suffix.lower() not in usual:
-        raise InputError(f"{file} is no annotation file: give a folder, or a JSON, XML, YAML or table file")
-    return _sniff(file) or usual[file.suffix.lower()]
-
-
-def _in_part(
-    found: dict[str, list[Path]], part: Part | None, parts: Parts, data: Path
-) -> dict[str, list[Path]]:
-    held = {file: parts.of(file, whole_set=kind in _WHOLE_SETS) for kind in found for file in found[kind]}
-    present = sorted(set().union(*held.values()))
-    if len(present) < 2:
-        return found
-    if part not in present:
-        raise InputError(f"{data} holds the parts {' and '.join(present)}: give the folder or file of one")
-    notice(f"{data} holds the parts {' and '.join(present)}; reading {part}")
-    kept = {kind: [file for file in files if part in held[file]] for kind, files in found.items()}
-    return {kind: files for kind, files in kept.items() if files}
-
-
-def _only(found: dict[str, list[Path]], data: Path) -> tuple[str, list[Path]]:
-    sets = [
-        (kind, group)
-        for kind, files in found.items()
-        for group in ([[file] for file in files] if kind in _WHOLE_SETS else [files])
-    ]
-    if len(sets) > 1:
-        choices = [f"{files[0] if kind in _WHOLE_SETS else files[0].parent} ({kind})" for kind, files in sets]
+    def last_resort(self, prefer: Kind | None) -> Dataset:
+        """A folder that holds nothing but images is one of masks, or one of classes."""
+        files = self._files(self._root)
+        pictures = [file for file in files if has_image_suffix(file.name)]
+        beside = set(map(absolute, self._locator.image_folders_beside(self._root)))
+        are_scored = not set(map(absolute, pictures)).isdisjoint(map(absolute, self._images))
+        are_masks = beside and absolute(self._root) not in beside
+        if prefer == "masks" and pictures and not are_scored and (self._images or are_masks):
+            return self.read([Mask(path, self._context) for path in pictures])
+        if prefer is None and (entries := class_folder_entries(pictures, self._root, self._context)):
+            return self._read_entries(entries, self._declarations(of_masks=False))
+        if tables := [file for file in files if file.suffix.lower() in TABLE_SUFFIXES]:
+            return self.read([BoxTable(tables[0], self._context)])  # Reading it will say what it lacks.
         raise InputError(
-            f"{data} holds several sets of annotations: {some_of(choices)}. Give one, or move the others away"
+            f"{self._root} holds no annotations: expected COCO, LabelMe or Label Studio JSON, Pascal VOC or "
+            "CVAT XML, YOLO text files, a table of boxes, or images/ beside masks/"
         )
-    return sets[0]
+
+    def read(self, sources: list[Source]) -> Dataset:
+        """The wanted samples of these files."""
+        of_masks = isinstance(sources[0], Mask)
+        locator = self._locator.without(each.path for each in sources) if of_masks else self._locator
+        sources, declarations = without_repeats(sources), self._declarations(of_masks=of_masks)
+        # A training file can be large, and says nothing of the held-out images.
+        held_out = self._wanted.held_out_part()
+        skip = held_out and held_out in map(stated_part, sources)
+        entries = locate([each for each in sources if not (skip and stated_part(each) == "train")], locator)
+        if self._is_folder:
+            entries += yolo_backgrounds(entries, self._root, declarations, self._context)
+        dataset = self._read_entries(entries, declarations)
+        if not self._wanted.scored and (self._is_folder or sources[0].whole_set):
+            self._report_unmentioned(dataset, entries, "no mask" if of_masks else "no usable annotation")
+        return dataset
+
+    def _read_entries(self, entries: list[Entry], declarations: Declarations) -> Dataset:
+        entries = select(entries, declarations, assign_parts(entries, declarations), self._wanted, self._data)
+        _check_images(entries)
+        frames = open_frames(entry.image for entry in entries if entry.image)
+        parts = []
+        for source, group in groupby(entries, lambda entry: entry.source):
+            usable = [(entry, frames[entry.image]) for entry in group if entry.image in frames]
+            if usable:
+                read = source.read({entry.name: frame for entry, frame in usable})
+                splits = {frame.path: self._wanted.split_of(entry.parts) for entry, frame in usable}
+                samples = [replace(sample, split=splits[sample.path]) for sample in read.samples]
+                parts.append(replace(read, samples=samples, sources=[source.path]))
+        left_out("as points and lines have no area", self._context.without_area)
+        dataset = joined(parts)
+        if not dataset.samples:
+            raise InputError(f"{self._data} annotates no image that can be used")
+        return _with_one_spelling(dataset) if entries[0].source.typed_classes else dataset
+
+    def _declarations(self, *, of_masks: bool) -> Declarations:
+        return Declarations(self._root, self._locator, self._context.settings, of_masks=of_masks)
+
+    def _places(self, folder: Path) -> list[Path]:
+        return list(places_for(folder, self._locator))
+
+    def _files(self, folder: Path) -> list[Path]:
+        return self._locator.once(files_below, folder)
+
+    def _report_unmentioned(self, dataset: Dataset, entries: list[Entry], lack: str) -> None:
+        """Nobody may have looked at such an image yet, so it cannot count as background."""
+        known = {path for entry in entries for path in (entry.source.path, *entry.candidates)}
+        folders = sorted({sample.path.parent for sample in dataset.samples})
+        near = (path for folder in folders for path in self._locator.images_in(folder))
+        left_out(f"having {lack}", [path for path in near if path not in known])
 
 
-def _read(kind: str, files: list[Path], locator: Locator, classes: Classes | None) -> Annotations:
-    if kind in _WHOLE_SETS:
-        return (read_coco if kind == COCO else read_box_table)(files[0], locator)
-    if kind == YOLO:
-        return read_yolo(files, locator, classes)
-    if kind == MASKS:
-        from lookalike.files.annotations.mask_objects import read_mask_objects  # It brings in SciPy.
+def _check_images(entries: list[Entry]) -> None:
+    """Refuse names that could mean several images, and files none of whose images are there."""
 
-        return read_mask_objects(files, locator)
-    return (read_voc if kind == VOC else read_labelme)(files, locator)
+    def called(entry: Entry) -> object:
+        return entry.name if entry.source.whole_set else entry.source.path
+
+    first: dict[Path, Entry] = {}
+    for entry in entries:
+        if len(entry.candidates) > 1:
+            raise InputError(
+                f"the image for {called(entry)} could be any of {some_of(entry.candidates)}: "
+                "put the annotations beside their own images, and give those distinct names"
+            )
+        if not entry.image:
+            entry.source.names()  # If the file is broken, that is the cause.
+        elif (other := first.setdefault(entry.image, entry)) is not entry:
+            if other.source is entry.source and entry.source.repeats_names:
+                continue
+            if isinstance(entry.source, Mask):
+                masks = f"{other.source.path} and {entry.source.path}"
+                raise InputError(f"{entry.image} has two masks, {masks}: remove one")
+            files = " and ".join(dict.fromkeys(str(each.source.path) for each in (other, entry)))
+            raise InputError(f"there are annotations of {entry.image} more than once, in {files}: keep one")
+    missing = [called(entry) for entry in entries if not entry.image and called(entry)]
+    if missing and not first:
+        source = entries[0].source
+        relation = f"{source.path} names" if source.whole_set else "belong to"
+        raise InputError(
+            f"cannot find the images that {relation} {some_of(missing)}: "
+            "put them beside the annotations, or in a folder called images there"
+        )
+    left_out("as the image is missing", missing)
 
 
-def _check(annotations: Annotations, data: Path) -> None:
-    if not annotations:
-        raise InputError(f"{data} annotates no image that can be used")
-    if twice := [path for path, count in Counter(image.path for image in annotations).items() if count > 1]:
-        raise InputError(f"{data} annotates {some_of(twice)} more than once: keep one record for each image")
+def _merged(objects: Dataset, masks: Dataset) -> Dataset:
+    """A set with both, such as Pascal VOC. An image that either kind holds out is held out."""
+    samples = {sample.path: sample for sample in objects.samples}
+    for masked in masks.samples:
+        sample = samples.get(masked.path, masked)
+        split = masked.split if sample.split in ("train", None) and masked.split else sample.split
+        samples[masked.path] = replace(sample, mask=masked.mask, split=split)
+    return replace(joined([objects, masks]), samples=list(samples.values()))
 
 
-def _report_unmentioned(annotations: Annotations, locator: Locator, files: list[Path]) -> None:
-    """Nobody may have looked at such an image yet, so it cannot count as background."""
-    read, stems = {image.path for image in annotations}, {file.stem for file in files}
-    near = (path for folder in sorted({path.parent for path in read}) for path in locator.images_in(folder))
-    left_out("having no usable annotation", [p for p in near if p not in read and p.stem not in stems])
-
-
-def _with_one_spelling(annotations: Annotations) -> Annotations:
+def _with_one_spelling(dataset: Dataset) -> Dataset:
     """Where names are typed for each object, "Car" is "car". Single letters may be classes in either case."""
     usual: dict[str, str] = {}
     spellings = {}
-    for label, _ in Counter(each.label for image in annotations for each in image.instances).most_common():
+    marked = [sample.instances for sample in dataset.samples if sample.instances]
+    for label, _ in Counter(each.label for instances in marked for each in instances).most_common():
         plain = unicodedata.normalize("NFKC", label).casefold().rstrip(".,")
         spellings[label] = usual.setdefault(plain if len(plain) > 1 else label, label)
         if spellings[label] != label:
             notice(f"The class {label!r} is taken to be {spellings[label]!r}")
-    for image in annotations:
-        image.instances[:] = [replace(each, label=spellings[each.label]) for each in image.instances]
-    return annotations
+    for instances in marked:
+        instances[:] = [replace(each, label=spellings[each.label]) for each in instances]
+    return dataset

@@ -1,11 +1,8 @@
 """Masks of classes. What their values mean is decided over the whole set: one mask may show too little."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
@@ -13,10 +10,11 @@ from lookalike.base.errors import InputError
 from lookalike.base.progress import notice, task
 from lookalike.base.threads import parallel_map, spans
 from lookalike.base.types import Bytes
-from lookalike.files.annotations.locating import IMAGE_FOLDERS, Locator, folders_up
-from lookalike.files.annotations.mask_files import pair_masks, read_mask
-from lookalike.files.annotations.parts import part_named
-from lookalike.files.annotations.reading import class_name, naming, read_lines, some_of
+from lookalike.files.annotations.dataset import Sample
+from lookalike.files.annotations.masks.classes import HEX_COLOUR, ClassList, find_class_list
+from lookalike.files.annotations.masks.files import read_mask
+from lookalike.files.annotations.masks.survey import STRIP_ROWS, Survey, survey
+from lookalike.files.annotations.reading import some_of
 from lookalike.files.labelled.legend import (
     LARGEST_VALUE,
     UNLABELLED,
@@ -26,30 +24,25 @@ from lookalike.files.labelled.legend import (
     Legend,
     distinct_colour,
 )
-from lookalike.files.labelled.mask_survey import STRIP_ROWS, Survey, survey
-
-_NAMED_COLOUR = re.compile(r"#([0-9a-f]{6})\b", re.IGNORECASE)
 
 
-class _Listing(NamedTuple):
-    """A classes.txt, and its lines that are not empty."""
-
-    path: Path
-    lines: list[str]
-
-
-def read_masks(
-    masks: Sequence[Path], locator: Locator, ignore: Sequence[int | str] | None, like: Legend | None
+def from_masks(
+    samples: Sequence[Sample], ignore: Sequence[int | str] | None, like: Legend | None
 ) -> LabelledSet:
-    """The image of each mask. A key, here, is a mask's value, or its colour if colours tell classes apart."""
-    frames, surveys = pair_masks(masks, locator), []
+    """The classes in the samples' masks.
+
+    A key, here, is a mask's value, or its colour if colours tell classes apart.
+    """
+    frames, surveys = {sample.mask: sample.frame for sample in samples if sample.mask}, []
     with task("Reading masks", len(frames)) as advance:
         for each in parallel_map(lambda mask: survey(mask, frames[mask]), frames):
             surveys.append(each)
             advance(1)
     by_look = _need_colours(surveys)
     grey = all(each.colour_of(value) % 0x010101 == 0 for each in surveys for value in each.counts)
+    listing = find_class_list(surveys[0].path.parent)
     by_colour = (by_look and not grey) or (like is not None and _shows_colours(surveys, like))
+    by_colour |= listing is not None and _shows_listed_colours(surveys, listing)
     step = 1 if by_colour else 0x010101  # Greys in a palette stand for their levels.
     keys = {
         each.path: {
@@ -61,7 +54,7 @@ def read_masks(
     for each in surveys:
         for value, key in keys[each.path].items():
             totals[key] += each.counts[value]
-    listing, one_bit = _listing(masks[0].parent, locator), all(each.one_bit for each in surveys)
+    one_bit = all(each.one_bit for each in surveys)
     one_bit &= totals.keys() <= {0, 1, WHITE if by_colour else 255}  # Two colours a file may be many in all.
     if like is None:
         legend, numbers = _legend(surveys, totals, by_colour, listing, ignore, one_bit)
@@ -77,19 +70,6 @@ def read_masks(
             LabelledImage(each.frame.path, each.frame.size, counts[: len(legend)], labels, each.path)
         )
     return LabelledSet(legend, images)
-
-
-def _listing(folder: Path, locator: Locator) -> _Listing | None:
-    """The set's classes.txt. One that merely lies above the set may belong to another."""
-    for place in folders_up(folder):
-        if found := locator.child(place, "classes.txt"):
-            with naming(found):
-                lines = [class_name(line) for line in read_lines(found) if line]
-            return _Listing(found, lines) if lines else None
-        is_root = place != folder and any(locator.child(place, name) for name in IMAGE_FOLDERS)
-        if is_root and not part_named([place.absolute().name]):
-            break
-    return None
 
 
 def _need_colours(surveys: list[Survey]) -> bool:
@@ -109,18 +89,24 @@ def _shows_colours(surveys: list[Survey], like: Legend) -> bool:
     return like.source == "colours" and 2 * len(shown & {*like.colours, *like.ignored}) > len(shown)
 
 
+def _shows_listed_colours(surveys: list[Survey], listing: ClassList) -> bool:
+    """Whether palette or grey masks show only colours that the list names."""
+    return {each.colour_of(value) for each in surveys for value in each.counts} <= listing.colours.keys()
+
+
 def _legend(
     surveys: list[Survey],
     totals: Counter[int],
     by_colour: bool,
-    listing: _Listing | None,
+    listing: ClassList | None,
     ignore: Sequence[int | str] | None,
     one_bit: bool,
 ) -> tuple[Legend, dict[int, int]]:
     """The classes, and the number of each key that is one."""
     folder, top = surveys[0].path.parent, WHITE if by_colour else 255
-    if not ignore and (one_bit or set(totals) <= {0, top}):
-        listed = listing.lines if listing else []
+    named = listing.colours if listing and by_colour else {}
+    if not ignore and (one_bit or set(totals) <= {0, top}) and not (named and totals.keys() <= named.keys()):
+        listed = listing.names if listing else []
         ground, figure = (
             ["background", *listed][-2:] if len(listed) in (1, 2) else ("background", "foreground")
         )
@@ -132,8 +118,9 @@ def _legend(
             f"{folder}. Give --ignore 0 if it means unlabelled, as in ilastik and napari, "
             "or --ignore none if it is a class"
         )
-    ignored = (top,) if ignore is None else tuple(_ignored_key(each, surveys, by_colour) for each in ignore)
-    if ignore is None and by_colour and top in totals:
+    usual = () if top in named else (top,)
+    ignored = usual if ignore is None else tuple(_ignored_key(each, surveys, by_colour) for each in ignore)
+    if ignore is None and by_colour and usual and top in totals:
         notice(f"White is taken as unlabelled in {folder}; --ignore none makes it a class")
     keys = sorted(totals.keys() - set(ignored))
     if not keys:
@@ -159,7 +146,7 @@ def _ignored_key(given: int | str, surveys: list[Survey], by_colour: bool) -> in
     """The key that a value or a "#rrggbb" colour stands for. As a number, pure blue would be 255."""
     if not isinstance(given, str):
         return given * 0x010101 if by_colour and 0 <= given <= 255 else int(given)
-    if not (found := _NAMED_COLOUR.fullmatch(given)):
+    if not (found := HEX_COLOUR.fullmatch(given)):
         raise InputError(f"a colour to ignore is written as #ff00ff, not {given!r}")
     colour = int(found[1], 16)
     if by_colour:
@@ -177,17 +164,12 @@ def _plain_name(key: int, by_colour: bool) -> str:
     return f"#{key:06x}" if by_colour else str(key)
 
 
-def _names(keys: list[int], by_colour: bool, listing: _Listing | None) -> list[str]:
-    path, lines = listing or (None, [])
-    named = {
-        int(found[1], 16): line.replace(found[0], "")
-        for line in lines
-        if (found := _NAMED_COLOUR.search(line))
-    }
+def _names(keys: list[int], by_colour: bool, listing: ClassList | None) -> list[str]:
+    path, lines, named = (listing.path, listing.names, listing.colours) if listing else (None, [], {})
     if by_colour or not lines:
         if lines and not named:
             notice(f"{path} is not used: for colour masks, write each line as '#ff0000 name'")
-        return [named.get(key, "").strip(" ,;:") or _plain_name(key, by_colour) for key in keys]
+        return [named.get(key) or _plain_name(key, by_colour) for key in keys]
     if keys[-1] < len(lines):
         return [lines[key] for key in keys]
     if len(keys) == len(lines):  # Labels from 1 up, or grey levels spread out to be visible.
@@ -199,7 +181,7 @@ def _names(keys: list[int], by_colour: bool, listing: _Listing | None) -> list[s
 
 
 def _matched(
-    like: Legend, keys: list[int], by_colour: bool, listing: _Listing | None, one_bit: bool
+    like: Legend, keys: list[int], by_colour: bool, listing: ClassList | None, one_bit: bool
 ) -> tuple[Legend, dict[int, int]]:
     """Read true masks as the model's training masks were read."""
     top = WHITE if by_colour else 255
@@ -209,14 +191,17 @@ def _matched(
         known, ignored = {0: 0, 1: 1, top: 1}, ()
     elif like.source == "figure and ground":
         known = {0: 0, 1 if 1 in keys else top: 1}
-    keys = [key for key in keys if key not in ignored and (key != top or key in known)]
-    if like.source == "polygons" and listing and keys:  # Its own values are arbitrary, so names decide.
+    named = listing.colours if listing and by_colour else {}
+    keys = [key for key in keys if key in named or (key not in ignored and (key != top or key in known))]
+    # The values of polygons are arbitrary, and each CVAT project has its own colours, so names decide.
+    names_decide = like.source == "polygons" or (named and set(like.names) <= set(named.values()))
+    if names_decide and listing and keys:
         names = dict(zip(keys, _names(keys, by_colour, listing), strict=True))
         known = {key: like.names.index(name) for key, name in names.items() if name in like.names}
         known |= {0: 0} if like.values[0] == 0 and 0 not in known else {}
     strangers = [key for key in keys if key not in known]
     known |= {key: len(like) + number for number, key in enumerate(strangers)}
-    legend = like.extended([_plain_name(key, by_colour) for key in strangers])
+    legend = like.extended([named.get(key) or _plain_name(key, by_colour) for key in strangers])
     return legend, {key: known[key] for key in keys}
 
 

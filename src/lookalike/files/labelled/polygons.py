@@ -9,51 +9,45 @@ from lookalike.base.errors import InputError
 from lookalike.base.progress import notice
 from lookalike.base.threads import parallel_map
 from lookalike.base.types import Bytes
-from lookalike.files.annotations import ANY_CLASS, AnnotatedImage, Annotations
-from lookalike.files.annotations.frames import open_frames
+from lookalike.files.annotations.dataset import Dataset, Sample
+from lookalike.files.annotations.instances import ANY_CLASS
+from lookalike.files.annotations.masks.classes import is_background
 from lookalike.files.labelled.legend import UNLABELLED, LabelledImage, LabelledSet, Legend, distinct_colour
 
 _BACKGROUND = "background"
 
 
-def from_outlines(
-    annotations: Annotations, ignore: Sequence[int | str] | None, like: Legend | None
-) -> LabelledSet:
+def from_outlines(dataset: Dataset, ignore: Sequence[int | str] | None, like: Legend | None) -> LabelledSet:
     """With 0 among the values to `ignore`, what lies outside the outlines is unlabelled."""
-    objects = [each for image in annotations for each in image.instances if each.label != ANY_CLASS]
+    objects = [each for image in dataset.samples for each in image.instances or [] if each.label != ANY_CLASS]
     names = sorted({each.label for each in objects if each.draw_mask})
     if not names:
         raise InputError("the annotations hold no outlines: a segmenter needs polygons or masks, not boxes")
     if boxes := sum(not each.draw_mask for each in objects):
         notice(f"{boxes:,} of the objects have only a box, which is left unlabelled")
-    legend = like or _legend(names, annotations.category_ids, tuple(ignore or ()))
+    legend = like or _legend(names, dataset.category_ids, tuple(ignore or ()))
     outside = UNLABELLED if 0 in legend.ignored or legend.values[0] else 0
     numbers = {name: number for number, name in enumerate(legend.names)}
     if outside == 0:
-        numbers = {name: 0 for name in names if _is_background(name)} | numbers
+        numbers = {name: 0 for name in names if is_background(name)} | numbers
     if legend.source == "figure and ground":
         numbers = dict.fromkeys(names, 1) | numbers
     strangers = [name for name in names if name not in numbers]
     numbers |= {name: len(legend) + number for number, name in enumerate(strangers)}
-    legend, frames = legend.extended(strangers), open_frames(image.path for image in annotations)
+    legend = legend.extended(strangers)
 
-    def read(image: AnnotatedImage) -> LabelledImage:
-        size = frames[image.path].size
-        labels = partial(_drawn, image, size, numbers, outside)
+    def read(image: Sample) -> LabelledImage:
+        labels = partial(_drawn, image, numbers, outside)
         counts = np.sum([np.bincount(row, minlength=UNLABELLED + 1) for row in labels()], axis=0)
-        return LabelledImage(image.path, size, counts[: len(legend)], labels)
+        return LabelledImage(image.path, image.size, counts[: len(legend)], labels)
 
-    return LabelledSet(legend, list(parallel_map(read, annotations)))
-
-
-def _is_background(name: str) -> bool:
-    return name.strip("_").casefold() == _BACKGROUND
+    return LabelledSet(legend, list(parallel_map(read, dataset.samples)))
 
 
 def _legend(names: list[str], ids: dict[str, int | str], ignored: tuple[int | str, ...]) -> Legend:
     """COCO's category ids are the values, if a byte holds them beside 0 and 255."""
     if 0 not in ignored:
-        names = [name for name in names if not _is_background(name)]
+        names = [name for name in names if not is_background(name)]
     values = [ids.get(name) for name in names]
     usable = all(isinstance(value, int) and 0 < value < UNLABELLED for value in values)
     named = {int(ids[name]) if usable else number: name for number, name in enumerate(names, 1)}
@@ -62,10 +56,12 @@ def _legend(names: list[str], ids: dict[str, int | str], ignored: tuple[int | st
     return Legend(tuple(classes.values()), tuple(classes), colours, "polygons", (0,) * (0 in ignored))
 
 
-def _drawn(image: AnnotatedImage, size: tuple[int, int], numbers: dict[str, int], outside: int) -> Bytes:
+def _drawn(image: Sample, numbers: dict[str, int], outside: int) -> Bytes:
     """Small objects lie on top of large ones, and any outline on top of a mere box."""
-    labels = np.full(size[::-1], outside, np.uint8)
-    areas = {each: (each.box[2] - each.box[0]) * (each.box[3] - each.box[1]) for each in image.instances}
+    labels = np.full(image.size[::-1], outside, np.uint8)
+    areas = {
+        each: (each.box[2] - each.box[0]) * (each.box[3] - each.box[1]) for each in image.instances or []
+    }
     for each in sorted(areas, key=lambda each: (bool(each.draw_mask), -areas[each])):
         if (mask := each.mask()) is not None:
             labels[mask] = numbers.get(each.label, UNLABELLED)

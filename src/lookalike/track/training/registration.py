@@ -11,8 +11,11 @@ from numpy.typing import ArrayLike
 
 from lookalike.base.errors import InputError
 from lookalike.base.types import Doubles, FilePath
-from lookalike.files.images import IMAGE_SUFFIXES, ImageSource
+from lookalike.files.annotations.locating import Locator
+from lookalike.files.folders import has_image_suffix
+from lookalike.files.images import ImageSource
 from lookalike.files.key_columns import WHOLE
+from lookalike.files.resolver import spellings
 from lookalike.files.tables import Row, read_table
 from lookalike.geometry.transforms import Size
 from lookalike.track.pnp import find_pose, projection_of
@@ -35,15 +38,17 @@ def read_registration(path: FilePath) -> list[Registered]:
     marks = defaultdict(list)
     rows = read_table(path, lambda cell: WHOLE * _is_image(cell), cased=True)
     columns = _columns(path, {heading for row in rows for heading in row.values})
+    found = Locator(path.parent).search(path.parent, path.stem, {row.key: [row.key] for row in rows})
     for row in rows:
         if not _is_image(row.key):
             raise InputError(f"{path}, {row.place} names no image")
-        marks[path.parent / row.key.replace("\\", "/")].append([_number(path, row, name) for name in columns])
+        image = found[row.key][0] if len(found[row.key]) == 1 else path.parent / spellings(row.key)[0]
+        marks[image].append([_number(path, row, name) for name in columns])
     return [Registered(image, np.array(rows)[:, :2], np.array(rows)[:, 2:]) for image, rows in marks.items()]
 
 
 def _is_image(cell: str) -> bool:
-    return Path(cell).suffix.lower() in IMAGE_SUFFIXES
+    return has_image_suffix(spellings(cell)[-1])
 
 
 def _columns(path: Path, headings: set[str]) -> list[str]:

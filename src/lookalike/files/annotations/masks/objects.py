@@ -1,7 +1,7 @@
 """Telling objects apart in masks that are binary, or have a value for each object or for each class."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -10,13 +10,15 @@ from scipy import ndimage
 from lookalike.base.errors import InputError
 from lookalike.base.threads import parallel_map
 from lookalike.base.types import Array, Bools
+from lookalike.files.annotations.dataset import Sample
 from lookalike.files.annotations.frames import Frame
-from lookalike.files.annotations.instances import UNNAMED, AnnotatedImage, Annotations
-from lookalike.files.annotations.locating import Locator, folders_up
-from lookalike.files.annotations.mask_files import pair_masks, read_mask
+from lookalike.files.annotations.instances import UNNAMED
+from lookalike.files.annotations.locating import Locator, parent_of
+from lookalike.files.annotations.masks.classes import ClassList, find_class_list, is_background
+from lookalike.files.annotations.masks.files import read_mask
+from lookalike.files.annotations.masks.survey import survey
 from lookalike.files.annotations.reading import naming
 from lookalike.files.annotations.runs import Runs
-from lookalike.files.annotations.yolo import read_classes
 
 MAX_OBJECTS = 20_000
 """In one mask."""
@@ -39,40 +41,62 @@ class _Scheme:
     void: bool
 
 
-def read_mask_objects(masks: Sequence[Path], locator: Locator) -> Annotations:
-    """The image of each mask, with the objects in it."""
-    frames = pair_masks(masks, locator)
-    class_list = next(
-        filter(None, (locator.child(up, "classes.txt") for up in folders_up(masks[0].parent))), None
-    )
+def with_mask_objects(samples: Sequence[Sample]) -> list[Sample]:
+    """The samples, with the objects that their masks show."""
+    masked = {sample.mask: sample for sample in samples if sample.mask}
+    folder = next(iter(masked)).parent
+    listing, locator = find_class_list(folder), Locator(folder)
 
-    def survey(mask: Path) -> tuple[set[float], float]:
-        values = _hardened(mask, frames[mask])
+    def values_of(mask: Path) -> Array:
+        frame = masked[mask].frame
+        return _by_colour(mask, frame, listing) if listing and listing.colours else _hardened(mask, frame)
+
+    def look_at(mask: Path) -> tuple[set[float], float]:
+        values = values_of(mask)
         border = np.concatenate([values[0], values[-1], values[:, 0], values[:, -1]])
         return set(np.unique(values).tolist()) - {0}, float((border != 0).mean())
 
-    def annotate(mask: Path) -> AnnotatedImage:
-        frame = frames[mask]
+    def annotate(mask: Path) -> Sample:
+        frame = masked[mask].frame
+        # Beside its masks of classes, VOC has ones that tell touching objects apart.
+        numbered = locator.child(parent_of(mask.parent), "SegmentationObject", mask.name)
         with naming(mask):
-            found = _objects(_hardened(mask, frame), scheme)
+            found = _objects(values_of(mask), scheme, read_mask(numbered, frame) if numbered else None)
             each = (frame.instances(str(mask), label, outlines=[runs]) for label, runs in found)
-            return AnnotatedImage(frame.path, [instance for one in each for instance in one])
+            return replace(masked[mask], instances=[instance for one in each for instance in one])
 
-    surveys = list(parallel_map(survey, frames))
-    with naming(class_list):
-        scheme = _scheme(surveys, read_classes(class_list).names if class_list else {})
-    return Annotations(parallel_map(annotate, frames))
+    surveys = list(parallel_map(look_at, masked))
+    with naming(listing and listing.path):
+        scheme = _scheme(surveys, listing)
+    return list(parallel_map(annotate, masked))
 
 
-def _scheme(surveys: list[tuple[set[float], float]], classes: dict[int, str]) -> _Scheme:
-    names = {value: name for value, name in classes.items() if name.strip("_").casefold() != "background"}
+def _by_colour(mask: Path, frame: Frame, listing: ClassList) -> Array:
+    """The line of each pixel's class, where the list gives colours. A mask of indices has them already."""
+    values, seen = read_mask(mask, frame), survey(mask, frame)
+    stored = sorted(seen.counts)
+    names = [listing.colours.get(seen.colour_of(value)) for value in stored]
+    if None in names and not seen.coloured:
+        return values
+    unlisted = {value for value, name in zip(stored, names, strict=True) if not name} - {0, 0xFFFFFF}
+    if unlisted:
+        raise InputError(f"{mask}: the colour #{min(unlisted):06x} has no line in {listing.path}")
+    lines = np.array([listing.names.index(name) if name else _VOID for name in names])
+    return np.asarray(lines[np.searchsorted(stored, values)])
+
+
+def _scheme(surveys: list[tuple[set[float], float]], listing: ClassList | None) -> _Scheme:
+    names = {
+        value: name for value, name in enumerate(listing.names if listing else []) if not is_background(name)
+    }
     others = set().union(*(values for values, _ in surveys)) - {_VOID}
     # After values that count up from 1, 255 is the usual mark for outlines and unsure pixels.
     void = any(len(values) > 1 for values, _ in surveys) and max(others) <= min(2 * len(others), _VOID - 2)
     binary = all(len(values - {_VOID} if void else values) <= 1 for values, _ in surveys)
     painted_border = sum(border for _, border in surveys) / max(len(surveys), 1)
-    of_classes = len(names) > 1 and bool(others)
-    if of_classes and 0 in names and painted_border < 0.5:
+    by_colour = bool(listing and listing.colours)
+    of_classes = by_colour or (len(names) > 1 and bool(others))
+    if of_classes and not by_colour and 0 in names and painted_border < 0.5:
         raise ValueError(
             f"its first line makes the masks' value 0 {names[0]!r}; put a line 'background' above it"
         )
@@ -107,21 +131,30 @@ def _hardened(mask: Path, frame: Frame) -> Array:
     return figure * np.uint8(255)
 
 
-def _objects(values: Array, scheme: _Scheme) -> Iterator[tuple[str, Runs]]:
+def _objects(values: Array, scheme: _Scheme, numbered: Array | None) -> Iterator[tuple[str, Runs]]:
     if scheme.names:
         for value in np.unique(values).tolist():
             if value in scheme.names:
-                yield from ((scheme.names[value], runs) for runs in _pieces(_regions(values == value)))
+                figure = values == value
+                numbers = _regions(figure) if numbered is None else _renumbered(numbered, figure)
+                yield from ((scheme.names[value], runs) for runs in _pieces(numbers))
             elif value not in (0, _VOID):
-                raise ValueError(f"the value {value} has no line in classes.txt, which counts from 0")
+                raise ValueError(f"the value {value} has no line in the list of classes, which counts from 0")
         return
     kept = np.setdiff1d(values, [0, _VOID] if scheme.void else [0])
     figure = np.isin(values, kept)
-    if scheme.binary:
+    if numbered is not None:
+        numbers = _renumbered(numbered, figure)
+    elif scheme.binary:
         numbers = _regions(figure != scheme.inverted)
     else:
         numbers = np.where(figure, np.searchsorted(kept, values) + 1, 0)
     yield from ((scheme.label, runs) for runs in _pieces(numbers))
+
+
+def _renumbered(numbered: Array, figure: Bools) -> Array:
+    """Numbers from 1 for the values within the figure."""
+    return np.where(figure, np.searchsorted(np.unique(numbered[figure]), numbered) + 1, 0)
 
 
 def _pieces(numbers: Array) -> Iterator[Runs]:

@@ -1,19 +1,26 @@
 """A CSV file or a workbook with a row for each box."""
 
 import re
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
 
 from lookalike.base.errors import InputError
 from lookalike.base.types import Doubles
-from lookalike.files.annotations.instances import UNNAMED, AnnotatedImage, Annotations
+from lookalike.files.annotations.dataset import Dataset, Sample
+from lookalike.files.annotations.formats.source import Source
+from lookalike.files.annotations.frames import Frame
+from lookalike.files.annotations.instances import UNNAMED, Instance, Part
 from lookalike.files.annotations.locating import Locator
 from lookalike.files.annotations.reading import class_name, coordinates, is_true, naming, some_of
+from lookalike.files.annotations.splits import part_named
 from lookalike.files.folders import has_image_suffix
 from lookalike.files.key_columns import STEM, WHOLE
+from lookalike.files.resolver import spellings
 from lookalike.files.tables import Row, read_table
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm", ".xlsb", ".xls")
 
 _STARTS = [("xmin", "ymin"), ("minx", "miny"), ("x0", "y0"), ("x1", "y1"), ("left", "top"), ("xtl", "ytl")]
 _ENDS = [("xmax", "ymax"), ("maxx", "maxy"), ("x1", "y1"), ("x2", "y2"), ("right", "bottom"), ("xbr", "ybr")]
@@ -31,6 +38,8 @@ _LAYOUTS = [
 _LABELS = ["label", "labelname", "class", "classname", "category", "categoryname", "labels", "object", "name"]
 _LABELS += ["classid", "categoryid", "labelid"]
 _CROWDS = ("iscrowd", "crowd", "difficult", "ignore", "isgroupof")
+_SPLITS = ("split", "subset", "set")
+_WITHOUT_HEADER = ("image", "x1", "y1", "x2", "y2", "label")  # keras-retinanet's columns
 
 
 def holds_boxes(path: Path, locator: Locator) -> bool:
@@ -42,57 +51,91 @@ def holds_boxes(path: Path, locator: Locator) -> bool:
     return True
 
 
-def read_box_table(path: Path, locator: Locator) -> Annotations:
-    """The images that the table names. A row without a box marks background."""
-    written = locator.once(_rows, path, locator)
-    headings = _headings(written)
-    layout, columns = _layout(path, headings)
-    rows = [
-        Row(row.place, row.key, {_plain(name): cell for name, cell in row.values.items()}) for row in written
-    ]
-    boxes = {}
-    for row in rows:
-        if any(column in row.values for column in columns):
-            with naming(f"{path}, {row.place}"):
-                if not row.key:
-                    raise ValueError("it names no image")
-                boxes[row.place] = _corners(layout, coordinates([row.values[column] for column in columns]))
-    label_column = _label_column(path, [row for row in rows if row.place in boxes])
-    for names in (headings[column] for column in (*columns, label_column) if column):
-        if names[1:] and any(
-            len({row.values[name] for name in names if name in row.values}) > 1 for row in written
-        ):
-            raise InputError(
-                f"{path}: {' and '.join(map(repr, names))} are one heading here; keep one of them"
-            )
-    fractions = max(box.max() for box in boxes.values()) <= 1.5
-    frames = locator.frames_in(path, (row.key for row in rows if row.key))
-    images = {frame.path: AnnotatedImage(frame.path, []) for frame in frames.values()}
-    for row in rows:
-        if row.key not in frames:
-            continue
-        with naming(place := f"{path}, {row.place}"):
-            frame, cells = frames[row.key], row.values
-            if row.place not in boxes:
-                if cells.get(label_column, "none").casefold() not in ("none", "background", "negative"):
-                    raise ValueError("it has a class but no box; a background's row has neither")
+class BoxTable(Source):
+    """A row without a box marks background."""
+
+    format = "a table"
+    whole_set = True
+    repeats_names = True
+    typed_classes = True
+
+    @cached_property
+    def _written(self) -> list[Row]:
+        rows = self.context.locator.once(_rows, self.path, self.context.locator)
+        _layout(self.path, _headings(rows))
+        return rows
+
+    @cached_property
+    def _rows(self) -> list[Row]:
+        """With plain headings."""
+        return [
+            Row(row.place, row.key, {_plain(name): cell for name, cell in row.values.items()})
+            for row in self._written
+        ]
+
+    @cached_property
+    def _parts(self) -> dict[str, Part | None]:
+        """An image with one held-out row is held out."""
+        parts: dict[str, Part | None] = {}
+        for row in self._rows:
+            if parts.get(row.key) in ("train", None):
+                parts[row.key] = part_named(row.values.get(name, "") for name in _SPLITS) or parts.get(
+                    row.key
+                )
+        return parts
+
+    def names(self) -> list[str]:
+        return list(dict.fromkeys(row.key for row in self._written if row.key))
+
+    def part_of(self, name: str) -> Part | None:
+        return self._parts[name] if name else None
+
+    def read(self, frames: dict[str, Frame]) -> Dataset:
+        path, headings = self.path, _headings(self._written)
+        layout, columns = _layout(path, headings)
+        boxes = {}
+        for row in self._rows:
+            if any(column in row.values for column in columns):
+                with naming(f"{path}, {row.place}"):
+                    if not row.key:
+                        raise ValueError("it names no image")
+                    boxes[row.place] = _corners(layout, coordinates([row.values[name] for name in columns]))
+        label_column = _label_column(path, [row for row in self._rows if row.place in boxes])
+        for names in (headings[column] for column in (*columns, label_column) if column):
+            cells_of = ({row.values[name] for name in names if name in row.values} for row in self._written)
+            if names[1:] and any(len(cells) > 1 for cells in cells_of):
+                raise InputError(
+                    f"{path}: {' and '.join(map(repr, names))} are one heading here; keep one of them"
+                )
+        fractions = max(box.max() for box in boxes.values()) <= 1.5
+        instances: dict[Frame, list[Instance]] = {frame: [] for frame in frames.values()}
+        for row in self._rows:
+            if row.key not in frames:
                 continue
-            if stated := next((p for p in _IMAGE_SIZES if p[0] in cells and p[0] not in columns), None):
-                frame = frame.shown_at(*map(cells.get, stated))
-            images[frame.path].instances.extend(
-                frame.instances(
+            with naming(place := f"{path}, {row.place}"):
+                frame, cells = frames[row.key], row.values
+                if row.place not in boxes:
+                    if cells.get(label_column, "none").casefold() not in ("none", "background", "negative"):
+                        raise ValueError("it has a class but no box; a background's row has neither")
+                    continue
+                if stated := next((p for p in _IMAGE_SIZES if p[0] in cells and p[0] not in columns), None):
+                    frame = frame.shown_at(*map(cells.get, stated))
+                instances[frames[row.key]] += frame.instances(
                     place,
                     class_name(cells.get(label_column)) if label_column else UNNAMED,
                     boxes[row.place] * (np.tile(frame.shown, 2) if fractions else 1),
                     crowd=any(is_true(cells.get(column)) for column in _CROWDS),
                 )
-            )
-    return Annotations(images.values())
+        return Dataset([Sample(frame.path, frame.size, found) for frame, found in instances.items()])
 
 
 def _rows(path: Path, locator: Locator) -> list[Row]:
     is_near = cache(locator.is_near(path))
-    return read_table(path, lambda cell: WHOLE if has_image_suffix(cell) else STEM * is_near(cell))
+
+    def recognize(cell: str) -> int:
+        return WHOLE if has_image_suffix(spellings(cell)[-1]) else STEM * is_near(cell)
+
+    return read_table(path, recognize, headings=_WITHOUT_HEADER)
 
 
 def _headings(rows: list[Row]) -> dict[str, list[str]]:
@@ -134,7 +177,7 @@ def _label_column(path: Path, rows: list[Row]) -> str:
     # Words in every row may well be classes, which must not be merged into one.
     worded = [
         name
-        for name in sorted(headings.difference(_CROWDS))
+        for name in sorted(headings.difference(_CROWDS, _SPLITS))
         if all(re.search(r"[^\W\d]{2}", row.values.get(name, "")) for row in rows)
         and len({row.values[name] for row in rows}) > 1
         and not has_image_suffix(rows[0].values[name])

@@ -11,13 +11,13 @@ from lookalike.base.errors import InputError
 from lookalike.base.threads import spans
 from lookalike.base.types import Array
 from lookalike.files.annotations.frames import Frame
-from lookalike.files.annotations.mask_files import read_mask
+from lookalike.files.annotations.masks.files import read_mask
 from lookalike.files.decoders import Unreadable, hushed, open_header
-from lookalike.files.labelled.legend import UNLABELLED
 
 STRIP_ROWS = 256
 
 _LOSSY = ("JPEG", "MPO", "AVIF", "HEIF")
+_MOST_CLASSES = 255
 _FEW_VALUES = 8  # Smoothing leaves more.
 
 
@@ -54,12 +54,12 @@ def survey(path: Path, frame: Frame) -> Survey:
         if not (whole := np.isfinite(found) & (found == np.rint(found))).all():
             raise InputError(f"{path} holds {found[~whole][0]:g}, but a mask's values are whole numbers")
         counts.update(dict(zip(map(int, found), pixels.tolist(), strict=True)))
-        if len(counts) > UNLABELLED + 1:
+        if len(counts) > _MOST_CLASSES + 1:
             break
-    if len(counts) > UNLABELLED + 1 or (len(counts) > _FEW_VALUES and _is_smoothed(values, counts)):
+    if len(counts) > _MOST_CLASSES + 1 or (len(counts) > _FEW_VALUES and _is_smoothed(values, counts)):
         raise InputError(
             f"{path} has too many values for classes: it may be smoothed, or number single objects. "
-            f"Save masks without anti-aliasing, with one value for each of at most {UNLABELLED} classes"
+            f"Save masks without anti-aliasing, with one value for each of at most {_MOST_CLASSES} classes"
         )
     colours = {value: int.from_bytes(palette[3 * value : 3 * value + 3]) for value in counts if palette}
     coloured = mode.startswith("RGB") and values.dtype == np.int32

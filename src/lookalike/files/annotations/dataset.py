@@ -1,0 +1,70 @@
+"""The one form that every annotated set is read into, and written from."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from lookalike.files.annotations.frames import Frame
+from lookalike.files.annotations.instances import AnnotatedImage, Annotations, Instance, Part
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """An image, its split, and whatever it has of labels, objects and a mask."""
+
+    path: Path
+    size: tuple[int, int]
+    """Width and height, upright."""
+    instances: list[Instance] | None = None
+    """Its objects, with their boxes, outlines and points. Empty for background; None if none were marked."""
+    labels: tuple[str, ...] = ()
+    """The classes of the whole image."""
+    mask: Path | None = None
+    """The file that gives each pixel a value."""
+    split: Part | None = None
+    id: int | str | None = None
+    """Its id in a COCO file."""
+
+    @property
+    def frame(self) -> Frame:
+        return Frame(self.path, self.size, self.size)
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """The samples of an annotated set."""
+
+    samples: list[Sample]
+    classes: list[str] = field(default_factory=list)
+    """The classes that the set lists, in its own order, whether or not it shows them."""
+    category_ids: dict[str, int | str] = field(default_factory=dict)
+    """The id of each class in a COCO file."""
+    point_names: dict[str, list[str]] = field(default_factory=dict)
+    """The names of each class's keypoints, in their order."""
+    sources: list[Path] = field(default_factory=list)
+    """The annotation files that were read."""
+
+    def with_objects(self) -> "Dataset":
+        """The samples that have objects. In a set of masks, these are first told apart in the masks."""
+        marked = [sample for sample in self.samples if sample.instances is not None]
+        if marked or not (masked := [sample for sample in self.samples if sample.mask]):
+            return replace(self, samples=marked)
+        from lookalike.files.annotations.masks.objects import with_mask_objects  # It brings in SciPy.
+
+        return replace(self, samples=with_mask_objects(masked))
+
+    def annotations(self) -> Annotations:
+        """The view that detectors are trained and scored on."""
+        samples = self.with_objects().samples
+        images = (AnnotatedImage(each.path, each.instances or [], each.id) for each in samples)
+        return Annotations(images, self.category_ids)
+
+
+def joined(parts: list[Dataset]) -> Dataset:
+    """The samples of several files as one set."""
+    return Dataset(
+        [sample for part in parts for sample in part.samples],
+        list(dict.fromkeys(name for part in parts for name in part.classes)),
+        {name: number for part in parts for name, number in part.category_ids.items()},
+        {name: points for part in parts for name, points in part.point_names.items()},
+        [source for part in parts for source in part.sources],
+    )

@@ -1,0 +1,95 @@
+"""Working out which files below a folder are annotations, and of which format."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from lookalike.base.errors import InputError
+from lookalike.files.annotations.entries import locate
+from lookalike.files.annotations.formats.box_tables import TABLE_SUFFIXES, BoxTable, holds_boxes
+from lookalike.files.annotations.formats.coco import Coco
+from lookalike.files.annotations.formats.cvat import Cvat
+from lookalike.files.annotations.formats.label_studio import LabelStudio
+from lookalike.files.annotations.formats.labelme import LabelMe
+from lookalike.files.annotations.formats.source import Context, Source
+from lookalike.files.annotations.formats.voc import Voc
+from lookalike.files.annotations.formats.yolo import Yolo
+from lookalike.files.annotations.locating import IMAGE_FOLDERS, Locator, folders_up
+from lookalike.files.annotations.reading import naming
+from lookalike.files.resolver import absolute
+
+_HEAD_BYTES = 2**20
+_SIGNS: tuple[tuple[str, type[Source], re.Pattern[bytes]], ...] = (  # What the start of such a file holds.
+    (".json", LabelMe, re.compile(rb'"(shapes|imagePath)"\s*:')),
+    (".json", LabelStudio, re.compile(rb'(?s)\A[^{\[]{0,9}\[\s*\{.*?"result"\s*:\s*\[')),
+    (".json", Coco, re.compile(rb'"(images|annotations)"\s*:\s*\[')),
+    (".xml", Cvat, re.compile(rb"<annotations>\s*<version>")),
+    (".xml", Voc, re.compile(rb"<annotations?[\s>/]", re.IGNORECASE)),
+    (
+        ".txt",
+        Yolo,
+        re.compile(rb"\A[\xef\xbb\xbf\xff\xfe]*+\s*+(#[^\r\n]*+\s++)*+\d[\d.]*([ \t,]+-?\.?\d[\d.e-]*){4}"),
+    ),
+)
+_BY_SUFFIX: dict[str, type[Source]] = {".json": Coco, ".xml": Voc, ".txt": BoxTable}
+_BY_SUFFIX |= dict.fromkeys(TABLE_SUFFIXES, BoxTable)
+
+
+def places_for(folder: Path, locator: Locator) -> Iterator[Path]:
+    """The folder itself, and then the folders that would hold its annotations if it holds only images."""
+    yield folder
+    steps = absolute(folder).parts
+    for level, above in enumerate(folders_up(folder)):
+        if level and len(steps) > level and steps[-level].casefold() in IMAGE_FOLDERS:
+            for name in ("labels", "annotations", "masks", "mask", "SegmentationClass"):
+                if found := locator.child(above, name, *steps[len(steps) - level + 1 :]):
+                    yield found
+
+
+def files_below(root: Path) -> list[Path]:
+    """All but hidden files, and those of system folders. Links are followed."""
+    files, entered = [], set()
+    for folder, inner, names in os.walk(root, followlinks=True):
+        entered.add(Path(folder).resolve())
+        fresh = (name for name in inner if Path(folder, name).resolve() not in entered)
+        inner[:] = sorted(name for name in fresh if not name.startswith((".", "@", "#", "__MACOSX")))
+        files += [Path(folder, name) for name in sorted(names) if not name.startswith((".", "~$"))]
+    return files
+
+
+def sources_among(files: list[Path], context: Context) -> list[Source]:
+    """The files that mark objects."""
+    kinds = {file: format_of(file, context.locator) for file in files if file.suffix.lower() in _BY_SUFFIX}
+    sources = [kind(file, context) for file, kind in kinds.items() if kind]
+    # An empty or damaged file among those of single images is known by having an image.
+    for suffix, kind, _ in _SIGNS:
+        if not kind.whole_set and kind in kinds.values():
+            unsure = [file for file in kinds if file.suffix.lower() == suffix and not kinds[file]]
+            entries = locate([Source(file, context) for file in unsure if file.is_file()], context.locator)
+            sources += [kind(entry.source.path, context) for entry in entries if entry.candidates]
+    return sorted(sources, key=lambda source: source.path)
+
+
+def source_of(file: Path, context: Context) -> Source:
+    """A file that the user has named. If it is of no known format, reading it will say what it lacks."""
+    if not file.is_file() or file.suffix.lower() not in _BY_SUFFIX:
+        raise InputError(f"{file} is no annotation file: give a folder, or a JSON, XML, YAML or table file")
+    return (_sniff(file) or _BY_SUFFIX[file.suffix.lower()])(file, context)
+
+
+def format_of(file: Path, locator: Locator) -> type[Source] | None:
+    """The format that a file's content shows, if it marks objects."""
+    if not file.is_file():
+        return None
+    if file.suffix.lower() in TABLE_SUFFIXES:
+        return BoxTable if holds_boxes(file, locator) else None
+    return _sniff(file)
+
+
+def _sniff(file: Path) -> type[Source] | None:
+    if not (signs := [(kind, sign) for suffix, kind, sign in _SIGNS if suffix == file.suffix.lower()]):
+        return None
+    with naming(file), file.open("rb") as opened:
+        head = opened.read(_HEAD_BYTES).replace(b"\0", b"")  # In UTF-16, every other byte of a sign is 0.
+    return next((kind for kind, sign in signs if sign.search(head)), None)

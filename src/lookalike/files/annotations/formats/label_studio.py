@@ -1,0 +1,84 @@
+"""Label Studio's own JSON: a list of tasks, whose results are in percent of the image's size."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from lookalike.files.annotations.dataset import Dataset, Sample
+from lookalike.files.annotations.formats.source import Source
+from lookalike.files.annotations.frames import Frame
+from lookalike.files.annotations.instances import UNNAMED, Instance
+from lookalike.files.annotations.polygons import ellipse, turned, turned_box
+from lookalike.files.annotations.reading import class_name, coordinates, naming, read_json
+from lookalike.files.folders import has_image_suffix
+from lookalike.files.resolver import spellings
+
+_SHAPES = ("rectangle", "polygon", "ellipse", "keypoint", "brush", "bitmask")
+
+
+class LabelStudio(Source):
+    format = "Label Studio"
+    whole_set = True
+
+    @cached_property
+    def _tasks(self) -> dict[str, list[Any]]:
+        """The annotations of each image that were not skipped."""
+        tasks: dict[str, list[Any]] = {}
+        for number, task in enumerate(read_json(self.path), 1):
+            with naming(f"{self.path}, task {number}"):
+                texts = [text for text in task["data"].values() if isinstance(text, str)]
+                images = [text for text in texts if has_image_suffix(spellings(text)[-1])]
+                if len(images) != 1:
+                    raise ValueError(f"it must name one image, and names {len(images)}")
+                done = [each for each in task.get("annotations", []) if not each.get("was_cancelled")]
+                tasks.setdefault(images[0], []).extend(done)
+        return tasks
+
+    def names(self) -> list[str]:
+        return list(self._tasks)
+
+    def read(self, frames: dict[str, Frame]) -> Dataset:
+        samples = []
+        for name, frame in frames.items():
+            with naming(place := f"{self.path}, {name}"):
+                # Of several people's annotations, the one marked as ground truth counts, or else the last.
+                done = sorted(self._tasks[name], key=lambda each: bool(each.get("ground_truth")))
+                if done and (sample := self._sample(place, done[-1]["result"], frame)):
+                    samples.append(sample)
+        return Dataset(samples)
+
+    def _sample(self, place: str, results: list[Any], frame: Frame) -> Sample | None:
+        # A shape and its class may be two results with one id.
+        classes = {each["id"]: each["value"]["labels"] for each in results if each["type"] == "labels"}
+        instances, labels, thin = [], [], False
+        for result in results:
+            kind, value = result["type"].removesuffix("labels"), result.get("value", {})
+            if kind == "choices" and "x" not in value and "points" not in value:
+                labels += map(class_name, value["choices"])
+            elif kind == "keypoint":
+                self.context.without_area.append(place)
+                thin = True
+            elif kind in _SHAPES:
+                named = value.get(result["type"]) or classes.get(result.get("id")) or [UNNAMED]
+                shown = frame.shown_at(result.get("original_width"), result.get("original_height"))
+                instances += _instances(place, kind, value, class_name(named[0]), shown)
+        return None if thin and not instances else Sample(frame.path, frame.size, instances, tuple(labels))
+
+
+def _instances(place: str, kind: str, value: dict[str, Any], label: str, frame: Frame) -> list[Instance]:
+    def pixels(across: str, down: str) -> Any:
+        return coordinates([value[across], value[down]]) * scale
+
+    scale, degrees = np.divide(frame.shown, 100), coordinates(value.get("rotation") or 0)[0]
+    if kind == "rectangle":  # It turns about its top left corner.
+        corner = pixels("x", "y")
+        box = np.concatenate([corner, corner + pixels("width", "height")])
+        return frame.instances(place, label, turned_box(box, degrees, corner))
+    if kind == "polygon":
+        return frame.instances(place, label, outlines=[coordinates(value["points"]).reshape(-1, 2) * scale])
+    if kind == "ellipse":
+        centre = pixels("x", "y")
+        outline = turned(ellipse(centre, pixels("radiusX", "radiusY")), centre, degrees)
+        return frame.instances(place, label, outlines=[outline])
+    raise ValueError("painted masks are not read from this format: export them as 'Brush labels to COCO'")

@@ -1,0 +1,73 @@
+"""Pascal VOC: an XML file of boxes for each image."""
+
+import math
+from functools import cached_property
+from xml.etree.ElementTree import Element
+
+import numpy as np
+
+from lookalike.base.types import Doubles
+from lookalike.files.annotations.dataset import Dataset, Sample
+from lookalike.files.annotations.formats.source import Source
+from lookalike.files.annotations.frames import Frame
+from lookalike.files.annotations.polygons import turned_box
+from lookalike.files.annotations.reading import class_name, coordinates, is_true, naming, read_xml
+
+_SIDES = ("xmin", "ymin", "xmax", "ymax")
+
+
+class Voc(Source):
+    """A difficult object counts as a crowd."""
+
+    format = "Pascal VOC"
+    typed_classes = True
+
+    @cached_property
+    def _root(self) -> Element:
+        root = read_xml(self.path)
+        with naming(self.path):
+            if root.tag != "annotation":
+                raise ValueError("it is not a Pascal VOC file; export the annotations as COCO or Pascal VOC")
+        return root
+
+    def names(self) -> list[str]:
+        return self.own_or_stated(self._root.findtext("filename", ""))
+
+    def read(self, frames: dict[str, Frame]) -> Dataset:
+        root = self._root
+        with naming(self.path):
+            frame = frames[""].shown_at(
+                *(root.findtext(f"size/{side}", "").strip() for side in ("width", "height"))
+            )
+        objects = {f"{self.path}, object {at}": each for at, each in enumerate(root.iterfind("object"), 1)}
+        boxes = {}
+        for place, element in objects.items():
+            with naming(place):
+                boxes[place] = _box(element)
+        # VOC counts whole pixels from 1. A 0 or a fraction gives away a tool that measures from the corner,
+        # and so do CVAT's attributes.
+        from_one = not any((box == 0).any() or (box % 1).any() for box, _ in boxes.values())
+        from_one &= root.find("object/attributes/attribute") is None and root.find("object/robndbox") is None
+        instances = []
+        for place, element in objects.items():
+            with naming(place):
+                box, degrees = boxes[place]
+                instances += frame.instances(
+                    place,
+                    class_name(element.findtext("name")),
+                    turned_box(box - (from_one, from_one, 0, 0), degrees),
+                    crowd=is_true(element.findtext("difficult")),
+                )
+        return Dataset([Sample(frame.path, frame.size, instances)])
+
+
+def _box(element: Element) -> tuple[Doubles, float]:
+    """The box before it is turned, and the turn in degrees. CVAT and roLabelImg each write one their way."""
+    if turning := {side.tag: side.text for side in element.iterfind("robndbox/*") if side.text}:
+        x, y, width, height, angle = coordinates([turning[name] for name in ("cx", "cy", "w", "h", "angle")])
+        return np.array([x - width / 2, y - height / 2, x + width / 2, y + height / 2]), math.degrees(angle)
+    sides = {side.tag: side.text for side in element.iterfind("bndbox/*") if side.text}
+    attributes = {
+        each.findtext("name"): each.findtext("value") for each in element.iterfind("attributes/attribute")
+    }
+    return coordinates([sides[name] for name in _SIDES]), coordinates(attributes.get("rotation") or 0)[0]

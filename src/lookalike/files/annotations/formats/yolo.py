@@ -1,0 +1,128 @@
+"""YOLO: a text file for each image, with a line of fractions for each box, polygon or pose."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from lookalike.base.types import Doubles
+from lookalike.files.annotations.dataset import Dataset, Sample
+from lookalike.files.annotations.entries import Entry
+from lookalike.files.annotations.formats.source import Context, Source
+from lookalike.files.annotations.frames import Frame
+from lookalike.files.annotations.instances import Instance, Points
+from lookalike.files.annotations.locating import images_below
+from lookalike.files.annotations.reading import coordinates, naming, read_lines
+from lookalike.files.annotations.settings import YAML_SUFFIXES, Classes, find_classes
+from lookalike.files.annotations.splits import Declarations
+from lookalike.files.resolver import absolute
+
+
+class Yolo(Source):
+    format = "YOLO"
+
+    @property
+    def classes(self) -> Classes:
+        locator = self.context.locator
+        return locator.once(find_classes, self.path.parent, locator, self.context.settings)
+
+    def read(self, frames: dict[str, Frame]) -> Dataset:
+        frame, classes = frames[""], self.classes
+        instances: list[Instance] = []
+        point_names: dict[str, list[str]] = {}
+        for number, line in enumerate(read_lines(self.path), 1):
+            if line and not line.startswith("#"):
+                with naming(place := f"{self.path}, line {number}"):
+                    instances += _instances(place, line.split(), frame, classes, point_names)
+        return Dataset(
+            [Sample(frame.path, frame.size, instances)], list(classes.names.values()), {}, point_names
+        )
+
+
+class _Background(Source):
+    """An image of a YOLO set that has no file."""
+
+    format = Yolo.format
+
+
+def yolo_backgrounds(
+    entries: Sequence[Entry], root: Path, declarations: Declarations, context: Context
+) -> list[Entry]:
+    """In a finished set, which a data.yaml marks, a background needs no file."""
+    homes = {
+        entry.image.parent: entry.image
+        for entry in entries
+        if isinstance(entry.source, Yolo)
+        and entry.image
+        and (settings := entry.source.classes.settings)
+        and settings.source.suffix.lower() in YAML_SUFFIXES
+    }
+    images = {absolute(image): image for home in homes for image in context.locator.images_in(home)}
+    # A folder that is given for training may hold backgrounds alone, and so have no folder of labels.
+    for declaration in {id(each): each for each in map(declarations.governing, homes.values())}.values():
+        for place, parts in declaration.places.items():
+            if (
+                parts == {"train"}
+                and place.is_relative_to(absolute(root))
+                and place.name.casefold() != root.name.casefold()
+            ):
+                folder = root / place.relative_to(absolute(root))
+                if "images" in map(str.casefold, folder.parts) and folder.is_dir():
+                    images = {absolute(image): image for image in images_below(folder)} | images
+    for entry in entries:
+        for image in entry.candidates:
+            images.pop(absolute(image), None)
+    return [Entry(_Background(image, context), "", [image]) for image in images.values()]
+
+
+def _instances(
+    place: str, fields: list[str], frame: Frame, classes: Classes, point_names: dict[str, list[str]]
+) -> list[Instance]:
+    numbers = coordinates(fields)
+    index, numbers = numbers[0], numbers[1:]
+    if index < 0 or index % 1 or (classes.names and index not in classes.names):
+        known = f"the {len(classes.names)} in {classes.source}" if classes.names else "the classes"
+        raise ValueError(f"{fields[0]} is not the number of one of {known}, counted from 0")
+    label = classes.names.get(int(index), str(int(index)))
+    points: Points = {}
+    if (keypoints := _keypoints(numbers[4:], classes)) is not None:
+        point_names[label] = names = _point_names(int(index), len(keypoints), classes)
+        for name, (x, y, *seen) in zip(names, keypoints.tolist(), strict=True):
+            if seen[0] > 0 if seen else (x, y) != (0, 0) and min(x, y) >= 0:
+                points[name] = x * frame.size[0], y * frame.size[1], seen != [1]
+    if keypoints is not None or len(numbers) == 5:  # A fifth number is a confidence.
+        numbers = numbers[:4]
+    if len(numbers) < 4 or len(numbers) % 2:
+        raise ValueError("after the class must come a box's centre, width and height, or a polygon's points")
+    if numbers.max() > 1.5:
+        raise ValueError(f"{numbers.max():g} is not a fraction of the image's size")
+    pairs = numbers.reshape(-1, 2) * frame.size
+    if len(pairs) > 2:
+        return frame.instances(place, label, outlines=[pairs])
+    centre, size = pairs
+    return frame.instances(place, label, [*(centre - size / 2), *(centre + size / 2)], points=points)
+
+
+def _keypoints(rest: Doubles, classes: Classes) -> Doubles | None:
+    """The numbers after a box as rows of x, y and perhaps visibility, if they are keypoints."""
+    if len(rest) < 2:
+        return None
+    if classes.settings and (shape := classes.settings.paths("kpt_shape")):
+        count, width = map(int, shape)
+        if width not in (2, 3) or len(rest) - count * width not in (0, 1):
+            raise ValueError(
+                f"it does not have the {count} × {width} numbers that kpt_shape gives its keypoints"
+            )
+        return rest[: count * width].reshape(count, width)
+    # Without settings, only flags of visibility tell keypoints from a polygon, whose numbers never reach 2.
+    flags = rest[2::3]
+    is_flagged = len(rest) % 3 == 0 and np.isin(flags, (0, 1, 2)).all()
+    return rest.reshape(-1, 3) if is_flagged and (2 in flags or len(rest) % 2 or not rest.any()) else None
+
+
+def _point_names(index: int, count: int, classes: Classes) -> list[str]:
+    named = classes.settings.values.get("kpt_names") if classes.settings else None
+    names = named.get(str(index)) if isinstance(named, dict) else named
+    if isinstance(names, list) and all(isinstance(name, str) for name in names) and len(set(names)) == count:
+        return names
+    return [str(number) for number in range(count)]

@@ -1,0 +1,65 @@
+"""The file that names the values or colours of a set's masks."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from lookalike.files.annotations.locating import IMAGE_FOLDERS, Locator, folders_up
+from lookalike.files.annotations.reading import class_name, naming, read_lines
+from lookalike.files.annotations.splits import part_named
+from lookalike.files.resolver import absolute
+
+HEX_COLOUR = re.compile(r"#([0-9a-f]{6})\b", re.IGNORECASE)
+
+_FILES = ("classes.txt", "labelmap.txt", "class_names.txt")
+_LABEL_MAP_LINE = re.compile(r"(.+?):(?:\s*(\d{1,3})\s*,\s*(\d{1,3})\s*,\s*(\d{1,3})\s*)?(?::[^:]*){2}")
+
+
+@dataclass(frozen=True)
+class ClassList:
+    """A classes.txt, LabelMe's class_names.txt, or CVAT's labelmap.txt."""
+
+    path: Path
+    names: list[str]
+    """The class of each value, from 0."""
+    colours: dict[int, str]
+    """The class of each colour 0xRRGGBB, if the file gives colours."""
+
+
+def find_class_list(folder: Path) -> ClassList | None:
+    """The list for a folder of masks. One that merely lies above the set may belong to another."""
+    locator = Locator(folder)
+    for place in folders_up(folder):
+        if found := next(filter(None, (locator.child(place, name) for name in _FILES)), None):
+            with naming(found):
+                return _read(found)
+        is_root = place != folder and any(locator.child(place, name) for name in IMAGE_FOLDERS)
+        if is_root and not part_named([absolute(place).name]):
+            break
+    return None
+
+
+def is_background(name: str) -> bool:
+    """Whether a class is `background`, or LabelMe's `_background_`."""
+    return name.strip("_").casefold() == "background"
+
+
+def _read(path: Path) -> ClassList | None:
+    names, colours = [], {}
+    is_label_map = path.name.lower() == "labelmap.txt"
+    for line in filter(None, read_lines(path)):
+        colour = None
+        if is_label_map and line.startswith("#"):
+            continue
+        if is_label_map and (found := _LABEL_MAP_LINE.fullmatch(line)):  # name:r,g,b:parts:actions
+            line, colour = found[1], found[2] and int.from_bytes(bytes(map(int, found.groups()[1:])))
+        elif found := HEX_COLOUR.search(line):
+            line, colour = line.replace(found[0], "").strip(" ,;:") or found[0], int(found[1], 16)
+        names.append(class_name(line))
+        if isinstance(colour, int) and colours.setdefault(colour, names[-1]) != names[-1]:
+            raise ValueError(f"{colours[colour]!r} and {names[-1]!r} have one colour; give each its own")
+    if is_label_map and colours:  # CVAT numbers the background 0, wherever its line is, and paints it black.
+        names.sort(key=lambda name: not is_background(name))
+        if not is_background(names[0]) and 0 not in colours:
+            names, colours = ["background", *names], {0: "background"} | colours
+    return ClassList(path, names, colours) if names else None

@@ -1,0 +1,116 @@
+"""What a folder's annotations say of its images, for commands that work on the images alone.
+
+Nothing here raises on a file that is broken or is no annotation.
+"""
+
+import html
+import json
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from lookalike.base.errors import InputError
+from lookalike.files.annotations.discovery import files_below, format_of
+from lookalike.files.annotations.entries import Entry, assign_parts, locate, without_repeats
+from lookalike.files.annotations.formats.box_tables import TABLE_SUFFIXES
+from lookalike.files.annotations.formats.source import Context, Source
+from lookalike.files.annotations.instances import Part
+from lookalike.files.annotations.locating import Locator, folders_up
+from lookalike.files.annotations.reading import MAX_JSON_BYTES, naming, read_bytes
+from lookalike.files.annotations.selection import Selection
+from lookalike.files.annotations.splits import Declarations
+from lookalike.files.folders import has_image_suffix
+from lookalike.files.outputs import is_ours
+from lookalike.files.resolver import absolute
+
+_STRUCTURED = (".json", ".jsonl", ".ndjson", ".manifest", ".xml")
+_ANNOTATION_WORD = re.compile(
+    r"annotation|region|bbox|box|label|polygon|segment|keypoint|categor|class", re.I
+)
+_JSON_TEXT = re.compile(r'"(?:[^"\\]++|\\.)*+"')
+_XML_TEXT = re.compile(r"""="([^"]*)"|='([^']*)'|>([^<]+)<""")
+
+
+class _OtherAnnotations(Source):
+    """A JSON or XML file of a format that is not read, or a damaged one. Any text in it may name an image."""
+
+    whole_set = True
+
+    def names(self) -> list[str]:
+        with naming(self.path):
+            text = read_bytes(self.path, MAX_JSON_BYTES).decode(errors="replace")
+            if not _ANNOTATION_WORD.search(text):
+                return []
+            if self.path.suffix.lower() == ".xml":
+                texts = (html.unescape("".join(found)).strip() for found in _XML_TEXT.findall(text))
+            else:
+                quoted = (found[0] for found in _JSON_TEXT.finditer(text))
+                texts = (json.loads(each, strict=False) for each in quoted if "." in each[-6:])
+            return list(filter(has_image_suffix, texts))
+
+
+def annotated_images(folder: Path) -> dict[Path, Path]:
+    """The images below `folder` that a split list or a file of many images' annotations names, and that file.
+
+    Such a file may also lie a little above the folder, or in an `annotations` folder there.
+    """
+    locator, images, entries = _survey(folder)
+    named = {absolute(image): entry.source.path for entry in entries for image in entry.candidates}
+    for of_masks in (False, True):
+        declarations = Declarations(folder, locator, of_masks=of_masks)
+        for image in {image.parent: image for image in images}.values():
+            with suppress(InputError):
+                named = declarations.governing(image).listed | named
+    return {image: named[absolute(image)] for image in images if absolute(image) in named} if named else {}
+
+
+def image_splits(folder: Path, images: Iterable[Path]) -> dict[Path, Part]:
+    """The split of each of these images below `folder` that has one, by the rule that training follows."""
+    locator, _, entries = _survey(folder)
+    paths = {absolute(image): image for image in images}
+    kept = set(without_repeats(list({entry.source for entry in entries})))
+    entries = [
+        Entry(entry.source, entry.name, [paths[absolute(entry.image)]])
+        for entry in entries
+        if entry.source in kept and entry.image and absolute(entry.image) in paths
+    ]
+    context, named = Context(locator), {entry.image for entry in entries}
+    entries += [Entry(Source(image, context), "", [image]) for image in paths.values() if image not in named]
+    try:
+        assign_parts(entries, Declarations(folder, locator))
+    except InputError:
+        assign_parts(entries, Declarations(folder, locator, by_names_alone=True))
+    splits = ((entry.image, Selection().split_of(entry.parts)) for entry in entries)
+    return {image: split for image, split in splits if image and split}
+
+
+def _survey(folder: Path) -> tuple[Locator, list[Path], list[Entry]]:
+    locator, files = Locator(folder), files_below(folder)
+    images = [file for file in files if has_image_suffix(file.name)]
+    for above in folders_up(folder)[1:]:
+        files += locator.inside(above)
+        if inner := locator.child(above, "annotations"):
+            files += locator.inside(inner)
+    sources = _whole_sets(dict.fromkeys(files), images, Context(locator))
+    entries = [entry for source in sources for entry in locate([source], locator) if entry.candidates]
+    return locator, images, entries
+
+
+def _whole_sets(files: Iterable[Path], images: list[Path], context: Context) -> Iterator[Source]:
+    image_names = {name for image in images for name in (image.name, image.stem)}
+    for file in files:
+        suffix = file.suffix.lower()
+        # A file that is named after an image, such as a.json or a.jpg.json, is that image's own.
+        is_sidecar = file.stem in image_names or any(map(has_image_suffix, file.suffixes[:-1]))
+        if suffix not in (*_STRUCTURED, *TABLE_SUFFIXES) or is_sidecar or not file.is_file():
+            continue
+        with suppress(InputError, OSError):
+            kind = format_of(file, context.locator)
+            if kind and kind.whole_set:
+                with suppress(InputError):
+                    (source := kind(file, context)).names()
+                    yield source
+                    continue
+            if suffix in _STRUCTURED and (not kind or kind.whole_set) and not is_ours(file):
+                yield _OtherAnnotations(file, context)

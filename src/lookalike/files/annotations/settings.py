@@ -1,0 +1,135 @@
+"""What describes a YOLO set: Ultralytics' data.yaml, Darknet's obj.data, and lists of class names."""
+
+import os
+import re
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from lookalike.base.errors import InputError
+from lookalike.files.annotations.locating import Locator, folders_up
+from lookalike.files.annotations.reading import class_name, naming, read_bytes, read_lines, some_of
+from lookalike.files.resolver import absolute, path_steps
+
+YAML_SUFFIXES = (".yaml", ".yml")
+SETTINGS_SUFFIXES = (*YAML_SUFFIXES, ".data")
+MAX_SETTINGS_BYTES = 2**20
+_USUAL_NAMES = ("data", "dataset", "obj")
+_NAME_LISTS = ("classes.txt", "obj.names", "_darknet.labels", "labels.txt")
+
+
+@dataclass(frozen=True, eq=False)
+class Settings:
+    """What one such file says. Its keys are in lower case, and its values are text, lists or mappings."""
+
+    source: Path
+    values: dict[str, Any] = field(default_factory=dict)
+
+    def names(self) -> dict[int, str]:
+        """The classes by their numbers, if the file itself names them."""
+        names = self.values.get("names")
+        if not isinstance(names, list | dict):
+            return {}
+        with naming(self.source):
+            pairs = names.items() if isinstance(names, dict) else enumerate(names)
+            return {int(number): class_name(name) for number, name in pairs}
+
+    def paths(self, key: str) -> list[str]:
+        """The path or paths that are given for a key."""
+        given = self.values.get(key)
+        paths = (
+            each.strip() for each in (given if isinstance(given, list) else [given]) if isinstance(each, str)
+        )
+        return [path for path in paths if path.casefold() not in ("", "null", "~", "none", "true", "false")]
+
+    def root(self) -> Path:
+        """The folder that the paths start from."""
+        stated = (_existing(self.source.parent, path) for path in self.paths("path"))
+        return next(filter(None, stated), self.source.parent)
+
+    def as_written(self, path: str) -> Path | None:
+        """What the path leads to on this machine, if anything."""
+        return _existing(self.root(), path)
+
+
+@dataclass(frozen=True)
+class Classes:
+    """What the class numbers in a folder of YOLO files mean."""
+
+    source: Path | None = None
+    names: dict[int, str] = field(default_factory=dict)
+    settings: Settings | None = None
+
+
+def read_settings(path: Path) -> Settings:
+    """A data.yaml, an obj.data, or a list with a class name on each line."""
+    with naming(path):
+        if path.suffix.lower() == ".data":
+            pairs = (line.partition("=") for line in read_lines(path, MAX_SETTINGS_BYTES))
+            return Settings(path, {key.strip().casefold(): value for key, equals, value in pairs if equals})
+        if path.suffix.lower() not in YAML_SUFFIXES:
+            return Settings(path, {"names": list(filter(None, read_lines(path)))})
+        import yaml
+
+        try:  # The base loader leaves all values as text, so a class may be called "no".
+            values = yaml.load("\n".join(read_lines(path, MAX_SETTINGS_BYTES, strip=False)), yaml.BaseLoader)
+        except yaml.YAMLError as error:
+            raise ValueError(f"it is not valid YAML ({' '.join(str(error).split())})") from error
+        pairs = values.items() if isinstance(values, dict) else ()
+        return Settings(path, {key.casefold(): value for key, value in pairs})
+
+
+def settings_in(folder: Path, locator: Locator) -> Settings | None:
+    """The file that describes the set in this folder. Other programs keep their settings here too."""
+    files = (file for file in locator.inside(folder) if file.suffix.lower() in SETTINGS_SUFFIXES)
+    described = filter(_may_describe_a_set, files)
+    found = [replace(locator.once(read_settings, absolute(file)), source=file) for file in described]
+    found = [
+        each for each in found if each.values.keys() & {"names", "nc", "kpt_shape"} or each.paths("train")
+    ]
+    found = [each for each in found if each.source.stem.casefold() in _USUAL_NAMES] or found
+    found = [each for each in found if each.source.suffix.lower() in YAML_SUFFIXES] or found
+    if any(each.paths(key) != found[0].paths(key) for each in found for key in ("train", "val", "test")):
+        sources = some_of([each.source for each in found])
+        raise InputError(f"{sources} split the set in different ways: give one of these files as DATA")
+    return found[0] if found else None
+
+
+def find_classes(folder: Path, locator: Locator, given: Settings | None) -> Classes:
+    """The nearest class names and settings, in this folder or a little above it."""
+    places = folders_up(folder)
+    if steps := [step.casefold() for step in absolute(folder).parts][::-1]:
+        # However deep the files lie in labels/, the folder that holds labels/ is the set's own.
+        depth = steps.index("labels") if "labels" in steps else 0
+        places += folders_up(places[-1])[1:depth] if depth > 1 else []
+    settings = given or next(filter(None, (settings_in(place, locator) for place in places)), None)
+    if given and given.names():
+        return Classes(given.source, given.names(), given)
+    for place in [*places, *([given.source.parent] if given else [])]:
+        lists = [locator.once(read_settings, file) for file in locator.inside(place) if _lists_names(file)]
+        lists += [settings] if settings and settings.source.parent == place else []
+        found = [Classes(each.source, names, settings) for each in lists if (names := each.names())]
+        if other := next((each for each in found if each.names != found[0].names), None):
+            raise InputError(f"{place}: {found[0].source} and {other.source} name other classes; remove one")
+        if found:
+            return found[-1]
+    if settings and (count := "".join(settings.paths("nc"))).isdecimal() and len(count) < 6:
+        return Classes(settings.source, {number: str(number) for number in range(int(count))}, settings)
+    return Classes(settings=settings)
+
+
+def _existing(folder: Path, path: str) -> Path | None:
+    start = Path("/") if path.startswith("/") else folder
+    found = Path(os.path.normpath(start.joinpath(*path_steps(path))))
+    return found if os.path.exists(found) else None  # noqa: PTH110 - it takes any text
+
+
+def _may_describe_a_set(path: Path) -> bool:
+    is_small = path.is_file() and path.stat().st_size <= MAX_SETTINGS_BYTES
+    return is_small and bool(
+        re.search(rb"\b(names|nc|train|kpt_shape)['\"]?\s*[:=]", read_bytes(path).lower().replace(b"\0", b""))
+    )
+
+
+def _lists_names(path: Path) -> bool:
+    return (path.name.lower() in _NAME_LISTS or path.suffix.lower() == ".names") and path.is_file()
