@@ -5,39 +5,8 @@ import pytest
 
 from lookalike.base.errors import InputError
 from lookalike.features import get_feature, restore_feature
-from lookalike.features.onnx_builder import GraphBuilder
 
 RED = np.full((30, 40, 3), (255, 0, 0), np.uint8)
-
-
-def network(path, shape, dtype=np.float32):
-    node = GraphBuilder()
-    path.write_bytes(node.finish(node("Cast", node.input("image", dtype, shape), to=1)))
-    return path
-
-
-@pytest.mark.parametrize("shape", [[1, 3, 8, 6], ["n", 8, 6, 3], ["n", "c", "h", "w"]])
-def test_onnx_gets_normalised_pixels_in_its_own_layout(shape, tmp_path):
-    vector = get_feature(network(tmp_path / "net.onnx", shape)).describe(RED)
-    assert vector == pytest.approx([0.515 / 0.229, -0.456 / 0.224, -0.406 / 0.225], rel=1e-3)
-
-
-def test_onnx_is_known_by_content_not_by_place(tmp_path):
-    first = get_feature(network(tmp_path / "a.onnx", [1, 8, 8, 3], np.uint8))
-    assert restore_feature(first.settings).describe(RED).tolist() == [255, 0, 0]
-    assert get_feature((tmp_path / "a.onnx").rename(tmp_path / "b.onnx")).key == first.key
-    with pytest.raises(InputError, match="cannot read"):
-        restore_feature(first.settings).prepare()
-    assert get_feature(network(tmp_path / "a.onnx", [1, 9, 9, 3])).key != first.key
-    with pytest.raises(InputError, match="has changed"):
-        restore_feature(first.settings).prepare()
-
-
-def test_unsuitable_onnx_files_are_named(tmp_path):
-    (tmp_path / "text.onnx").write_text("hello")
-    for path in tmp_path / "text.onnx", network(tmp_path / "flat.onnx", [1, 10]):
-        with pytest.raises(InputError, match=path.name):
-            get_feature(path).prepare()
 
 
 def test_a_function_is_found_by_name_but_never_from_settings(tmp_path, monkeypatch):

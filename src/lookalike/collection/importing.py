@@ -22,13 +22,15 @@ from lookalike.collection.describer import Described, Describer, Job
 from lookalike.collection.names import Names
 from lookalike.collection.schema import IS_GIVEN
 from lookalike.collection.store import Database, Store
-from lookalike.features.feature import unit
+from lookalike.features.feature import Feature, unit
 from lookalike.features.given import GivenVectors
 from lookalike.files.folders import has_image_suffix
 from lookalike.files.key_columns import KEY_HEADING
 from lookalike.files.tables import MAX_TABLE_BYTES, read_table
 from lookalike.files.vectors import as_matrix, read_vectors
 
+IMPORTED = "imported"
+"""The setting that lists the first and last id of each run of imported vectors."""
 _CHECKED = 5
 _MOST_APART = 0.2  # Of a vector's length. It allows for other rounding, and for a little other resizing.
 
@@ -92,6 +94,9 @@ def take_in(store: Store, database: Database, describer: Describer, number: int,
                 segment = segments.write(store.segments, given.rows([rows[content] for content in batch]))
                 with database.transaction():
                     segments.commit(database, number, batch, segment, given.matrix.shape[1])
+                    last = database.value("SELECT max(id) FROM vectors")
+                    spans_before = database.setting(IMPORTED) or []
+                    database.set(IMPORTED, [*spans_before, [last + 1 - len(batch), last]])
                 advance(len(batch))
     segments.merge(store, database, number)
     return len(contents)
@@ -158,6 +163,15 @@ def _below_headings(cells: list[str], names: Names, count: int) -> list[str]:
     return cells[1:] if headed and not names.recognize(cells[0]) else cells
 
 
+def is_far_from(theirs: Floats, mine: Floats, feature: Feature) -> bool:
+    """Whether a vector from elsewhere is too far from the feature's own to stand for it."""
+    if len(theirs) != len(mine):
+        return True
+    if feature.metric == "cosine":
+        theirs, mine = unit(theirs), unit(mine)
+    return bool(np.linalg.norm(theirs - mine) > _MOST_APART * np.linalg.norm(mine))
+
+
 def _compare(database: Database, describer: Describer, given: Import, rows: dict[int, int]) -> None:
     """Vectors of another feature, or in another order, would quietly spoil every search."""
     feature = describer.feature
@@ -165,12 +179,9 @@ def _compare(database: Database, describer: Describer, given: Import, rows: dict
     contents = sorted(rows, key=rows.__getitem__)  # The last row shows a slip anywhere above it.
     for content in (contents[at] for at in np.unique(np.linspace(0, len(rows) - 1, _CHECKED, dtype=int))):
         file = database.execute("SELECT path, stamp FROM files WHERE content = ?", (content,)).fetchone()
-        if isinstance(ours := describer.describe(Job(content, *file)), Described):
-            theirs, mine = given.rows([rows[content]])[0], ours.vector
-            if len(theirs) == len(mine) and feature.metric == "cosine":
-                theirs, mine = unit(theirs), unit(mine)
-            if len(theirs) != len(mine) or np.linalg.norm(theirs - mine) > _MOST_APART * np.linalg.norm(mine):
-                raise InputError(
-                    f"row {rows[content]} of {given.name} is not what {feature.name} gives for {file[0]}: "
-                    "check the order of the paths, or leave out --features"
-                )
+        ours = describer.describe(Job(content, *file))
+        if isinstance(ours, Described) and is_far_from(given.rows([rows[content]])[0], ours.vector, feature):
+            raise InputError(
+                f"row {rows[content]} of {given.name} is not what {feature.name} gives for {file[0]}: "
+                "check the order of the paths, or leave out --features"
+            )

@@ -12,6 +12,7 @@ from lookalike.base.progress import notice
 from lookalike.base.types import FilePath
 from lookalike.collection.choice import FeatureChoice
 from lookalike.collection.describing import feature_id, stored_range
+from lookalike.collection.drift import Drift
 from lookalike.collection.importing import Import
 from lookalike.collection.label_table import table_digest
 from lookalike.collection.masks import checked_masks, remembered_masks, under_masks
@@ -62,7 +63,7 @@ class Keeper:
         with self._store.writing(), self._store.connect() as database:
             if own and (place or (place is None and remembered_masks(database))):
                 raise InputError("masks cannot apply to vectors computed elsewhere: give --no-masks")
-            features, named = own or self.choice.in_use(database), bool(own or self.choice.named)
+            features, named = own or self._features_to_sync(database), bool(own or self.choice.named)
             if place is not None:
                 features, named = under_masks(features, bool(place)), True
             plan = SyncPlan(
@@ -147,6 +148,7 @@ class Keeper:
             with self._store.connect() as database:
                 usable = self._has_images(database, feature_id(database, self.choice.for_search(database)))
                 usable = usable and self._range in (None, stored_range(database))
+                usable = usable and not self._changed_function(database)
             if usable:
                 notice("Another process is updating this collection; using what it has committed so far")
             else:
@@ -170,7 +172,7 @@ class Keeper:
     def _sync_quickly(self, *, wait: bool, describe: bool = True) -> SyncReport:
         with self._store.writing(wait=wait), self._store.connect() as database:
             plan = SyncPlan(
-                self.choice.in_use(database) if describe else [], self._range, executor=self._executor
+                self._features_to_sync(database) if describe else [], self._range, executor=self._executor
             )
             report = sync(self._store, database, self.folder, plan)
         mention(report)
@@ -193,6 +195,21 @@ class Keeper:
         with self._store.connect() as database:
             if self._range not in (None, stored_range(database)):
                 raise InputError("another range means describing images again, so it needs a sync")
+            if name := self._changed_function(database):
+                raise InputError(f"{name} now gives other vectors than the stored ones, so it needs a sync")
+
+    def _drift(self, database: Database) -> Drift:
+        return Drift(self._store, database, self.folder, self._executor)
+
+    def _features_to_sync(self, database: Database) -> list[Feature]:
+        """The features in use, with networks as their files are now. The caller holds the writer's lock."""
+        self._drift(database).follow_networks(self.choice.named and self.choice.in_use(database))
+        return self.choice.in_use(database)
+
+    def _changed_function(self, database: Database) -> str | None:
+        """The name of a feature function that no longer gives the stored vectors, if there is one."""
+        features = self.choice.in_use(database) if self.choice.named else []
+        return next((each.name for each in features if self._drift(database).function_changed(each)), None)
 
     def _has_images(self, database: Database, number: int | None) -> bool:
         query = "SELECT 1 FROM images JOIN vectors USING (content) WHERE present AND feature = ? LIMIT 1"

@@ -8,6 +8,7 @@ from lookalike.features.catalogue import (
     restore_feature,
 )
 from lookalike.features.feature import Feature
+from lookalike.features.onnx_feature import OnnxFeature
 from lookalike.features.runtime import set_device
 
 __all__ = [
@@ -15,6 +16,7 @@ __all__ = [
     "FEATURE_NAMES",
     "Feature",
     "FeatureSpec",
+    "OnnxFeature",
     "get_feature",
     "restore_feature",
     "set_device",

@@ -1,6 +1,7 @@
 """Finding a feature from what a user typed, or from stored settings."""
 
 import os
+import re
 from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
@@ -9,9 +10,11 @@ from typing import Any, cast
 
 from lookalike.base.errors import InputError
 from lookalike.base.types import Bytes, FilePath
-from lookalike.features.custom import CallableFeature, OnnxFeature, import_function
+from lookalike.features.custom import CallableFeature, import_function
 from lookalike.features.feature import LOCATION, MASKED, Feature, settings_key
 from lookalike.features.given import GivenVectors
+from lookalike.features.onnx_feature import OnnxFeature
+from lookalike.features.onnx_input import NORMALISATION, PRESETS, parse_normalisation
 
 FeatureSpec = FilePath | Callable[[Bytes], Any] | Feature
 
@@ -28,6 +31,7 @@ FEATURE_NAMES = tuple(_BUILT_IN)
 # These need a silhouette or a mask. They live in a higher layer, so they are known here only by name.
 _OF_SHAPES = {"shape": "lookalike.shapes.feature:Shape", "mask": "lookalike.shapes.global_shape:GlobalShape"}
 _MASKED = "lookalike.shapes.cutouts:Masked"
+_NETWORK = re.compile(r"(?P<path>.*\.onnx)(?P<options>:.*)?", re.IGNORECASE | re.DOTALL)
 DEFAULT_FEATURE = "dinov2"
 
 
@@ -44,12 +48,27 @@ def get_feature(spec: FeatureSpec) -> Feature:
         return feature
     if name in _OF_SHAPES:
         return cast(Feature, resolve_name(_OF_SHAPES[name])())
-    if name.endswith(".onnx"):
-        return OnnxFeature(Path(text))
+    # "package.onnx:function" names a function, unless it reads as a file with a known option.
+    if (network := _NETWORK.fullmatch(text)) and not _is_function(network):
+        return OnnxFeature(network["path"], **parse_normalisation(network["options"] or ""))
     if ":" in text:
         return CallableFeature(import_function(text))
     names = ", ".join([*_BUILT_IN, *_OF_SHAPES])
     raise InputError(f"unknown feature {spec!r}; use {names}, an .onnx file or package.module:function")
+
+
+def _is_function(network: re.Match[str]) -> bool:
+    option = (network["options"] or ":")[1:]
+    dotted = all(part.isidentifier() for part in f"{network['path']}.{option}".split("."))
+    return dotted and not Path(network["path"]).exists() and option.lower() not in PRESETS
+
+
+def reread_network(settings: dict[str, Any]) -> Feature:
+    """The ONNX feature that these settings name, with the files that are now in its place."""
+    feature = OnnxFeature(
+        settings[LOCATION], **{name: settings[name] for name in NORMALISATION if name in settings}
+    )
+    return cast(Feature, resolve_name(_MASKED)(feature)) if MASKED in settings else feature
 
 
 def restore_feature(settings: dict[str, Any]) -> Feature:
@@ -57,7 +76,7 @@ def restore_feature(settings: dict[str, Any]) -> Feature:
     name, kind = settings.get("name"), settings.get("kind")
     feature: Feature
     if kind == "onnx":
-        feature = OnnxFeature(Path(settings[LOCATION]), settings["sha256"])
+        feature = OnnxFeature.restore(settings)
     elif kind == "given":
         feature = GivenVectors(settings["name"], settings["metric"], settings["sha256"])
     elif kind is None and name in _BUILT_IN | _OF_SHAPES:

@@ -1,9 +1,8 @@
-"""Features that users bring: an ONNX file, or a Python function."""
+"""A user's own Python function as a feature."""
 
 import hashlib
 import inspect
 import sys
-import threading
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -13,95 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from lookalike.base.digests import digest_of
-from lookalike.base.errors import InputError, LookalikeError
-from lookalike.base.types import Array, Bytes, Floats
-from lookalike.features.feature import LOCATION, METRICS, Feature, resized
-from lookalike.features.runtime import IMAGENET_DEVIATION, IMAGENET_MEAN, open_session
-
-_INPUT_TYPES = {
-    "tensor(float)": np.float32,
-    "tensor(float16)": np.float16,
-    "tensor(double)": np.float64,
-    "tensor(uint8)": np.uint8,
-}
-
-
-class OnnxFeature(Feature):
-    """A network with one image input. Its shape says the size, and whether channels come first or last."""
-
-    metric = "cosine"
-    side = 512
-
-    def __init__(self, path: Path, expected_digest: str | None = None) -> None:
-        self.path = path.expanduser().absolute()
-        self.name = self.path.name
-        self._digest = expected_digest or self._read_digest()
-        self._lock = threading.Lock()
-        self._session: Any = None
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        return {"kind": "onnx", "recipe": self.recipe, "sha256": self._digest, LOCATION: str(self.path)}
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.path, self._digest)  # A session cannot be pickled.
-
-    def _read_digest(self) -> str:
-        try:
-            return digest_of(self.path).hex()
-        except OSError as error:
-            raise InputError(f"cannot read {self.path}: {error.strerror}; name it with --features") from None
-
-    def prepare(self) -> None:
-        with self._lock:
-            if self._session is not None:
-                return
-            if self._read_digest() != self._digest:
-                raise InputError(
-                    f"{self.path} has changed since it made these vectors; "
-                    f"describe the images again with --features {self.path}"
-                )
-            try:
-                session = open_session(self.path)
-            except LookalikeError:
-                raise
-            except Exception as error:  # ONNX Runtime's errors share no other base.
-                raise InputError(f"cannot load {self.path}: {_one_line(error)}") from None
-            self._read_layout(session)
-            self._session = session
-
-    def _read_layout(self, session: Any) -> None:
-        inputs = session.get_inputs()
-        shape = inputs[0].shape if len(inputs) == 1 and inputs[0].type in _INPUT_TYPES else []
-        # Some exporters leave even the channel count open. Those put channels first.
-        self._channels_last = len(shape) == 4 and shape[3] in (1, 3) and shape[1] not in (1, 3)
-        sizes = [*shape[3:], *shape[1:3]] if self._channels_last else shape[1:]
-        if len(shape) != 4 or (isinstance(sizes[0], int) and sizes[0] not in (1, 3)):
-            found = ", ".join(f"{each.type} {each.shape}" for each in inputs)
-            raise InputError(f"{self.path} must take one input, a batch of RGB or grey images, not {found}")
-        self._input, self._grey = inputs[0], sizes[0] == 1
-        self._height, self._width = (size if isinstance(size, int) else 224 for size in sizes[1:])
-        outputs = session.get_outputs()
-        self._output = next((each for each in outputs if len(each.shape) == 2), outputs[0]).name
-
-    def describe(self, pixels: Bytes) -> Floats:
-        self.prepare()
-        image = resized(pixels, self._width, self._height)
-        values: Array = np.asarray(image.convert("L"))[..., None] if self._grey else np.asarray(image)
-        number = _INPUT_TYPES[self._input.type]
-        if number is not np.uint8:
-            values = values / 255 if self._grey else (values / 255 - IMAGENET_MEAN) / IMAGENET_DEVIATION
-        batch = (values if self._channels_last else values.transpose(2, 0, 1))[None]
-        try:
-            (output,) = self._session.run([self._output], {self._input.name: batch.astype(number)})
-        except Exception as error:
-            raise InputError(f"cannot run {self.path}: {_one_line(error)}") from None
-        if np.ndim(output) == 4:  # A map of features
-            output = output.mean(axis=(1, 2) if self._channels_last else (2, 3))
-        elif np.ndim(output) == 3:  # A sequence of tokens
-            output = output.mean(axis=1)
-        return _vector(output, self.name)
+from lookalike.base.errors import InputError
+from lookalike.base.types import Bytes, Floats
+from lookalike.features.feature import METRICS, Feature
 
 
 class CallableFeature(Feature):
@@ -125,7 +38,9 @@ class CallableFeature(Feature):
         return super().settings | {"kind": "callable", "version": self._version, "side": self.side}
 
     def describe(self, pixels: Bytes) -> Floats:
-        vector = _vector(self._function(pixels.copy()), self.name)  # Other features may read the same pixels.
+        vector = checked_vector(
+            self._function(pixels.copy()), self.name
+        )  # Other features may read the same pixels.
         self._length = self._length or len(vector)
         if len(vector) != self._length:
             raise InputError(
@@ -142,7 +57,7 @@ def import_function(text: str) -> Callable[[Bytes], Any]:
     try:
         function: Callable[[Bytes], Any] = resolve_name(text)
     except (ImportError, AttributeError, ValueError, SyntaxError) as error:
-        raise InputError(f"cannot import the feature {text}: {_one_line(error)}") from None
+        raise InputError(f"cannot import the feature {text}: {one_line(error)}") from None
     finally:
         del sys.path[len(sys.path) - 1 - sys.path[::-1].index(here)]
     if not callable(function):
@@ -177,7 +92,8 @@ def _fingerprint(function: Callable[..., Any]) -> str:
     return hashlib.sha256(repr(parts(subject)).encode()).hexdigest()[:16]
 
 
-def _vector(output: Any, name: str) -> Floats:
+def checked_vector(output: Any, name: str) -> Floats:
+    """What a user's function or network gave, as a vector."""
     try:
         vector = np.asarray(output).astype(np.float32).ravel()
     except (TypeError, ValueError):
@@ -187,5 +103,5 @@ def _vector(output: Any, name: str) -> Floats:
     return vector
 
 
-def _one_line(error: Exception) -> str:
+def one_line(error: Exception) -> str:
     return " ".join(str(error).split())

@@ -42,27 +42,30 @@ def device() -> str:
     return name
 
 
-def open_session(graph: Path | bytes) -> Any:
-    """An ONNX Runtime session with no threads of its own: one image a core beats one image on all cores."""
+def open_session(graph: Path | bytes, *, version: str = "", on: str | None = None) -> Any:
+    """An ONNX Runtime session with no threads of its own: one image a core beats one image on all cores.
+
+    `version` must change with any other file that the graph reads. `on` overrides the device in use.
+    """
     if isinstance(graph, Path):
-        return _kept(graph, stamp_of(graph.stat()), device())
-    return _opened(graph)
+        return _kept(graph, stamp_of(graph.stat()) + version, on or device())
+    return _opened(graph, on or device())
 
 
 @lru_cache(maxsize=2)
 def _kept(path: Path, stamp: str, on: str) -> Any:
     """A worker gets a new copy of its feature with every task, and should not load the network each time."""
-    return _opened(path)
+    return _opened(path, on)
 
 
-def _opened(graph: Path | bytes) -> Any:
+def _opened(graph: Path | bytes, on: str) -> Any:
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()  # For a program that started it before importing Lookalike.
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.log_severity_level = 4  # Failures arrive as exceptions.
-    if device() == "cpu":
+    if on == "cpu":
         return onnxruntime.InferenceSession(graph, options, providers=[_PROVIDERS["cpu"]])
     with redirect_stdout(sys.stderr):  # It prints what it cannot find.
         onnxruntime.preload_dlls()  # CUDA and cuDNN, where pip installed them.
