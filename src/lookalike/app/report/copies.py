@@ -24,7 +24,7 @@ def fate_of(copy: Copy, moves: MoveReport) -> str:
         return f"moved to {moves.moved[copy.path]}"
     if copy.path in moves.left:
         return f"left: {moves.left[copy.path]}"
-    return f"goes with {', '.join(copy.companions)}" if copy.companions else ""
+    return f"would stay: {copy.stays}" if copy.stays else ""
 
 
 def note_on(copy: Copy, moves: MoveReport) -> str:

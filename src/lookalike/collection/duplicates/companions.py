@@ -2,18 +2,34 @@
 
 import os
 import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from lookalike.collection.duplicates.sidecar_names import apple_stems, mask_stems, takeout_names, unedited
 from lookalike.files.folders import has_image_suffix
 
 # Data sets keep what they know of images/a/x.jpg in labels/a/x.txt, Annotations/a/x.xml or masks/a/x.png.
 # Photographers keep RAW/x.CR2 beside JPG/x.jpg. A mask needs its image as much as the image needs it.
 _IMAGE_FOLDERS = re.compile(r"(jpeg)?images?|imgs?|jpe?gs?", re.IGNORECASE)
-_LABEL_FOLDERS = re.compile(r"(label|annot|mask|segmentation).*|raws?", re.IGNORECASE)
-_SIDE_FOLDERS = {"raw", "xmp"}
-_MASK_ENDINGS = ("_mask", "-mask", "_label", "_seg", "_gt")
+_LABEL_FOLDERS = re.compile(
+    r"(label|annot|mask|segmentation|caption|ground.?truth).*|anns?|gts?|raws?|xmps?|jsons?|depths?|sidecars?",
+    re.IGNORECASE,
+)
+# Where Nikon's NX Studio, Silkypix, gThumb, Picasa, ACDSee and people keep sidecars, below the images.
+_SIDE_FOLDERS = re.compile(
+    r"nksc_param|silkypix_ds|\.comments|\.picasaoriginals|\[originals\]|\.?metadata"
+    r"|(raw|xmp|json|sidecar|caption|annotation|label|mask)s?",
+    re.IGNORECASE,
+)
+# Picasa's stars, faces and edits, and file managers' descriptions, for a whole folder.
+_FOLDER_NOTES = (".picasa.ini", "picasa.ini", "descript.ion")
+_NOTED_NAME = re.compile(r'^[\["]?(.+?\.\w{3,4})(?:[\]"\s]|$)', re.MULTILINE)
+# macOS writes ._x.jpg for nearly every file on a foreign disk. Only some hold what a person entered.
+_FINDER_NOTES = re.compile(rb"kMDItem(UserTags|FinderComment|Keywords|StarRating|Comment)")
 
 
 class Companions:
@@ -21,44 +37,114 @@ class Companions:
 
     def __init__(self, root: Path) -> None:
         self._root = root
-        self._listing, self._places = cache(_listing), cache(self._places_for)
+        self._listing, self._places = cache(_Listing), cache(self._places_for)
 
     def of(self, path: str) -> tuple[str, ...]:
         """The companions of an image, relative to the collection's folder."""
         image = self._root / path
-        own = image.stem.casefold()
-        stems = [own, *(own.removesuffix(end) if own.endswith(end) else own + end for end in _MASK_ENDINGS)]
-        return tuple(
-            Path(os.path.relpath(place / name, self._root)).as_posix()
-            for place in self._places(image.parent)
-            for stem in filter(None, stems)
-            for name in self._listing(place).get(stem, ())
-            if (place, stem) != (image.parent, own) or not has_image_suffix(name)
-        )
+        found = [image.parent / name for name in self._beside(image)]
+        stem = _folded(image.stem)
+        for place in self._places(image.parent):
+            found += [place / name for name in self._listing(place).named_after(stem)]
+        if _IMAGE_FOLDERS.fullmatch(image.parent.name):  # x.CR2 above JPG/x.jpg
+            above = image.parent.parent
+            found += [above / name for name in self._listing(above).by_start.get(stem, ()) if _is_data(name)]
+        return tuple(dict.fromkeys(Path(os.path.relpath(each, self._root)).as_posix() for each in found))
+
+    def _beside(self, image: Path) -> Iterator[str]:
+        listing = self._listing(image.parent)
+        name, stem, suffix = map(_folded, (image.name, image.stem, image.suffix))
+        # x.png beside x.jpg is another picture, but x.jpg.png was named after it.
+        twins = {each for each in listing.by_start.get(stem, ()) if not _is_data(each)}
+        twins -= {each for each in twins if _folded(each).startswith((f"{name}.", f"{stem}.mask."))}
+        yield from (each for each in listing.named_after(stem) if each not in twins)
+        for other in sorted(apple_stems(stem)):
+            yield from listing.by_start.get(other, ())
+        if listing.has_json:
+            yield from sorted(
+                {listing.files[each] for each in takeout_names(stem, suffix) if each in listing.files}
+            )
+        if (original := unedited(stem)) != stem:  # The edit of x.heic may be x-edited.jpg.
+            yield from (each for each in listing.by_start.get(original, ()) if each.endswith(".json"))
+        yield from listing.notes.get(name, ())
+        if (double := listing.files.get(f"._{name}")) and _FINDER_NOTES.search(_read(image.parent / double)):
+            yield double
 
     def _places_for(self, folder: Path) -> list[Path]:
-        places = [
-            folder,
-            *(folder / name for name in self._names(folder) if name.casefold() in _SIDE_FOLDERS),
-        ]
+        """The other folders that may hold companions of the images in one."""
+        places = []
+        for name in self._listing(folder).folders:
+            if _SIDE_FOLDERS.fullmatch(name):
+                places.append(folder / name)
+            elif name.casefold() == "captureone":  # Its other sub-folder is a cache.
+                inside = self._listing(folder / name).folders
+                places += [folder / name / each for each in inside if each.startswith("Settings")]
+        if folder.name.casefold() in ("mask", "masks", "labels"):
+            places.append(folder.parent)
         for level in (folder, *folder.parents):
             for mine, theirs in ((_IMAGE_FOLDERS, _LABEL_FOLDERS), (_LABEL_FOLDERS, _IMAGE_FOLDERS)):
                 if mine.fullmatch(level.name):
-                    beside = filter(theirs.fullmatch, self._names(level.parent))
+                    beside = filter(theirs.fullmatch, self._listing(level.parent).folders)
                     places += [level.parent / name / folder.relative_to(level) for name in beside]
         return places
 
-    def _names(self, folder: Path) -> list[str]:
-        return self._listing(folder).get("", [])
+
+class _Listing:
+    """The entries of one folder, by their names in lower case."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folders: list[str] = []
+        self.files: dict[str, str] = {}
+        self.by_start: dict[str, list[str]] = defaultdict(list)
+        """Files under each start of their name that ends before a dot."""
+        with suppress(OSError):
+            for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+                if os.path.isdir(entry):  # noqa: PTH112 - it never raises
+                    self.folders.append(entry.name)
+                    continue
+                self.files[name := _folded(entry.name)] = entry.name
+                ends = [dot.start() for dot in re.finditer(r"\.", name)]
+                for end in filter(
+                    None, [*ends, len(name) * _is_data(name)]
+                ):  # x.MP is the video of x.MP.jpg.
+                    self.by_start[name[:end]].append(entry.name)
+        self.has_json = any(name.endswith(".json") for name in self.files)
+        self._extended = self._by_extended_stem()
+        self.notes: dict[str, list[str]] = defaultdict(list)
+        """The files of `_FOLDER_NOTES` that mention an image."""
+        for file in filter(None, map(self.files.get, _FOLDER_NOTES)):
+            for name in _NOTED_NAME.findall(_read(folder / file).decode(errors="replace")):
+                self.notes[_folded(name)].append(file)
+
+    def named_after(self, stem: str) -> list[str]:
+        """The files that have this stem, that of its mask, or an extension of it."""
+        stems = stem, *sorted(mask_stems(stem))
+        return [name for each in stems for name in self.by_start.get(each, ())] + self._extended.get(stem, [])
+
+    def _by_extended_stem(self) -> dict[str, list[str]]:
+        """Such as darktable's x_01.jpg.xmp, x_HEVC.MOV and gt_x.txt under "x", if x_01.jpg is not here."""
+        images = {name.rpartition(".")[0] for name in self.files if not _is_data(name)}
+        found = defaultdict(list)
+        for name, file in self.files.items():
+            if _is_data(name) and not any(name[: dot.start()] in images for dot in re.finditer(r"\.", name)):
+                if extended := re.fullmatch(r"(.+)(?:_\d\d(?=\.\w+\.xmp)|[_-][^\W\d_]+\d?)(?:\.\w+)+", name):
+                    found[extended[1]].append(file)
+                if prefixed := re.fullmatch(r"gt_(.+)\.\w+", name):
+                    found[prefixed[1]].append(file)
+        return found
 
 
-def _listing(folder: Path) -> dict[str, list[str]]:
-    """Files under each start of their name that ends before a dot, and sub-folders under ""."""
-    found: dict[str, list[str]] = {}
+def _is_data(name: str) -> bool:
+    return not has_image_suffix(name)
+
+
+def _folded(name: str) -> str:
+    """macOS and archives differ in how they spell accents."""
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def _read(path: Path) -> bytes:
     with suppress(OSError):
-        for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
-            parts = entry.name.casefold().split(".")
-            starts = [".".join(parts[:count]) for count in range(1, len(parts))]
-            for start in [""] if os.path.isdir(entry) else filter(None, starts):  # noqa: PTH112 - it never raises
-                found.setdefault(start, []).append(entry.name)
-    return found
+        if path.is_file():
+            return path.read_bytes()
+    return b""

@@ -7,10 +7,11 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from lookalike.base.progress import notice
 from lookalike.collection.describing import stored_range
-from lookalike.collection.duplicates.keepers import Rank, Ranking, reason_for
+from lookalike.collection.duplicates.holdings import held_beyond, is_derived
+from lookalike.collection.duplicates.keepers import Rank, Ranking
 from lookalike.collection.duplicates.links import Links
 from lookalike.collection.duplicates.results import KINDS, Copy, Duplicates, Group
-from lookalike.collection.duplicates.shelf import Shelf
+from lookalike.collection.duplicates.shelf import File, Shelf
 from lookalike.collection.labels import column_named
 from lookalike.collection.verdicts import Pair, pair_of
 
@@ -44,29 +45,48 @@ def find_duplicates(
     for digest, members in found.items():
         rank, keeper = home_ranking.files(digest)[0]
         files = [
-            (member, *ranked)
+            (member, file)
             for member in members
-            for ranked in ranking.files(member.digest)
-            if other or ranked[1] != keeper
+            for _, file in ranking.files(member.digest)
+            if other or file != keeper
         ]
         if not files:
             continue
         if not _may_keep(rank, home, shelf):
             unkept += 1
             continue
-        files.sort(key=lambda item: (KINDS.index(item[0].kind), item[2].path))
+        files.sort(key=lambda item: (KINDS.index(item[0].kind), item[1].path))
         copies = [
-            Copy(file.path, member.kind, member.edits, ranking.companions.of(file.path), member.digest.hex())
-            for member, _, file in files
+            _copy(member, file, ranking, _holds(member, file, ranking, digest, keeper, home_ranking, links))
+            for member, file in files
         ]
-        reason = "lies in the other folder" if other else reason_for(rank, min(item[1] for item in files))
-        labels = [ranking.labels(file) for member, _, file in files if member.kind != "similar"]
+        rivals = {member.digest for member in members} - {digest}
+        reason = "lies in the other folder" if other else ranking.reason(digest, rivals)
+        labels = [ranking.labels(file) for member, file in files if member.kind != "similar"]
         conflicts = _conflicts([home_ranking.labels(keeper), *labels])
         groups.append(Group(keeper.path, copies, reason, conflicts, digest.hex()))
     if unkept:
         notice(f"Groups that are left out because only a link could be their keeper: {unkept:,}")
     groups.sort(key=lambda group: group.keep)
     return Duplicates(shelf.folder, home.folder, groups, stored_range(shelf.database))
+
+
+def _copy(member: _Member, file: File, ranking: Ranking, holds: list[str]) -> Copy:
+    ties = ranking.dependents.of(file)
+    sha256 = member.digest.hex()
+    return Copy(file.path, member.kind, member.edits, ties.companions, sha256, tuple(holds), ties.listed_in)
+
+
+def _holds(
+    member: _Member, file: File, ranking: Ranking, digest: bytes, keeper: File, home: Ranking, links: Links
+) -> list[str]:
+    """What a member's file has that the keeper lacks. `digest` and `home` are the keeper's."""
+    if member.kind == "similar":  # It is another picture, and never moves.
+        return []
+    kinds = ranking.holdings.attached_beyond(file, home.holdings, keeper)
+    if member.digest != digest and (found := links.between(digest, member.digest)):
+        return held_beyond(ranking.holdings.of(member.digest), home.holdings.of(digest), found) + kinds
+    return kinds
 
 
 def _may_keep(rank: Rank, home: Shelf, shelf: Shelf) -> bool:
@@ -78,18 +98,17 @@ def _within(shelf: Shelf, links: Links, ranking: Ranking, similar: bool) -> _Mem
     sets = DisjointSet(shelf.entries)
     links.join(sets)
     near = _neighbours(pair for pair in links.candidates if sets.connected(*pair))
-    contents = {*near, *(digest for digest, entry in shelf.entries.items() if len(entry.files) > 1)}
+    twins = {digest for digest, entry in shelf.entries.items() if len(entry.files) > 1} - near.keys()
     apart, compared = _neighbours(links.kept_apart()), set(links.candidates)
-    ranking.lossy = _made_from_others(links, compared)
+    _note_made_from_others(ranking, links, compared)
     while True:
-        free, found = set(contents), {}
-        for keeper in sorted(contents, key=ranking.best):
+        free, found = set(near), {digest: [_Member(digest, "identical")] for digest in twins}
+        for keeper in sorted(near, key=ranking.best):
             if keeper in free:
                 found[keeper] = _gather(keeper, free, links, near, apart, compared)
         # Comparing a keeper with its members can show that it was made from one. Then that one must lead.
-        if (lossy := _made_from_others(links, compared)) <= ranking.lossy:
+        if not _note_made_from_others(ranking, links, compared):
             break
-        ranking.lossy |= lossy
     if similar:
         _add_similar(found, shelf, links, ranking)
     return found
@@ -141,20 +160,18 @@ def _across(shelf: Shelf, other: Shelf, links: Links, ranking: Ranking, similar:
     near = _neighbours(links.candidates)
     kinds = KINDS if similar else KINDS[:-1]
     found: _Members = {}
+
+    def closeness(offer: tuple[bytes, _Member]) -> tuple[bool, int, Rank]:
+        rank = ranking.best(offer[0])
+        return not _may_keep(rank, other, shelf), KINDS.index(offer[1].kind), rank
+
     for digest in shelf.entries:
         offers = [(digest, _Member(digest, "identical"))] if digest in other.entries else []
         for keeper in near.get(digest, ()):
             if keeper in other.entries and (seen := links.between(keeper, digest)) and seen.kind in kinds:
                 offers.append((keeper, _Member(digest, seen.kind, seen.forward.names)))
         if offers:
-            keeper, member = min(
-                offers,
-                key=lambda offer: (
-                    not _may_keep(rank := ranking.best(offer[0]), other, shelf),
-                    KINDS.index(offer[1].kind),
-                    rank,
-                ),
-            )
+            keeper, member = min(offers, key=closeness) if offers[1:] else offers[0]
             found.setdefault(keeper, []).append(member)
     return found
 
@@ -163,13 +180,16 @@ def _kind(links: Links, one: bytes, other: bytes) -> str:
     return found.kind if (found := links.between(one, other)) else "different"
 
 
-def _made_from_others(links: Links, pairs: Iterable[Pair]) -> set[bytes]:
-    return {
-        new
-        for pair in pairs
-        for old, new in (pair, pair[::-1])
-        if (found := links.between(old, new)) and found.forward.lossy and not found.backward.lossy
-    }
+def _note_made_from_others(ranking: Ranking, links: Links, pairs: Iterable[Pair]) -> bool:
+    """Tell the ranking which contents these pairs show to be made from another, and whether any is news."""
+    known, held = len(ranking.lossy) + len(ranking.derived), ranking.holdings.of
+    for old, new in (ends for pair in pairs for ends in (pair, pair[::-1])):
+        if (found := links.between(old, new)) and found.is_copy:
+            if found.forward.lossy and not found.backward.lossy:
+                ranking.lossy.add(new)
+            if is_derived(held(old), held(new), found):
+                ranking.derived.add(new)
+    return len(ranking.lossy) + len(ranking.derived) > known
 
 
 def _neighbours(pairs: Iterable[Pair]) -> dict[bytes, list[bytes]]:

@@ -2,64 +2,102 @@
 
 import math
 import re
+from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
-from lookalike.collection.duplicates.companions import Companions
+from lookalike.collection.duplicates.dependents import Dependents
+from lookalike.collection.duplicates.holdings import Holdings, modified_of
 from lookalike.collection.duplicates.shelf import File, Shelf
 from lookalike.collection.labels import labels_of
-from lookalike.copies import provenance_of
 
 _LEVEL = re.compile(r"folder\d+")
 _SAME_SIZE = 0.02
-_REASONS = (
-    "not a link",
-    "least edited",
-    "largest size",
-    "best quality",
-    "lies in the folder itself",
-    "has companion files",
-    "has more labels",
-    "oldest",
-    "shortest path",
-    "first by name",
-)
+_REASONS = {
+    "link": "not a link",
+    "lossy": "least edited",
+    "derived": "the original",
+    "smallness": "largest size",
+    "shallowness": "best quality",
+    "not_from_camera": "the camera's file",
+    "coarseness": "best quality",
+    "poverty": "holds the most",
+    "reworked": "least edited",
+    "elsewhere": "lies in the folder itself",
+    "alone": "has companion files",
+    "unlisted": "is listed elsewhere",
+    "bareness": "has more labels",
+    "untagged": "holds the most",
+    "modified": "oldest",
+    "length": "shortest path",
+    "path": "first by name",
+}
+
+# Where the keeper would also win by one of these, that is the plainer reason to give.
+_PLAINER = {"derived": ("smallness", "coarseness", "poverty"), "unlisted": ("bareness",)}
 
 
 class Rank(NamedTuple):
-    """The smallest is kept. The fields are in the order of `_REASONS`."""
+    """The smallest is kept. The fields from `lossy` to `reworked` depend only on a file's bytes."""
 
     link: bool
-    lossy: bool
-    smallness: int
-    coarseness: float
-    elsewhere: bool
-    alone: bool
-    bareness: int
-    modified: int
-    length: int
-    path: str
+    lossy: bool = False
+    derived: bool = False
+    smallness: int = 0
+    shallowness: tuple[int, bool] = (0, False)
+    not_from_camera: bool = False
+    coarseness: float = 0.0
+    poverty: int = 0
+    reworked: bool = False
+    elsewhere: bool = False
+    alone: bool = False
+    unlisted: bool = False
+    bareness: int = 0
+    untagged: int = 0
+    modified: int = 0
+    length: int = 0
+    path: str = ""
 
 
 class Ranking:
-    """Orders the files of a shelf. `lossy` holds the contents known to be made from another.
+    """Orders the files of a shelf.
 
-    `columns` are the labels that count: by default all but the levels, so that train/cat and test/cat agree.
+    `lossy` holds the contents known to be edits of another, and `derived` the conversions, enlargements and
+    stripped copies. `columns` are the labels that count: by default all but the levels, so that train/cat
+    and test/cat agree.
     """
 
     def __init__(self, shelf: Shelf, columns: set[str] | None) -> None:
         self._shelf, self._columns = shelf, columns
-        self.companions = Companions(shelf.folder)
+        self.dependents, self.holdings = Dependents(shelf), Holdings(shelf)
         self.lossy: set[bytes] = set()
-        self._ranks = cache(self._read_ranks)
+        self.derived: set[bytes] = set()
+        self.files: Callable[[bytes], list[tuple[Rank, File]]] = cache(self._ranked_files)
+        """A content's files, the best first. These ranks only tell identical files apart."""
         self._is_linked = cache(lambda parent: parent.resolve() != parent)
 
-    def files(self, digest: bytes) -> list[tuple[Rank, File]]:
-        """A content's files, the best first."""
-        return [(rank._replace(lossy=digest in self.lossy), file) for rank, file in self._ranks(digest)]
+    def best(self, digest: bytes, place: int = 0) -> Rank:
+        """The whole rank of a content's best file, or of a later one. This reads the file."""
+        held = self.holdings.of(digest)
+        extras, made = held.extras, held.provenance
+        return self.files(digest)[place][0]._replace(
+            lossy=digest in self.lossy,
+            derived=digest in self.derived,
+            smallness=-round(math.log(math.prod(held.size)) / _SAME_SIZE),
+            shallowness=(-extras.bits, not extras.transparent),
+            not_from_camera=not extras.from_camera,
+            coarseness=math.inf if made.palette else made.coarseness,
+            poverty=-len(extras.facts),
+            reworked=extras.reworked,
+        )
 
-    def best(self, digest: bytes) -> Rank:
-        return self._ranks(digest)[0][0]._replace(lossy=digest in self.lossy)
+    def reason(self, keeper: bytes, others: set[bytes]) -> str:
+        """The first respect in which a content's best file beats the best of its twins and of the others."""
+        twins = [rank for rank, _ in self.files(keeper)]
+        if not others:
+            return _reason(*twins[:2])
+        rivals = [*map(self.best, others), *([self.best(keeper, 1)] if twins[1:] else [])]
+        return _reason(self.best(keeper), min(rivals))
 
     def labels(self, file: File) -> dict[str, str]:
         return {
@@ -68,21 +106,18 @@ class Ranking:
             if (not _LEVEL.fullmatch(name) if self._columns is None else name in self._columns)
         }
 
-    def _read_ranks(self, digest: bytes) -> list[tuple[Rank, File]]:
-        shelf, ranked = self._shelf, []
-        area = sum(math.prod(sketch.size) for sketch in shelf.sketches([digest]).values()) or 1
-        made = provenance_of(shelf.folder / shelf.entries[digest].files[0].path)
-        for file in shelf.entries[digest].files:
-            path = shelf.folder / file.path
+    def _ranked_files(self, digest: bytes) -> list[tuple[Rank, File]]:
+        ranked = []
+        for file in self._shelf.entries[digest].files:
+            path = self._shelf.folder / file.path
             rank = Rank(
                 link=path.is_symlink(),
-                lossy=False,
-                smallness=-round(math.log(area) / _SAME_SIZE),
-                coarseness=math.inf if made.palette else made.coarseness,
                 elsewhere=self._is_linked(path.parent),
-                alone=not self.companions.of(file.path),
+                alone=not self.dependents.of(file).companions,
+                unlisted=not self.dependents.of(file).listed_in,
                 bareness=-len(self.labels(file)),
-                modified=int(file.stamp.split(":")[1]) // 10**9,
+                untagged=-len(self.holdings.attached_to(file)),
+                modified=modified_of(file),
                 length=len(file.path),
                 path=file.path,
             )
@@ -90,6 +125,9 @@ class Ranking:
         return sorted(ranked)
 
 
-def reason_for(keeper: Rank, rival: Rank) -> str:
-    """The first respect in which the keeper beats its best rival."""
-    return next(reason for reason, one, other in zip(_REASONS, keeper, rival, strict=True) if one != other)
+def _reason(keeper: Rank, rival: Rank) -> str:
+    fields = zip(Rank._fields, keeper, rival, strict=True)
+    first, *later = (name for name, one, other in fields if one != other)
+    if later and later[0] in _PLAINER.get(first, ()) and getattr(keeper, later[0]) < getattr(rival, later[0]):
+        return _REASONS[later[0]]
+    return _REASONS[first]

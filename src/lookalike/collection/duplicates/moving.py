@@ -8,7 +8,6 @@ The store notes a run until it ends, so that the next one tidies up after it and
 import errno
 import json
 import os
-import shutil
 from collections.abc import Collection
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -17,11 +16,13 @@ from itertools import count
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from lookalike.base.atomic import DRAFTS, draft_beside, replacing
+from lookalike.base.atomic import DRAFTS, replacing
 from lookalike.base.digests import digest_of
 from lookalike.base.errors import InputError, LookalikeError
+from lookalike.base.permissions import make_folder
 from lookalike.base.progress import task
 from lookalike.collection.duplicates.reach import Reach
+from lookalike.collection.duplicates.relocating import make_folders, mode_of, put_away, put_back
 from lookalike.collection.duplicates.results import KINDS, Copy, Duplicates, Group, MoveReport
 from lookalike.collection.store import Database
 from lookalike.files.folders import stamp_of
@@ -40,6 +41,8 @@ class _Move(NamedTuple):
     to: str
     sha256: str
     keep: str
+    mode: int | None = None
+    """Its permissions before the move, which may have had to narrow them."""
 
 
 def check_move(destination: Path, kinds: Collection[str], folders: Collection[Path]) -> None:
@@ -89,11 +92,12 @@ def move(database: Database, found: Duplicates, destination: Path, kinds: Collec
     with database.transaction():
         database.set(_OWN_RECORDS, sorted({*(database.setting(_OWN_RECORDS) or []), str(record)}))
         database.set(_UNFINISHED, str(record))
-    _write(
-        record,
-        folder,
-        earlier + [_Move(copy.path, name, copy.sha256, group.keep) for group, copy, name in plan],
-    )
+    entries = [
+        _Move(copy.path, name, copy.sha256, group.keep, mode_of(folder / copy.path))
+        for group, copy, name in plan
+    ]
+    named = [path for each in entries for path in (folder / each.path, found.keep_folder / each.keep)]
+    _write(record, folder, earlier + entries, {*named, *(path.parent for path in named)})
 
     digest = cache(lambda path, stamp: digest_of(path).hex())  # One keeper may have thousands of copies.
     moved = {}
@@ -106,7 +110,8 @@ def move(database: Database, found: Duplicates, destination: Path, kinds: Collec
                 elif digest_of(source).hex() != copy.sha256:
                     left[copy.path] = "it has changed since it was compared"
                 else:
-                    _relocate(source, destination / name)
+                    make_folders((destination / name).parent, source.parent)
+                    put_away(source, destination / name)
                     moved[copy.path] = destination / name
             except OSError as error:
                 left[copy.path] = _reason(error, source, destination)
@@ -137,7 +142,7 @@ def undo(database: Database, folder: Path, destination: Path | None) -> MoveRepo
     database.set(_UNFINISHED, str(record))
     moved, left, waiting = {}, {}, False
     with task("Moving back", len(entries)) as advance:
-        for path, name, sha256, _ in entries:
+        for path, name, sha256, _, mode in entries:
             source, target = record.parent / name, folder / path
             try:
                 if not os.path.lexists(source):
@@ -147,7 +152,8 @@ def undo(database: Database, folder: Path, destination: Path | None) -> MoveRepo
                     if not os.path.lexists(target):
                         left[path] = f"{source} is no longer the file that was moved there"
                 elif not os.path.lexists(target):
-                    _relocate(source, target)
+                    make_folders(target.parent, source.parent)
+                    put_back(source, target, mode)
                     moved[path] = source
                 elif digest_of(target).hex() == sha256:
                     left[path] = f"it is in place already, and also at {source}"
@@ -199,9 +205,7 @@ def _reason(error: OSError, source: Path, place: Path) -> str:
 def _reason_to_stay(group: Group, copy: Copy, reach: Reach) -> str | None:
     if group.label_conflicts:
         return f"the group disagrees on {', '.join(map(repr, group.label_conflicts))}"
-    if copy.companions:
-        return f"{', '.join(copy.companions)} would be left behind"
-    return reach.obstacle(copy.path, group.keep)
+    return copy.stays or reach.obstacle(copy.path, group.keep)
 
 
 def _free_name(destination: Path, path: str, taken: set[str]) -> str:
@@ -210,55 +214,14 @@ def _free_name(destination: Path, path: str, taken: set[str]) -> str:
     return next(name for name in names if name not in taken and not os.path.lexists(destination / name))
 
 
-def _relocate(source: Path, target: Path) -> None:
-    """Give a file another name, on any file system, without ever replacing one."""
-    target.parent.mkdir(parents=True, exist_ok=True)
-    if source.is_symlink():
-        target.symlink_to(source.readlink())
-    else:
-        try:
-            os.link(source, target)
-        except FileExistsError:
-            raise
-        except OSError:  # Another file system, or one without hard links
-            _copy(source, target)
-    try:
-        source.unlink()
-    except OSError:
-        if os.path.lexists(source):
-            target.unlink()  # It could not leave, so it has not moved.
-        raise
-
-
-def _copy(source: Path, target: Path) -> None:
-    draft = draft_beside(target)
-    try:
-        with replacing(draft) as file, source.open("rb") as original:
-            shutil.copyfileobj(original, file)
-        with suppress(OSError):  # Some file systems keep no permissions.
-            shutil.copystat(source, draft)
-        if digest_of(draft) != digest_of(source):
-            raise OSError(0, "It changed while it was being copied", str(source))
-        if os.path.lexists(target):
-            raise FileExistsError(0, "File exists", str(target))
-        draft.rename(target)
-    finally:
-        draft.unlink(missing_ok=True)
-    if os.name == "posix":  # After a power cut, the file must not be left with only the name of a draft.
-        handle = os.open(target.parent, os.O_RDONLY)
-        try:
-            os.fsync(handle)
-        finally:
-            os.close(handle)
-
-
-def _write(record: Path, folder: Path, entries: list[_Move]) -> None:
+def _write(record: Path, folder: Path, entries: list[_Move], sources: Collection[Path]) -> None:
+    """The record is as closed to other users as the files and folders that it tells of."""
     contents = {"format": RECORD_FORMAT, "folder": str(folder), "moves": [each._asdict() for each in entries]}
     if len(data := json.dumps(contents, indent=1).encode()) > MAX_RECORD_BYTES:
         raise InputError(f"cannot move {len(entries):,} files at once: {_TOO_LONG}")
     try:
-        record.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(record) as file:
+        make_folder(record.parent, [folder])
+        with replacing(record, sources) as file:
             file.write(data)
     except OSError as error:
         raise LookalikeError(f"cannot move files to {record.parent}: {error.strerror}") from error
@@ -271,7 +234,10 @@ def _read(record: Path) -> tuple[Path, list[_Move]]:
         contents = json.loads(record.read_bytes())
         if contents["format"] > RECORD_FORMAT:
             raise ValueError(f"it has format {contents['format']}; upgrade Lookalike")
-        entries = [_Move(*(entry[field] for field in _Move._fields)) for entry in contents["moves"]]
+        entries = [
+            _Move(*(entry[field] for field in _Move._fields[:-1]), entry.get("mode") and int(entry["mode"]))
+            for entry in contents["moves"]
+        ]
         for name in (Path(name) for entry in entries for name in entry[:2]):
             if name.anchor or ".." in name.parts:
                 raise ValueError(f"{name} leads out of its folder")

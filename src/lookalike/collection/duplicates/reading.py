@@ -16,6 +16,7 @@ from lookalike.copies import (
     sketch_of,
     verify,
 )
+from lookalike.copies.origins import traced
 from lookalike.files.folders import Skipped, stamp_of
 from lookalike.files.images import ImageError
 
@@ -70,6 +71,9 @@ class Comparer:
             first, second = map(self._picture, contents)
             if isinstance(first, Picture) and isinstance(second, Picture):
                 found = verify(first, second, guesses)
+                one, two = (content.read(Path) for content in contents)
+                if isinstance(one, Path) and isinstance(two, Path):
+                    found = traced(found, one, two)
                 if not any(isinstance(content.read(str), Skipped) for content in contents):
                     return found
         return None

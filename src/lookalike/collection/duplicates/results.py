@@ -17,6 +17,20 @@ class Copy:
     companions: tuple[str, ...]
     """Files that belong with it, such as its RAW original or its annotations."""
     sha256: str
+    holds: tuple[str, ...] = ()
+    """What it has that the keeper lacks, such as "a location"."""
+    listed_in: tuple[str, ...] = ()
+    """The annotation files, label table and photo library that know it by its path."""
+
+    @property
+    def stays(self) -> str | None:
+        """Why a move would leave it in place, whatever its kind."""
+        reasons = (
+            self.companions and f"{', '.join(self.companions)} would be left behind",
+            self.listed_in and f"it belongs to {', '.join(self.listed_in)}",
+            self.holds and f"it holds what the keeper lacks: {', '.join(self.holds)}",
+        )
+        return "; ".join(reason for reason in reasons if reason) or None
 
 
 @dataclass(frozen=True)

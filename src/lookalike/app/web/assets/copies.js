@@ -35,7 +35,8 @@ export function copies(root, given, collection, signal) {
 function row({ keep, reason, label_conflicts, count, copies: members }) {
   const conflicts = Object.entries(label_conflicts).map(([column, values]) => `${column}: ${values.join(" / ")}`);
   const cards = members.map((copy) => {
-    return card(copy.image, KINDS[copy.kind], copy.edits.join(", "), copy.kind !== "identical" && verdict(keep, copy));
+    const button = copy.kind !== "identical" && verdict(keep, copy);
+    return card(copy.image, KINDS[copy.kind], copy.edits.join(", "), button, copy.stays);
   });
   const rest = `${members.length} of ${count.toLocaleString()} copies are shown. “lookalike dupes” lists them all.`;
   return el("article",
@@ -45,12 +46,13 @@ function row({ keep, reason, label_conflicts, count, copies: members }) {
   );
 }
 
-function card(image, heading, note, button) {
+function card(image, heading, note, button, stays) {
   const size = image.bytes < 1e6 ? `${Math.ceil(image.bytes / 1e3)} kB` : `${(image.bytes / 1e6).toFixed(1)} MB`;
   const facts = [image.width && `${image.width} × ${image.height}`, size].filter(Boolean).join(", ");
   const link = el("a", { href: route("search", { image: image.id }) }, picture(image, 384));
   const title = el("b", heading, note && el("i", ` · ${note}`));
   const caption = el("figcaption", title, el("span", pathText(image.path)), el("small", facts));
+  if (stays) caption.append(el("small.stays", `Stays: ${stays}`));
   return el("figure.tile", link, caption, button);
 }
 

@@ -17,9 +17,12 @@ _MOST_SHOWN = 24
 
 @dataclass(frozen=True)
 class Copy:
+    """`stays` says why `dupes --move-to` would leave it in place."""
+
     image: Item
     kind: str
     edits: list[str]
+    stays: str | None
 
 
 @dataclass(frozen=True)
@@ -63,7 +66,9 @@ def copies(
         listed = group.copies[:_MOST_SHOWN]
         shown = site.gallery.items_at([group.keep, *(copy.path for copy in listed)])
         members = [
-            Copy(shown[copy.path], copy.kind, list(copy.edits)) for copy in listed if copy.path in shown
+            Copy(shown[copy.path], copy.kind, list(copy.edits), copy.stays)
+            for copy in listed
+            if copy.path in shown
         ]
         if group.keep in shown:
             groups.append(

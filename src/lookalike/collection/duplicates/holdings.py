@@ -1,0 +1,92 @@
+"""What each file holds, and what moving a copy would take out of the folder that its keeper does not have."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+
+from lookalike.collection.duplicates.shelf import File, Shelf
+from lookalike.collection.labels import labels_of
+from lookalike.collection.schema import FROM_USER
+from lookalike.copies import Comparison, provenance_of
+from lookalike.copies.picture import Provenance
+from lookalike.files.extras import Extras, Fact, attributes_of, extras_of, kinds_beyond
+
+_LARGER = 1.04  # In area
+
+
+@dataclass(frozen=True)
+class Held:
+    """What one run of bytes holds."""
+
+    size: tuple[int, int]
+    extras: Extras
+    provenance: Provenance
+    modified: int
+    """The time of its oldest file."""
+
+
+class Holdings:
+    """Reads each content of a shelf at most once."""
+
+    def __init__(self, shelf: Shelf) -> None:
+        self._shelf = shelf
+        self.of: Callable[[bytes], Held] = cache(self._read)
+        self.attached_to: Callable[[File], frozenset[Fact]] = cache(
+            lambda file: attributes_of(shelf.folder / file.path)
+        )
+        """What hangs on one file and not on its bytes."""
+
+    def attached_beyond(self, file: File, home: "Holdings", keeper: File) -> list[str]:
+        """What hangs on a file and not on its keeper, which is on the shelf of `home`."""
+        kinds = kinds_beyond(self.attached_to(file), home.attached_to(keeper))
+        unshared = self._entered_labels(file) - labels_of(home._shelf.database, keeper.image).items()
+        return kinds + ["labels that you entered"] * bool(unshared)
+
+    def _entered_labels(self, file: File) -> set[tuple[str, str]]:
+        query = "SELECT name, value FROM labels WHERE image = ? AND source = ? AND value != ''"
+        return set(self._shelf.database.execute(query, (file.image, FROM_USER)))
+
+    def _read(self, digest: bytes) -> Held:
+        files = self._shelf.entries[digest].files
+        path, sketch = self._shelf.folder / files[0].path, self._shelf.sketches([digest]).get(digest)
+        oldest = min(map(modified_of, files))
+        return Held(sketch.size if sketch else (1, 1), extras_of(path), provenance_of(path), oldest)
+
+
+def modified_of(file: File) -> int:
+    """The second in which a file was last written."""
+    return int(file.stamp.split(":")[1]) // 10**9
+
+
+def is_derived(old: Held, new: Held, found: Comparison) -> bool:
+    """Whether `new` is a conversion, an enlargement or a stripped copy of `old`. The pixels speak first."""
+    if found.forward.derived or found.backward.derived:
+        return found.forward.derived
+    if found.kind == "same-pixels":
+        return new.extras.facts < old.extras.facts
+    if found.backward.lossy or not _is_larger(new, old):
+        return False
+    if new.extras.stated_size and sorted(new.extras.stated_size) == sorted(old.size):
+        return True
+    return old.extras.from_camera and not new.extras.facts and old.modified < new.modified
+
+
+def held_beyond(copy: Held, keeper: Held, found: Comparison) -> list[str]:
+    """What a copy holds that its keeper lacks. `found` compares the keeper with the copy."""
+    kinds = kinds_beyond(copy.extras.facts, keeper.extras.facts)
+    edits = found.forward
+    enlarged = edits.derived or sorted(copy.extras.stated_size or ()) == sorted(keeper.size)
+    more = {
+        f"{copy.extras.bits} bits a sample": copy.extras.bits > keeper.extras.bits,
+        "transparency": copy.extras.transparent and not keeper.extras.transparent,
+        "more pixels": _is_larger(copy, keeper) and not (enlarged or edits.lossy or "padded" in edits.names),
+        "finer detail": found.backward.derived and found.kind != "same-pixels" and copy.size == keeper.size,
+        "more of the scene": "less cropped" in edits.names,
+        "colour": "recoloured (in colour)" in edits.names,
+    }
+    return kinds + [name for name, holds in more.items() if holds]
+
+
+def _is_larger(one: Held, other: Held) -> bool:
+    return math.prod(one.size) > _LARGER * math.prod(other.size)

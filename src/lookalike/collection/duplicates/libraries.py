@@ -1,0 +1,112 @@
+"""Recognising the images that a photo manager keeps track of, and would lose sight of if they moved."""
+
+import os
+import re
+import sqlite3
+from contextlib import closing, suppress
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+# Folders that a program owns entirely: Apple's Photos, iPhoto, Aperture, Photo Booth and video editors,
+# Lightroom, Capture One, Eagle, and macOS and Xcode bundles.
+_PACKAGE = re.compile(
+    r".+\.(photoslibrary|(migrated)?(photo|ap)library|approject|apvault|imovielibrary|fcpbundle|lrlibrary"
+    r"|lrdata|lrcat-data|cocatalog|library|app|xcassets)|(iphoto|photo booth) library",
+    re.IGNORECASE,
+)
+# Files that mark the top of such a folder: Immich, PhotoPrism, iPhoto, Aperture, Capture One, Photoshop
+# Elements and Apple's Photos.
+_MARKER = re.compile(
+    r"\.immich|\.ppstorage|albumdata\.xml|aperture\.aplib|.+\.(cosessiondb|cocatalogdb|pse\d+db)",
+    re.IGNORECASE,
+)
+_MARKERS_BELOW = "database/Photos.sqlite", "database/photos.db"
+# Catalogues name files that may lie anywhere. Each query gives their paths, or the ends of them.
+_CATALOGUES = {
+    r".+\.lrcat": """SELECT absolutePath || pathFromRoot || idx_filename FROM AgLibraryFile AS file
+        JOIN AgLibraryFolder AS folder ON folder.id_local = file.folder
+        JOIN AgLibraryRootFolder AS root ON root.id_local = folder.rootFolder""",
+    r"digikam\d\.db": """SELECT rtrim(relativePath, '/') || '/' || name FROM Images
+        JOIN Albums ON Albums.id = album""",
+    r"photo\.db": "SELECT filename FROM PhotoTable UNION SELECT filepath FROM BackingPhotoTable",
+}
+# Where Lightroom and Shotwell put their catalogues, from a folder above the photos.
+_CATALOGUE_FOLDERS = "Lightroom", "data", ".shotwell/data", ".local/share/shotwell/data"
+
+
+class _Catalogue(NamedTuple):
+    path: Path
+    ends: frozenset[tuple[str, ...]] | None
+    """The folder's name and the file's name of each image, or None if the catalogue cannot be read."""
+
+    def names(self, image: Path) -> bool:
+        if self.ends is None:
+            return image.is_relative_to(
+                self.path.parent.parent if self.path.name == "photo.db" else self.path.parent
+            )
+        end = _end(image.as_posix())
+        return end in self.ends or end[1:] in self.ends
+
+
+class Libraries:
+    """Looks in every folder above an image, so a collection may itself lie inside a library."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._owner, self._catalogues = cache(self._owner_of), cache(self._catalogues_for)
+        self._catalogues_in = cache(_catalogues_in)
+
+    def of(self, path: str) -> Path | None:
+        """The library that an image lies in, or the catalogue that lists it."""
+        image = self._root / path
+        for folder in dict.fromkeys((image.parent, image.parent.resolve())):
+            listing = (each.path for each in self._catalogues(folder) if each.names(folder / image.name))
+            if found := self._owner(folder) or next(listing, None):
+                return found
+        return None
+
+    def _owner_of(self, folder: Path) -> Path | None:
+        if folder.parent != folder and (above := self._owner(folder.parent)):
+            return above
+        marked = any(map(_MARKER.fullmatch, _names(folder)))
+        marked = marked or any(os.path.lexists(folder / name) for name in _MARKERS_BELOW)
+        return folder if marked or _PACKAGE.fullmatch(folder.name) else None
+
+    def _catalogues_for(self, folder: Path) -> list[_Catalogue]:
+        places = {folder, *(folder / name for name in _CATALOGUE_FOLDERS)}
+        if folder.is_relative_to(self._root):
+            places.update(folder / name for name in _names(folder, folders=True))
+        places.update([folder / "Lightroom" / name for name in _names(folder / "Lightroom", folders=True)])
+        above = self._catalogues(folder.parent) if folder.parent != folder else []
+        return [*(each for place in sorted(places) for each in self._catalogues_in(place)), *above]
+
+
+def _catalogues_in(folder: Path) -> list[_Catalogue]:
+    return [
+        _Catalogue(folder / name, _listed(folder / name, query))
+        for name in _names(folder)
+        for pattern, query in _CATALOGUES.items()
+        if name.lower().endswith((".db", ".lrcat")) and re.fullmatch(pattern, name, re.IGNORECASE)
+    ]
+
+
+def _listed(catalogue: Path, query: str) -> frozenset[tuple[str, ...]] | None:
+    # Opened as immutable, it is neither locked nor given a journal, but changes still in its log are unseen.
+    with suppress(sqlite3.Error, OSError):
+        log = catalogue.with_name(f"{catalogue.name}-wal")
+        if catalogue.is_file() and not (log.exists() and log.stat().st_size):
+            with closing(sqlite3.connect(f"{catalogue.as_uri()}?immutable=1", uri=True)) as database:
+                return frozenset(_end(str(path)) for (path,) in database.execute(query))
+    return None
+
+
+def _end(path: str) -> tuple[str, ...]:
+    """The last two parts of a path, which stay the same when a drive is mounted elsewhere."""
+    return tuple(filter(None, path.casefold().split("/")[-2:]))
+
+
+def _names(folder: Path, *, folders: bool = False) -> list[str]:
+    with suppress(OSError), os.scandir(folder) as entries:
+        return sorted(entry.name for entry in entries if not folders or entry.is_dir(follow_symlinks=False))
+    return []
