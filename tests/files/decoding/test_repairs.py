@@ -121,3 +121,10 @@ def test_heic_names_its_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "pillow_heif", None)
     with pytest.raises(ImageError, match=r"lookalike\[heic\]"):
         load_image(b"\0\0\0\x18ftypheic" + bytes(50))
+
+
+def test_a_closed_half_is_refused_and_a_grey_margin_is_not():
+    file = saved(PHOTO, "JPEG")
+    with pytest.raises(ImageError, match="missing"):
+        load_image(file[: len(file) // 2] + file[-2:], at_least=16)
+    assert load_image(saved(np.vstack([PHOTO, np.full_like(PHOTO, 128)]), "JPEG")).size == (128, 192)

@@ -143,3 +143,11 @@ def test_the_digest_is_of_the_picture_and_not_of_its_format():
     assert len(set(map(sample_digest, sources))) == 1
     clips = [saved(GREY, "GIF", save_all=True, append_images=[Image.fromarray(GREY // n)]) for n in (2, 3)]
     assert len(set(map(sample_digest, [GREY, *clips]))) == 3
+
+
+def test_a_tile_cannot_get_round_the_pixel_limit():
+    file = bytearray(tiff(GREY, compression="jpeg"))
+    start = file.index(b"\xff\xc0") + 5
+    file[start : start + 4] = (60000).to_bytes(2) * 2
+    with pytest.raises(ImageError, match="over the limit"):
+        load_image(bytes(file))

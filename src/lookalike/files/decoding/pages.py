@@ -11,7 +11,7 @@ from PIL import Image, ImageFile
 from lookalike.base.types import Array
 from lookalike.files.decoders import TIFF_MARKS, Unreadable, check_size, open_header
 from lookalike.files.decoding.profiles import profile_of
-from lookalike.files.decoding.repairs import is_blanked_jpeg, repair_png
+from lookalike.files.decoding.repairs import is_filled_in, repair_png
 from lookalike.files.decoding.stored import Stored, orientation_of
 
 Opened = BinaryIO | Image.Image | Array
@@ -118,11 +118,12 @@ def _first_page(image: ImageFile.ImageFile, file: BinaryIO, at_least: int | None
         samples = np.atleast_3d(_deep_png(file) if image.format == "PNG" else _deep_pnm(image, file))
         return Stored(samples, size, orientation_of(image), profile=profile_of(image)), later
     if image.format in ("JPEG", "MPO"):
-        if is_blanked_jpeg(file):
-            raise Unreadable("damaged image (the rest of its picture is zeros)")
         if at_least:
             image.draft(None, (at_least, at_least))
-        return replace(_from_pillow(image), size=size), later
+        stored = replace(_from_pillow(image), size=size)
+        if is_filled_in(image, file):
+            raise Unreadable("damaged image (the rest of its picture is missing)")
+        return stored, later
     return _from_pillow(image, file), later
 
 

@@ -11,7 +11,7 @@ from PIL import Image, ImageCms
 
 Conversion = Callable[[Image.Image], Image.Image]
 
-_AS_GOOD_AS_SRGB = 3  # Levels. The many versions of the sRGB profile differ by less.
+_AS_GOOD_AS_SRGB = 1  # Levels, on average. The many versions of the sRGB profile differ by less.
 # HEIC and AVIF may name their primaries by a number of ITU-T H.273: the x and y of red, green and blue.
 _PRIMARIES = {9: (0.708, 0.292, 0.170, 0.797, 0.131, 0.046), 12: (0.680, 0.320, 0.265, 0.690, 0.150, 0.060)}
 _D65 = 0.3127, 0.3290
@@ -64,7 +64,7 @@ def conversion(profile: bytes | None, space: str) -> Conversion | None:
     steps = np.arange(0, 256, 1 if space == "L" else 17, dtype=np.uint8)
     probe = steps[None] if space == "L" else np.stack(np.meshgrid(*[steps] * 3), -1).reshape(1, -1, 3)
     shown = np.asarray(transform.apply(Image.fromarray(probe)), int)
-    if np.abs(shown - np.atleast_3d(probe)).max() <= _AS_GOOD_AS_SRGB:
+    if np.abs(shown - np.atleast_3d(probe)).mean() < _AS_GOOD_AS_SRGB:
         return None
     curve = shown[0, :, 1].tolist()
 

@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, BinaryIO, NamedTuple
 
+import numpy as np
 from PIL import Image, JpegImagePlugin
 
 _PNG_PICTURE = (b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"acTL", b"fcTL", b"fdAT", b"eXIf")
@@ -127,15 +128,20 @@ def is_whole_jpeg(repaired: bytes) -> bool:
     return plain == noisy
 
 
-def is_blanked_jpeg(file: BinaryIO) -> bool:
-    """Whether zeros stand for the end of the picture, as in an interrupted download."""
+def is_filled_in(image: Image.Image, file: BinaryIO) -> bool:
+    """Whether the decoder made up the end of a JPEG that it has decoded without complaint.
+
+    An interrupted download may end in zeros. A cut file that a tool has closed ends in grey.
+    """
+    bottom = np.asarray(image.crop((image.width - 1, image.height * 9 // 10, image.width, image.height)))
+    ends_in_grey = bottom.min() >= 127 and bottom.max() <= 128
     file.seek(-8, io.SEEK_END)
-    if any(file.read()):
+    if any(file.read()) and not ends_in_grey:
         return False
     file.seek(0)
     data = file.read()
     is_closed = data.rfind(_JPEG_END) > data.rfind(bytes([0xFF, _SCAN]))
-    return not is_closed and not is_whole_jpeg(repair_jpeg(data).data)
+    return (ends_in_grey or not is_closed) and not is_whole_jpeg(repair_jpeg(data).data)
 
 
 def _jpeg_pixels(data: bytes) -> int:

@@ -1,13 +1,14 @@
 """The pages of a TIFF, decoded by tifffile and imagecodecs, and the meaning of their samples."""
 
-from collections.abc import Iterator
+import io
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, BinaryIO
 
 import numpy as np
 import tifffile
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, Jpeg2KImagePlugin, JpegImagePlugin, PngImagePlugin
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
 from lookalike.base.types import Array
@@ -26,6 +27,11 @@ _COLOUR_BANDS: dict[int, int] = {
 }
 _SENSOR_DATA = PHOTOMETRIC.CFA, PHOTOMETRIC.LINEAR_RAW
 _GDAL_NO_DATA = 42113
+_TILE_READERS: dict[int, Callable[[BinaryIO], Image.Image]] = {
+    COMPRESSION.JPEG: JpegImagePlugin.JpegImageFile,
+    COMPRESSION.PNG: PngImagePlugin.PngImageFile,
+    COMPRESSION.JPEG2000: Jpeg2KImagePlugin.Jpeg2KImageFile,
+}
 
 
 class Tiff:
@@ -75,11 +81,20 @@ class Tiff:
         if page.size > 4 * page.imagewidth * page.imagelength:  # Many bands take memory as pixels do.
             check_size(page.imagewidth, page.size // (4 * page.imagewidth))
         _check_decodable(page, self._tiff.filehandle.size)
+        self._check_tile_sizes(page)
         for block in self._blocks(page):
             # The axes are planes, depth, height, width and interleaved samples.
             for layer in np.moveaxis(block.reshape(page.shaped), 0, -1):
                 bands = layer.reshape(page.imagelength, page.imagewidth, -1)
                 yield replace(_interpreted(page, bands, is_mask), pages=self.pages)
+
+    def _check_tile_sizes(self, page: Page) -> None:
+        """A tile's size is given apart from the page's, and again inside an image file that holds it."""
+        check_size(int(np.prod(page.chunks, dtype=object)) // page.samplesperpixel or 1, 1)
+        if reader := _TILE_READERS.get(page.compression):
+            for segment, _ in self._tiff.filehandle.read_segments(page.dataoffsets, page.databytecounts):
+                with suppress(SyntaxError, OSError):  # The codec may read what Pillow cannot.
+                    check_size(*reader(io.BytesIO(segment or b"")).size)
 
     def _blocks(self, page: Page) -> Iterator[Array]:
         yield page.asarray(maxworkers=1)
