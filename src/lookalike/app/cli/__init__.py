@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from lookalike.app.cli.console import TerminalReporter, printable
+from lookalike.app.cli.convert import convert
 from lookalike.app.cli.demo import demo
 from lookalike.app.cli.detect import detect
 from lookalike.app.cli.dupes import dupes
@@ -26,6 +27,7 @@ from lookalike.app.cli.track import track
 from lookalike.app.cli.train import train
 from lookalike.base.errors import LookalikeError
 from lookalike.base.progress import reporting_to
+from lookalike.base.sources import tracking_sources
 
 app = typer.Typer(
     help="Answer questions about images from examples.",
@@ -36,7 +38,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 _FOLDERS = index, search, learn, predict, evaluate, dupes, serve, export
-for _command in (*_FOLDERS, match, detect, segment, track, synth, info, demo):
+for _command in (*_FOLDERS, match, detect, segment, track, convert, synth, info, demo):
     app.command()(_command)
 app.add_typer(train, name="train")
 
@@ -63,7 +65,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Some consoles cannot show every file name.
     try:
-        with reporting_to(TerminalReporter()):
+        with reporting_to(TerminalReporter()), tracking_sources():
             app(arguments, prog_name="lookalike")
     except (LookalikeError, OSError) as error:
         print(f"Error: {printable(str(error))}", file=sys.stderr)

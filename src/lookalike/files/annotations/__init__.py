@@ -6,6 +6,7 @@ from lookalike.files.annotations.mentions import annotated_images, image_splits
 from lookalike.files.annotations.runs import Runs
 from lookalike.files.annotations.sources import read_annotations, read_dataset, read_truth
 from lookalike.files.annotations.splits import part_named
+from lookalike.files.annotations.writing import Written, write_dataset
 
 __all__ = [
     "ANY_CLASS",
@@ -16,10 +17,12 @@ __all__ = [
     "Instance",
     "Runs",
     "Sample",
+    "Written",
     "annotated_images",
     "image_splits",
     "part_named",
     "read_annotations",
     "read_dataset",
     "read_truth",
+    "write_dataset",
 ]

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from lookalike.files.annotations.frames import Frame
-from lookalike.files.annotations.instances import AnnotatedImage, Annotations, Instance, Part
+from lookalike.files.annotations.instances import ANY_CLASS, AnnotatedImage, Annotations, Instance, Part
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +51,17 @@ class Dataset:
         from lookalike.files.annotations.masks.objects import with_mask_objects  # It brings in SciPy.
 
         return replace(self, samples=with_mask_objects(masked))
+
+    def class_names(self) -> list[str]:
+        """The classes that the set lists, and then any others that its objects have."""
+        shown = {each.label for sample in self.samples for each in sample.instances or []}
+        return [*self.classes, *sorted(shown.difference(self.classes, [ANY_CLASS]))]
+
+    def points_of(self, label: str) -> list[str]:
+        """The keypoints that the set lists for a class, and then any others that its objects have."""
+        objects = (each for sample in self.samples for each in sample.instances or [] if each.label == label)
+        shown = (name for each in objects for name in each.points)
+        return list(dict.fromkeys([*self.point_names.get(label, []), *shown]))
 
     def annotations(self) -> Annotations:
         """The view that detectors are trained and scored on."""

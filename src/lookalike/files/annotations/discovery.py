@@ -15,7 +15,7 @@ from lookalike.files.annotations.formats.labelme import LabelMe
 from lookalike.files.annotations.formats.source import Context, Source
 from lookalike.files.annotations.formats.voc import Voc
 from lookalike.files.annotations.formats.yolo import Yolo
-from lookalike.files.annotations.locating import IMAGE_FOLDERS, Locator, folders_up
+from lookalike.files.annotations.locating import ANNOTATION_FOLDERS, IMAGE_FOLDERS, Locator, folders_up
 from lookalike.files.annotations.reading import naming
 from lookalike.files.resolver import absolute
 
@@ -42,7 +42,7 @@ def places_for(folder: Path, locator: Locator) -> Iterator[Path]:
     steps = absolute(folder).parts
     for level, above in enumerate(folders_up(folder)):
         if level and len(steps) > level and steps[-level].casefold() in IMAGE_FOLDERS:
-            for name in ("labels", "annotations", "masks", "mask", "SegmentationClass"):
+            for name in ANNOTATION_FOLDERS:
                 if found := locator.child(above, name, *steps[len(steps) - level + 1 :]):
                     yield found
 

@@ -80,7 +80,9 @@ def assign_parts(entries: Sequence[Entry], declarations: Declarations) -> int:
     for entry in entries:
         place = entry.image or entry.source.path
         declaration = declarations.governing(place)
-        declared = declaration.parts_of(absolute(place))
+        declared = declaration.parts_of(absolute(place)) or declaration.places.get(
+            absolute(entry.source.path), set()
+        )
         by_folder = [
             of_sources[entry.source.folder],
             entry.image and of_images[entry.source.folder_of(place)],

@@ -57,3 +57,9 @@ class Annotations(list[AnnotatedImage]):
     ) -> None:
         super().__init__(images)
         self.category_ids = category_ids or {}
+
+
+def keypoint_rows(instance: Instance, names: list[str]) -> list[tuple[float, float, int]]:
+    """Each point's x, y and a flag, as COCO and YOLO have them: 0 is not marked, 1 hidden, and 2 seen."""
+    points = (instance.points.get(name) for name in names)
+    return [(point[0], point[1], 2 if point[2] else 1) if point else (0, 0, 0) for point in points]

@@ -22,6 +22,7 @@ from lookalike.files.resolver import (
 
 IMAGE_FOLDERS = ("images", "jpegimages", "image", "imgs", "img", "photos", "pictures", "frames", "data")
 IMAGE_FOLDERS += ("img_dir",)
+ANNOTATION_FOLDERS = ("labels", "annotations", "masks", "mask", "segmentationclass")
 _LEVELS_UP = 3
 _ANNOTATION_SUFFIX = re.compile(r"(.+?)([-_ ]?)(?:masks?|labels?|annot(?:ations?)?|gt)", re.IGNORECASE)
 
@@ -115,8 +116,14 @@ class Locator:
         places: list[Path | None] = [folder]
         if _ANNOTATION_SUFFIX.fullmatch(steps[-1]):
             places += self.image_folders_beside(folder)
+        # Those of labels/val/day/ are in images/val/day/.
+        above = parent_of(folder)
+        for level in range(2, len(steps)):
+            above = parent_of(above)
+            if steps[-level].casefold() in ANNOTATION_FOLDERS:
+                places += [self.child(above, name, *steps[1 - level :]) for name in IMAGE_FOLDERS]
+                break
         for level, above in enumerate(folders_up(folder)):
-            # Those of labels/val/ are in images/val/.
             mirrored = [list(steps[len(steps) - level + 1 :])] if level > 1 else [*named, []]
             places += [self.child(above, name, *tail) for tail in mirrored for name in IMAGE_FOLDERS]
             if level < 2:

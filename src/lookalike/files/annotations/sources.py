@@ -112,11 +112,15 @@ class _Reader:
         """A folder that holds nothing but images is one of masks, or one of classes."""
         files = self._files(self._root)
         pictures = [file for file in files if has_image_suffix(file.name)]
-        beside = set(map(absolute, self._locator.image_folders_beside(self._root)))
+        masks: list[Source] = [Mask(path, self._context) for path in pictures]
         are_scored = not set(map(absolute, pictures)).isdisjoint(map(absolute, self._images))
-        are_masks = beside and absolute(self._root) not in beside
-        if prefer == "masks" and pictures and not are_scored and (self._images or are_masks):
-            return self.read([Mask(path, self._context) for path in pictures])
+        if masks and prefer == "masks" and self._images and not are_scored:
+            return self.read(masks)
+        beside = set(map(absolute, self._locator.image_folders_beside(self._root)))
+        if prefer and beside and absolute(self._root) not in beside and not are_scored:
+            entries = locate(masks, self._locator.without(pictures))
+            if any(entry.image for entry in entries):
+                return self.read(masks)
         if prefer is None and (entries := class_folder_entries(pictures, self._root, self._context)):
             return self._read_entries(entries, self._declarations(of_masks=False))
         if tables := [file for file in files if file.suffix.lower() in TABLE_SUFFIXES]:

@@ -18,7 +18,13 @@ from itertools import takewhile
 from pathlib import Path
 
 from lookalike.files.annotations.instances import Part
-from lookalike.files.annotations.locating import IMAGE_FOLDERS, Locator, folders_up, images_below
+from lookalike.files.annotations.locating import (
+    ANNOTATION_FOLDERS,
+    IMAGE_FOLDERS,
+    Locator,
+    folders_up,
+    images_below,
+)
 from lookalike.files.annotations.reading import read_lines
 from lookalike.files.annotations.settings import Settings, settings_in
 from lookalike.files.folders import has_image_suffix
@@ -34,7 +40,7 @@ _WORDS: dict[str, Part] = {
 _TRAIN_AND_VAL = re.compile(r"train(?:ing)?[-_+ ]?val(?:id|idation)?", re.IGNORECASE)
 _LIST_SUFFIXES = (".txt", ".lst", ".list", ".csv")
 _LIST_FOLDERS = ("splits", "split", "lists", "list", "imagesets")
-_INNER_FOLDERS = {*IMAGE_FOLDERS, "labels", "annotations", "masks", "mask", "segmentationclass"}
+_INNER_FOLDERS = {*IMAGE_FOLDERS, *ANNOTATION_FOLDERS}
 _YOLO_LINE = re.compile(r"\d+(\s+-?[\d.]+(e-?\d+)?){4,}")
 
 
@@ -179,14 +185,14 @@ class Declarations:
         for level, folder in enumerate(folders_up(settings.source.parent)):
             for start in range(len(steps) - (level > 0)):
                 if start and is_part_name(steps[start - 1]):  # The end of test/images is not images/.
-                    break
+                    continue
                 if found := self._locator.child(folder, *steps[start:]):
                     return found
         return None
 
     def _listed(self, declared: Declaration, file: Path, home: Path) -> list[Path]:
         """The images that a list names. It is read against all the set's images, whichever are wanted."""
-        lines = [line for line in read_lines(file) if line and not line.startswith("#")]
+        lines = list(filter(None, read_lines(file)))
         if not lines or _YOLO_LINE.fullmatch(lines[0]) or self._locator.once(_has_boxes, file, self._locator):
             return []
         names, part = [_names_in(line) for line in lines], part_named([file.stem])
@@ -196,11 +202,11 @@ class Declarations:
         ]
         bases = [file.parent, home, *filter(None, inner)]
         rules: list[Rule[Path]] = [resolver.relative_to(base) for base in bases]
-        if not (rule := best_rule([*rules, resolver.by_ending(each[0] for each in names)], names)):
-            return []
+        by_ending = resolver.by_ending([each[0] for each in names])
+        rule = best_rule([*rules, by_ending], names) or by_ending
         images = []
         for each in names:
-            found = first_found(rule, each)
+            found = first_found(rule, each) or (by_ending(each[0]) if len(path_steps(each[0])) > 1 else [])
             if len(found) > 1:  # train/1.jpg and val/1.jpg are both called 1.
                 parts = folder_parts(image.parent for image in found)
                 found = [image for image in found if parts[image.parent] == part] or found
@@ -233,6 +239,8 @@ def _images_of(home: Path) -> Resolver[Path]:
 def _names_in(line: str) -> list[str]:
     """What a line may call its image. A class or a mask may follow, or it may name an annotation file."""
     fields = [each.strip("\"' ") for each in re.split(r"[,;\t]", line)]
-    fields += line.split()[:1]
-    names = [line, *filter(has_image_suffix, fields), fields[0], fields[-1]]
+    words = (line[: gap.start()] for gap in re.finditer(r"\s|$", line))  # A name may hold spaces.
+    whole = [*filter(has_image_suffix, words), *filter(has_image_suffix, fields)]
+    whole = sorted(whole, key=lambda name: bool(re.search(r"[,;\t]", name)))
+    names = [*whole, line, fields[0], re.sub(r"\s+-?\d+$", "", line), line.split()[0]]
     return list(dict.fromkeys(re.sub(r"\.(txt|xml|json)$", "", name) for name in names))

@@ -18,8 +18,9 @@ def detector(
         list[Path],
         Argument(
             metavar="DATA...",
-            help="Annotated images: a folder or a file in COCO, Pascal VOC, YOLO or LabelMe format, a table "
-            "of boxes, or images/ beside masks/. Or else PLY or OBJ meshes, each labelled by its name.",
+            help="Annotated images: a folder or a file in COCO, Pascal VOC, YOLO, LabelMe, CVAT or Label "
+            "Studio format, a table of boxes, or images/ beside masks/. Or else PLY or OBJ meshes, each "
+            "labelled by its name.",
         ),
     ],
     output: Annotated[Path, Option("-o", "--output", metavar="MODEL", help="The file to write.")],

@@ -10,11 +10,16 @@ from lookalike.app.cli.console import say, say_json
 from lookalike.base.errors import InputError
 from lookalike.base.threads import set_threads
 
+Ignore = Annotated[
+    str | None,
+    Option(metavar="VALUE[,VALUE...]|none", help="What means unlabelled, in place of 255: 0, #ff00ff..."),
+]
+
 
 def segmenter(
     data: Annotated[
         Path,
-        Argument(metavar="DATA", help="images/ beside masks/ or scribbles, or COCO or LabelMe polygons."),
+        Argument(metavar="DATA", help="images/ beside masks/ or scribbles, or polygons in any format."),
     ],
     output: Annotated[Path, Option("-o", "--output", metavar="MODEL", help="The file to write.")],
     val: Annotated[
@@ -27,10 +32,7 @@ def segmenter(
             metavar="NAME", help="dinov2 (the default), or pixels, which is faster and needs no download."
         ),
     ] = "dinov2",
-    ignore: Annotated[
-        str | None,
-        Option(metavar="VALUE[,VALUE...]|none", help="What means unlabelled, in place of 255: 0, #ff00ff..."),
-    ] = None,
+    ignore: Ignore = None,
     value_range: options.ValueRange = None,
     force: options.Force = False,
     device: options.Device = None,
@@ -47,7 +49,7 @@ def segmenter(
         data,
         val=val,
         features=features,
-        ignore=None if ignore is None else _parse_ignore(ignore),
+        ignore=parse_ignore(ignore),
         value_range=options.parse_range(value_range),
     )
     model.save(output, force=force)
@@ -63,7 +65,9 @@ def segmenter(
         )
 
 
-def _parse_ignore(text: str) -> list[int | str]:
+def parse_ignore(text: str | None) -> list[int | str] | None:
+    if text is None:
+        return None
     if text.strip().casefold() == "none":
         return []
     try:

@@ -1,5 +1,7 @@
 """COCO JSON: one file that lists images, categories, and objects with boxes, polygons or runs."""
 
+import json
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -10,9 +12,9 @@ from lookalike.base.errors import InputError
 from lookalike.base.progress import notice
 from lookalike.base.types import Doubles
 from lookalike.files.annotations.dataset import Dataset, Sample
-from lookalike.files.annotations.formats.source import Source
+from lookalike.files.annotations.formats.source import File, Source, within
 from lookalike.files.annotations.frames import Frame
-from lookalike.files.annotations.instances import Instance, Points
+from lookalike.files.annotations.instances import Instance, Points, keypoint_rows
 from lookalike.files.annotations.polygons import turned_box
 from lookalike.files.annotations.reading import class_name, coordinates, is_true, naming, read_json
 from lookalike.files.annotations.runs import Runs
@@ -150,3 +152,51 @@ def _outlines(frame: Frame, segmentation: Any) -> list[Doubles | Runs]:
     if any(polygon.size % 2 for polygon in polygons):
         raise ValueError("its polygon has an odd number of coordinates")
     return [polygon.reshape(-1, 2) for polygon in polygons if polygon.size >= 6]
+
+
+def as_coco(dataset: Dataset, names: dict[Sample, str]) -> Iterator[File]:
+    """images/train/ beside annotations/instances_train.json, and so on. Numeric category ids are kept."""
+    classes = dataset.class_names()
+    ids = {name: dataset.category_ids.get(name) for name in classes}
+    if not all(isinstance(each, int) for each in ids.values()) or len(set(ids.values())) < len(ids):
+        ids = {name: number for number, name in enumerate(classes, 1)}
+    point_names = {name: dataset.points_of(name) for name in classes}
+    categories = [
+        {"id": ids[name], "name": name, "supercategory": ""}
+        | ({"keypoints": point_names[name], "skeleton": []} if point_names[name] else {})
+        for name in classes
+    ]
+    for split in dict.fromkeys(sample.split for sample in dataset.samples):
+        images: list[dict[str, Any]] = []
+        records: list[dict[str, Any]] = []
+        for number, sample in enumerate((each for each in dataset.samples if each.split == split), 1):
+            yield within("images", sample, names[sample]), sample.path
+            images.append(
+                {"id": number, "file_name": names[sample], "width": sample.size[0], "height": sample.size[1]}
+            )
+            for each in sample.instances or []:
+                identity = {"id": len(records) + 1, "image_id": number, "category_id": ids[each.label]}
+                records.append(identity | _record(each, point_names[each.label]))
+        content = {
+            "info": {},
+            "licenses": [],
+            "images": images,
+            "annotations": records,
+            "categories": categories,
+        }
+        yield f"annotations/instances{f'_{split}' if split else ''}.json", json.dumps(content).encode()
+
+
+def _record(instance: Instance, point_names: list[str]) -> dict[str, Any]:
+    x0, y0, x1, y1 = map(float, instance.box)
+    record: dict[str, Any] = {"bbox": [round(side, 4) for side in (x0, y0, x1 - x0, y1 - y0)]}
+    record |= {"area": round((x1 - x0) * (y1 - y0), 4), "iscrowd": int(instance.crowd), "segmentation": []}
+    if (mask := instance.mask()) is not None:
+        runs = Runs.of(mask)
+        polygons = [each.round(4).ravel().tolist() for each in instance.polygons if len(each) > 2]
+        record["segmentation"] = polygons if polygons and not instance.crowd else runs.as_coco()
+        record["area"] = runs.area()
+    if point_names:
+        record["keypoints"] = [number for row in keypoint_rows(instance, point_names) for number in row]
+        record["num_keypoints"] = len(instance.points)
+    return record

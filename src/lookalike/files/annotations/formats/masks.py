@@ -1,9 +1,14 @@
 """A mask file for each image. The package `annotations.masks` reads what they hold."""
 
+import io
 import re
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from PIL import Image
 
 from lookalike.files.annotations.dataset import Dataset, Sample
-from lookalike.files.annotations.formats.source import Source
+from lookalike.files.annotations.formats.source import File, Source, stem_of, within
 from lookalike.files.annotations.frames import Frame
 
 _TAG = re.compile(
@@ -27,3 +32,22 @@ class Mask(Source):
 
     def read(self, frames: dict[str, Frame]) -> Dataset:
         return Dataset([Sample(frames[""].path, frames[""].size, mask=self.path)])
+
+
+def as_masks(
+    dataset: Dataset, names: dict[Sample, str], ignore: Sequence[int | str] | None
+) -> Iterator[File]:
+    """images/ beside masks/ and classes.txt. A pixel holds its class's line from 0, or 255 if it has none."""
+    from lookalike.files.labelled import UNLABELLED, as_labelled  # That package is built on this one.
+
+    labelled = as_labelled(dataset, ignore=ignore)
+    samples = {sample.path: sample for sample in dataset.samples}
+    palette = np.zeros((UNLABELLED + 1, 3), np.uint8)
+    palette[: len(labelled.legend)], palette[UNLABELLED] = labelled.legend.rgb, 255
+    for image in labelled.images:
+        sample, picture = samples[image.path], Image.fromarray(image.labels())
+        picture.putpalette(palette.tobytes())
+        picture.save(content := io.BytesIO(), "PNG")
+        yield within("images", sample, names[sample]), sample.path
+        yield within("masks", sample, f"{stem_of(names[sample])}.png"), content.getvalue()
+    yield "classes.txt", "".join(f"{name}\n" for name in labelled.legend.names).encode()

@@ -1,4 +1,4 @@
-"""What the reader asks of a format."""
+"""What the reader and the writer ask of a format."""
 
 import posixpath
 from dataclasses import dataclass, field
@@ -11,6 +11,18 @@ from lookalike.files.annotations.instances import Part
 from lookalike.files.annotations.locating import Locator
 from lookalike.files.annotations.settings import Settings
 from lookalike.files.resolver import folded, path_steps
+
+File = tuple[str, bytes | Path]
+"""What a writer yields: a path within the new set, and its content or the image to copy there."""
+
+
+def within(folder: str, sample: Sample, name: str) -> str:
+    """Such as images/train/a.jpg, or images/a.jpg in a set without splits."""
+    return posixpath.join(folder, sample.split or "", name)
+
+
+def stem_of(name: str) -> str:
+    return posixpath.splitext(name)[0]
 
 
 @dataclass(frozen=True)
@@ -61,5 +73,5 @@ class Source:
 
     def own_or_stated(self, stated: str) -> list[str]:
         """Files get renamed together with their images, which leaves the name inside them stale."""
-        agrees = folded(posixpath.splitext(path_steps(stated)[-1])[0]) == folded(self.path.stem)
+        agrees = folded(stem_of(path_steps(stated)[-1])) == folded(self.path.stem)
         return [stated] if agrees else [self.path.stem, stated]

@@ -1,14 +1,15 @@
 """Pascal VOC: an XML file of boxes for each image."""
 
 import math
+from collections.abc import Iterator
 from functools import cached_property
-from xml.etree.ElementTree import Element
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 import numpy as np
 
 from lookalike.base.types import Doubles
 from lookalike.files.annotations.dataset import Dataset, Sample
-from lookalike.files.annotations.formats.source import Source
+from lookalike.files.annotations.formats.source import File, Source, stem_of
 from lookalike.files.annotations.frames import Frame
 from lookalike.files.annotations.polygons import turned_box
 from lookalike.files.annotations.reading import class_name, coordinates, is_true, naming, read_xml
@@ -71,3 +72,33 @@ def _box(element: Element) -> tuple[Doubles, float]:
         each.findtext("name"): each.findtext("value") for each in element.iterfind("attributes/attribute")
     }
     return coordinates([sides[name] for name in _SIDES]), coordinates(attributes.get("rotation") or 0)[0]
+
+
+def as_voc(dataset: Dataset, names: dict[Sample, str]) -> Iterator[File]:
+    """JPEGImages/, Annotations/ and ImageSets/Main/. Boxes become whole pixels within the image."""
+    lists: dict[str, list[str]] = {}
+    for sample in dataset.samples:
+        name, root = names[sample], Element("annotation")
+        _add(root, {"folder": "JPEGImages", "filename": name})
+        _add(SubElement(root, "size"), {"width": sample.size[0], "height": sample.size[1], "depth": 3})
+        for each in sample.instances or []:
+            start = np.clip(np.rint(each.box[:2]), 0, np.subtract(sample.size, 1)) + 1
+            end = np.clip(np.rint(each.box[2:]), start, sample.size)
+            element = SubElement(root, "object")
+            _add(
+                element,
+                {"name": each.label, "pose": "Unspecified", "truncated": 0, "difficult": int(each.crowd)},
+            )
+            _add(SubElement(element, "bndbox"), dict(zip(_SIDES, map(int, (*start, *end)), strict=True)))
+        indent(root)
+        yield f"JPEGImages/{name}", sample.path
+        yield f"Annotations/{stem_of(name)}.xml", tostring(root, "utf-8")
+        if sample.split:
+            lists.setdefault(sample.split, []).append(f"{stem_of(name)}\n")
+    for split, lines in lists.items():
+        yield f"ImageSets/Main/{split}.txt", "".join(lines).encode()
+
+
+def _add(parent: Element, fields: dict[str, object]) -> None:
+    for tag, value in fields.items():
+        SubElement(parent, tag).text = str(value)

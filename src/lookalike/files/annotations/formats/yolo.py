@@ -1,20 +1,22 @@
 """YOLO: a text file for each image, with a line of fractions for each box, polygon or pose."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from lookalike.base.types import Doubles
 from lookalike.files.annotations.dataset import Dataset, Sample
 from lookalike.files.annotations.entries import Entry
-from lookalike.files.annotations.formats.source import Context, Source
+from lookalike.files.annotations.formats.source import Context, File, Source, stem_of, within
 from lookalike.files.annotations.frames import Frame
-from lookalike.files.annotations.instances import Instance, Points
+from lookalike.files.annotations.instances import Instance, Points, keypoint_rows
 from lookalike.files.annotations.locating import images_below
 from lookalike.files.annotations.reading import coordinates, naming, read_lines
 from lookalike.files.annotations.settings import YAML_SUFFIXES, Classes, find_classes
 from lookalike.files.annotations.splits import Declarations
+from lookalike.files.annotations.tracing import joined_outline, trace
 from lookalike.files.resolver import absolute
 
 
@@ -126,3 +128,57 @@ def _point_names(index: int, count: int, classes: Classes) -> list[str]:
     if isinstance(names, list) and all(isinstance(name, str) for name in names) and len(set(names)) == count:
         return names
     return [str(number) for number in range(count)]
+
+
+def is_outlined(objects: Sequence[Instance]) -> bool:
+    """Whether a set is written as polygons. YOLO's trainers take polygons, boxes or poses, but no mixture."""
+    return all(each.draw_mask and not each.points for each in objects)
+
+
+def as_yolo(dataset: Dataset, names: dict[Sample, str]) -> Iterator[File]:
+    """images/train/ beside labels/train/, and so on, with a data.yaml. Shapes are cut to their image."""
+    import yaml
+
+    classes = {name: number for number, name in enumerate(dataset.class_names())}
+    objects = [each for sample in dataset.samples for each in sample.instances or []]
+    outlined = is_outlined(objects)
+    point_names = {name: dataset.points_of(name) for name in classes}
+    count = max(map(len, point_names.values())) if any(each.points for each in objects) else 0
+    for points in point_names.values():  # All classes must have the same number of points.
+        points[count:] = []
+        points += [f"unused {number}" for number in range(len(points), count)]
+    for sample in dataset.samples:
+        text = ""
+        for each in sample.instances or []:
+            numbers = _numbers(each, sample.size, outlined, point_names[each.label])
+            spelled = (np.format_float_positional(number, 8, trim="-") for number in numbers)
+            text += f"{classes[each.label]} {' '.join(spelled)}\n"
+        yield within("images", sample, names[sample]), sample.path
+        yield within("labels", sample, f"{stem_of(names[sample])}.txt"), text.encode()
+    folders = {
+        sample.split or "train": within("images", sample, "").rstrip("/") for sample in dataset.samples
+    }
+    # Ultralytics demands a val. It must not be the test images, which a model would then be chosen on.
+    settings: dict[str, Any] = ({"val": folders["train"]} if "train" in folders else {}) | folders
+    settings["names"] = {number: name for name, number in classes.items()}
+    if count:
+        settings |= {
+            "kpt_shape": [count, 3],
+            "kpt_names": {classes[name]: point_names[name] for name in classes},
+        }
+    yield "data.yaml", yaml.safe_dump(settings, allow_unicode=True, sort_keys=False).encode()
+
+
+def _numbers(
+    instance: Instance, size: tuple[int, int], outlined: bool, point_names: list[str]
+) -> list[float]:
+    start, end = np.reshape(instance.box, (2, 2)).clip(0, size) / size
+    if outlined:
+        pieces = list(instance.polygons) if len(instance.polygons) == 1 else []
+        if not pieces or pieces[0].min() < 0 or (pieces[0] > size).any():
+            pieces = trace(np.asarray(instance.mask()))
+        box = np.array([start, (end[0], start[1]), end, (start[0], end[1])])
+        return list((joined_outline(pieces) / size if pieces else box).ravel())
+    points = np.reshape(keypoint_rows(instance, point_names), (-1, 3)) / (*size, 1)
+    points[((points[:, :2] < 0) | (points[:, :2] > 1)).any(axis=1)] = 0
+    return [*(start + end) / 2, *(end - start), *points.ravel()]

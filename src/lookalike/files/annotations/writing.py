@@ -1,0 +1,149 @@
+"""Writing a Dataset as a new folder, in the format that another tool reads."""
+
+import shutil
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from lookalike.base.atomic import copy_file, draft_beside
+from lookalike.base.errors import InputError, LookalikeError
+from lookalike.base.permissions import make_folder
+from lookalike.base.progress import notice, task
+from lookalike.base.types import FilePath
+from lookalike.files.annotations.dataset import Dataset, Sample
+from lookalike.files.annotations.formats.class_folders import as_class_folders, class_of
+from lookalike.files.annotations.formats.coco import as_coco
+from lookalike.files.annotations.formats.masks import as_masks
+from lookalike.files.annotations.formats.source import File
+from lookalike.files.annotations.formats.voc import as_voc
+from lookalike.files.annotations.formats.yolo import as_yolo, is_outlined
+from lookalike.files.annotations.instances import ANY_CLASS
+from lookalike.files.file_names import free_name, portable_name
+
+FORMATS = ("coco", "yolo", "voc", "masks", "folders")
+
+_CONVERTERS: dict[str, Callable[[Dataset, dict[Sample, str]], Iterator[File]]] = {
+    "coco": as_coco,
+    "yolo": as_yolo,
+    "voc": as_voc,
+    "folders": as_class_folders,
+}
+
+
+@dataclass(frozen=True)
+class Written:
+    """What `write_dataset` wrote."""
+
+    splits: dict[str, int]
+    """The number of images in each split. A set without splits has them under `all`."""
+    left_out: dict[str, int]
+    """What the format cannot hold, and how many of each there were."""
+
+
+def write_dataset(
+    dataset: Dataset, folder: FilePath, format: str, *, ignore: Sequence[int | str] | None = None
+) -> Written:
+    """Copy the images into a new or empty folder, with their splits and annotations in this format.
+
+    The formats are "coco", "yolo", "voc", "masks" and "folders". `ignore` is as in `read_labelled`.
+    """
+    folder = Path(folder).expanduser()
+    check_destination(folder, format)
+    kept, left_out = _fitted(dataset, format)
+    if not kept.samples:
+        needs = "one class" if format == "folders" else "objects or a mask"
+        raise InputError(f"no image of the set has {needs}, so it cannot be written as {format}")
+    convert = partial(as_masks, ignore=ignore) if format == "masks" else _CONVERTERS[format]
+    sources = [*kept.sources, *(sample.path for sample in kept.samples)]
+    _write(convert(kept, _names(kept.samples)), folder, sources, len(kept.samples))
+    if left_out:
+        losses = "; ".join(f"{what} ({count:,})" for what, count in left_out.items())
+        notice(f"Left out of {folder}, since {format} cannot hold them: {losses}")
+    return Written(dict(Counter(sample.split or "all" for sample in kept.samples)), left_out)
+
+
+def check_destination(folder: Path, format: str) -> None:
+    """Refuse an unknown format, or a place that holds anything."""
+    if format not in FORMATS:
+        raise InputError(f"the format must be one of {', '.join(FORMATS)}, not {format!r}")
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder} exists and is not an empty folder: give a new one")
+    if not folder.absolute().parent.is_dir():
+        raise InputError(f"cannot write {folder}: the folder {folder.parent} does not exist")
+
+
+def _fitted(dataset: Dataset, format: str) -> tuple[Dataset, dict[str, int]]:
+    """As much of a set as the format holds, and counts of the rest."""
+    lost: Counter[str] = Counter()
+    samples = dataset.samples
+    if any(
+        sample.split in ("val", "test") for sample in samples
+    ):  # The others would pass for training images.
+        samples = [sample for sample in samples if sample.split]
+        lost["images that are in no split"] = len(dataset.samples) - len(samples)
+    placed = replace(dataset, samples=samples)
+    has_masks = any(sample.mask for sample in samples)
+    if format == "masks":
+        kept = [sample for sample in samples if (sample.mask if has_masks else sample.instances is not None)]
+    elif format == "folders":
+        marked = samples if any(sample.labels for sample in samples) else placed.with_objects().samples
+        kept = list(filter(class_of, marked))
+    else:
+        kept = placed.with_objects().samples
+        lost["masks of classes"] = sum(bool(each.mask and each.instances is not None) for each in samples)
+    lacking = {"masks": "a mask", "folders": "exactly one class"}.get(format, "marked objects")
+    lost[f"images without {lacking}"] = len(samples) - len(kept)
+
+    objects = [each for sample in kept for each in sample.instances or []]
+    if format == "folders":
+        lost["the places of objects"] = len(objects)
+        return replace(dataset, samples=kept), dict(+lost)
+    lost["labels of whole images"] = sum(len(sample.labels) for sample in kept)
+    if format == "masks":
+        lost["boxes" if has_masks else "the identity of single objects"] = len(objects)
+    else:
+        is_held = (
+            (lambda each: not each.crowd) if format == "yolo" else (lambda each: each.label != ANY_CLASS)
+        )
+        kept = [replace(sample, instances=list(filter(is_held, sample.instances or []))) for sample in kept]
+        held = list(filter(is_held, objects))
+        lost["crowds and regions to ignore, which become background"] = len(objects) - len(held)
+        if format == "voc" or (format == "yolo" and not is_outlined(held)):
+            lost["outlines"] = sum(bool(each.draw_mask) for each in held)
+    if format in ("masks", "voc"):
+        lost["keypoints"] = sum(len(each.points) for each in objects)
+    return replace(dataset, samples=kept), dict(+lost)
+
+
+def _names(samples: list[Sample]) -> dict[Sample, str]:
+    """A file name for each image. No two share a stem, since annotations are paired by that."""
+    taken: set[str] = set()
+    return {
+        each: free_name(portable_name(each.path.stem.strip() or "image"), "", taken) + each.path.suffix
+        for each in samples
+    }
+
+
+def _write(files: Iterator[File], folder: Path, sources: list[Path], images: int) -> None:
+    """Build the set under a hidden name, so that a failure leaves no half of it that could pass for all."""
+    place = folder.resolve()
+    draft = draft_beside(place)
+    try:
+        make_folder(draft, [*sources, *([place] if place.exists() else [])])
+        with task("Writing", images) as advance:
+            for name, content in files:
+                (path := draft / name).parent.mkdir(parents=True, exist_ok=True)
+                if isinstance(content, Path):
+                    copy_file(content, path)
+                    advance(1)
+                else:
+                    path.write_bytes(content)
+        if place.exists():
+            place.rmdir()  # It fails if anything has been put there meanwhile.
+        draft.rename(place)
+    except OSError as error:
+        raise LookalikeError(f"cannot write {folder}: {error.strerror or error}") from error
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)

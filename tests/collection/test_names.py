@@ -1,0 +1,37 @@
+"""Tables that were written on another machine, or by a labelling server."""
+
+import pytest
+
+from lookalike import LookalikeError
+from tests.files.annotations.test_exporters import NAMES
+
+
+def labels_by(photos, tmp_path, *rows):
+    (table := tmp_path / "kinds.csv").write_text("\n".join(["image,kind", *rows]), "utf-8")
+    photos.sync(labels=table)
+    return {path: kind for path, kind in photos.labels("kind").items() if kind}
+
+
+@pytest.mark.parametrize(("file", "name"), [each for each in NAMES if not each[1].startswith("images/")])
+def test_names_that_servers_give(photos, tmp_path, file, name):
+    photos.put({file: 1, "other.png": 2})
+    assert labels_by(photos, tmp_path, f"{name},cup") == {file: "cup"}
+
+
+@pytest.mark.parametrize(
+    "home", ["/mnt/shots/", "D:\\Survey\\", "\\\\nas\\share/photos/", "gs://b/x/", "old/data/"]
+)
+def test_foreign_paths_are_matched_by_their_ends(photos, tmp_path, home):
+    photos.put({"mon/a.png": 1, "tue/a.png": 2, "backup/tue/a.png": 3, "tue/b.png": 4, "c.png": 5})
+    rows = ["mon/a.png,cat", "tue/a.png,dog", "wed/b.png,gone", "wed/c.png,gone"]
+    assert labels_by(photos, tmp_path, *(home + row for row in rows)) == {
+        "mon/a.png": "cat",
+        "tue/a.png": "dog",
+    }
+
+
+def test_a_path_to_another_file_on_this_machine_labels_nothing(photos, tmp_path):
+    photos.put({"a.png": 1})
+    (tmp_path / "a.png").write_bytes(b"another picture")
+    with pytest.raises(LookalikeError, match="no row"):
+        labels_by(photos, tmp_path, f"{tmp_path / 'a.png'},cat")
