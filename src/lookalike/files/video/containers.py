@@ -94,7 +94,7 @@ def _mp4(file: BinaryIO, whole: _Part) -> Container:
         body = _body(file, box)
         a, b, _, c, d = struct.unpack_from(">5i", body, offset + 12 * body[0])  # Version 1 has longer times.
         is_mirrored ^= a * d < b * c
-    return Container(is_mirrored, is_cut, has_video_length=False)
+    return Container(is_mirrored, is_cut, states_size=bool(headers), has_video_length=False)
 
 
 def _element(file: BinaryIO) -> tuple[bytes, int | None]:
