@@ -7,6 +7,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw
+from scipy import ndimage
+from skimage import data
 
 from lookalike import LookalikeError, load
 from lookalike.base.threads import set_threads
@@ -82,10 +84,23 @@ def test_awkward_sizes(model, shape):
     assert model.segment(np.zeros(shape, np.uint8)).shape == shape
 
 
-def test_a_larger_image_is_more_of_the_same_or_the_same_in_more_detail(model):
-    assert model.view(slide(3, (520, 390))[0]).scale == 1
+def test_a_larger_image_is_more_of_the_same_or_the_same_in_more_detail(model, caplog):
+    assert model.view(slide(3, (520, 390))[0]).scale == 1 and "resized" not in caplog.text
     enlarged = Image.fromarray(slide(3)[0]).resize((524, 388), Image.Resampling.BICUBIC)
-    assert model.view(enlarged).scale == pytest.approx(0.25)
+    assert model.view(enlarged).scale == pytest.approx(0.25) and "is resized by 0.25" in caplog.text
+
+
+def test_a_picture_keeps_the_scale_of_the_tiles_cut_from_its_kind(features, tmp_path):
+    rng = np.random.default_rng(1)
+    truth = ndimage.gaussian_filter(rng.normal(size=(432, 288)), 9) > 0
+    pixels = np.where(truth, data.gravel()[:432, 200:488], data.grass()[:432, :288])
+    places = [np.s_[top : top + 72, left : left + 72] for top in (0, 72) for left in range(0, 288, 72)]
+    folder = write_set(tmp_path, [truth[at] * np.uint8(255) for at in places], [pixels[at] for at in places])
+    model = train_segmenter(folder, features=features)
+    for side in (144, 200, 288):
+        assert model.view(pixels[144 : 144 + side, :side]).scale == model.scale
+    enlarged = Image.fromarray(pixels[300:372, 100:172]).resize((288, 288), Image.Resampling.BICUBIC)
+    assert model.view(enlarged).scale == pytest.approx(model.scale / 4)
 
 
 def test_most_larger_photographs_are_resized_and_a_mosaic_is_not(shared_data, tmp_path):

@@ -81,9 +81,9 @@ class Categoriser:
             return 0.0
         return 1 - float(pyramid_match(self._mean, self._pyramids).mean())
 
-    def excess_variety(self, bags: Array) -> float:
-        """By what share these bags have more entropy than the training images', if they do."""
-        return max(_entropy(bags) - self._usual_entropy, 0) / max(self._usual_entropy, 1)
+    def extra_variety(self, bags: Array) -> float:
+        """By what share these bags have more entropy than the training images'. It is negative for less."""
+        return (_entropy(bags) - self._usual_entropy) / max(self._usual_entropy, 1)
 
     def typicality(self, bag: Floats) -> float:
         """The kernel between a bag and the most similar training image, or all of them together."""

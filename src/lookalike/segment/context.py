@@ -30,7 +30,7 @@ class Context(ABC):
 
     @abstractmethod
     def prefers(self, resized: View, kept: View) -> bool:
-        """Whether an image is more familiar at the training images' size than at their scale."""
+        """Whether an image is clearly more familiar at the training images' size than at their scale."""
 
     @abstractmethod
     def summary(self) -> dict[str, Any]: ...

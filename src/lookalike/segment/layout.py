@@ -19,8 +19,10 @@ from lookalike.segment.views import View, Window, glimpses, lab_window, samples
 
 _SAMPLE_SIDE, _SAMPLES_A_SIDE = 384, 3
 _LONGEST_GLIMPSE = 512  # As long as a training crop.
-# The leaning towards resizing, in the logarithm of familiarity, from views of one specimen to photographs.
-_DIVERSITIES, _LEANINGS = (0.3, 0.65), (0.0, 0.5)
+# Evidence for resizing is in the logarithm of typicality. The more diverse the training images are, from
+# views of one specimen to photographs, the more a resized image may fall short of the best window by chance.
+_DIVERSITIES, _SLACKS = (0.3, 0.65), (0.0, 0.5)
+_BAR = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,22 +77,26 @@ class Layout(Context):
         return self.categoriser.presence(self._bag(view))
 
     def prefers(self, resized: View, kept: View) -> bool:
-        """Compare the resized image with windows of its size from the one kept.
+        """Compare windows of one size from each view with the training images. Two tests must agree.
 
-        Textures look wrong at another scale. Scenes barely do, so there the image is taken for one scene,
-        unless it shows more than a training image does.
+        Textures look wrong at another scale, so for views of one specimen the best window decides. Scenes
+        barely do. But a mosaic shows more variety than a training image, and a piece of a scene shows less.
         """
         size = min(resized.size[0], _LONGEST_GLIMPSE), min(resized.size[1], _LONGEST_GLIMPSE)
-        (whole, bags), (pieces, _) = (self._familiarity(view, size) for view in (resized, kept))
-        leaning = float(np.interp(self.categoriser.diversity, _DIVERSITIES, _LEANINGS))
-        return whole + leaning - self.categoriser.excess_variety(bags) > pieces
+        (new, new_variety), (old, old_variety) = (self._familiarity(view, size) for view in (resized, kept))
+        slack = float(np.interp(self.categoriser.diversity, _DIVERSITIES, _SLACKS))
+        if np.log(new.max() / old.max()) + slack <= 0:
+            return False
+        # Reducing should add variety that is lacking, but no more than that. Enlarging does the opposite.
+        sign = 1 if resized.scale < kept.scale else -1
+        lack, added = -sign * old_variety, sign * (new_variety - old_variety)
+        mended, overshot = max(min(lack, added), 0), max(sign * new_variety, 0)
+        return bool(np.log(new.mean() / old.mean()) + mended - overshot > _BAR)
 
-    def _familiarity(self, view: View, size: Size) -> tuple[float, Array]:
-        """The logarithm of the best window's typicality times the forest's usual sureness; and their bags."""
-        parts = list(glimpses(view, size, _SAMPLES_A_SIDE))
-        bags = np.array([self._bag(part) for part in parts])
-        sureness = [self.read(part)(Window(0, 0, *part.grid(CELL))).max(axis=2).mean() for part in parts]
-        return float(np.log(max(map(self.categoriser.typicality, bags))) + np.log(sureness).mean()), bags
+    def _familiarity(self, view: View, size: Size) -> tuple[Array, float]:
+        """How typical each window of this size is, and how much more variety they have than is usual."""
+        bags = np.array([self._bag(part) for part in glimpses(view, size, _SAMPLES_A_SIDE)])
+        return np.array(list(map(self.categoriser.typicality, bags))), self.categoriser.extra_variety(bags)
 
     def _bag(self, view: View) -> Floats:
         bags = []

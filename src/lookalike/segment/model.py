@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Real
-from os import PathLike
+from os import PathLike, fspath
 from typing import Any, Self
 
 import numpy as np
@@ -83,20 +83,20 @@ class Segmenter(Model):
         self.scan(view, lambda window, part: result.__setitem__(window.slices, part), tile)
         return result
 
-    def view(self, image: ImageSource, scale: float | None = None) -> View:
+    def view(self, image: ImageSource, scale: float | None = None, *, name: str | None = None) -> View:
         """Read an image, and settle its scale.
 
         One of another size than the training images may show more of the same (a scan, after training on a
         crop) or the same in more detail (a photograph, after training on thumbnails). It is resized only if
-        that makes it look more familiar.
+        that makes it clearly more familiar, and a notice then says so, under `name` if one is given.
         """
         loaded = load_image(image, value_range=self.value_range)
+        name = name or (fspath(image) if isinstance(image, str | PathLike) else "The image")
         if loaded.pages > 1:
-            name = image if isinstance(image, str | PathLike) else "The image"
             notice(f"{name} has {loaded.pages:,} pages, of which only the first is labelled")
         picture = Image.fromarray(loaded.pixels)
         if scale is None:
-            return self._familiar_view(picture)
+            return self._familiar_view(picture, name)
         if not isinstance(scale, Real) or not 0 < scale < math.inf:
             raise InputError(f"the scale must be a number above 0, not {scale!r}")
         if (self.scale * scale) ** 2 * picture.width * picture.height > PIXEL_LIMIT:
@@ -105,12 +105,18 @@ class Segmenter(Model):
             )
         return View(picture, self.scale * scale)
 
-    def _familiar_view(self, picture: Image.Image) -> View:
+    def _familiar_view(self, picture: Image.Image, name: str) -> View:
         ratio = self.side / math.sqrt(picture.width * picture.height)
         kept, resized = View(picture, self.scale), View(picture, self.scale * ratio)
         if 1 / _ALIKE <= ratio <= _ALIKE or ratio > _MOST_ENLARGED:
             return kept
-        return resized if self.context.prefers(resized, kept) else kept
+        if not self.context.prefers(resized, kept):
+            return kept
+        notice(
+            f"{name} is resized by {ratio:.3g}, since it then looks more like the training images; "
+            "--scale 1 keeps its scale"
+        )
+        return resized
 
     def labels(self, view: View, *, tile: int | None = None, take: Take | None = None) -> Bytes:
         """Height × width class numbers. `take` sees the probabilities behind them, as in `scan`."""

@@ -17,7 +17,7 @@ from lookalike.segment.context import Context, Reading
 from lookalike.segment.edges import box_mean
 from lookalike.segment.forest import Forest
 from lookalike.segment.interpolation import centres, interpolated, taps
-from lookalike.segment.views import View, Window, resampled, samples, windows_of
+from lookalike.segment.views import View, Window, glimpses, resampled, windows_of
 from lookalike.segment.work import worked_through
 
 VECTOR = 384
@@ -27,8 +27,9 @@ PARTS = 2
 
 _LONGEST_WHOLE, _LONGEST_PIECE, _OVERLAP = 48, 38, 6  # In patches.
 _SURROUNDINGS = 7
-_SAMPLE_SIDE, _SAMPLES_A_SIDE = 16 * PATCH, 2
-_BAR = 1.03  # A close call keeps the scale.
+_LONGEST_GLIMPSE, _GLIMPSES_A_SIDE = 32, 2
+# A close call keeps the scale, above all where the sizes differ little and keeping it costs little.
+_FACTORS, _BARS = (2, 4), (1.1, 1.03)
 
 
 def patch_grid(size: Size, zoom: float) -> Size:
@@ -129,11 +130,19 @@ class Patches(Context):
         return probabilities
 
     def prefers(self, resized: View, kept: View) -> bool:
-        return self._familiarity(resized) > _BAR * self._familiarity(kept)
+        """A patch's vector depends on its surroundings, so both views are seen in windows of one size."""
+        longest = max(round(_LONGEST_GLIMPSE * PATCH / self.zoom), 1)
+        width, height = (min(*sides, longest) for sides in zip(resized.size, kept.size, strict=True))
+        bar = float(np.interp(max(kept.scale / resized.scale, resized.scale / kept.scale), _FACTORS, _BARS))
+        return self._familiarity(resized, (width, height)) > bar * self._familiarity(kept, (width, height))
 
-    def _familiarity(self, view: View) -> float:
+    def _familiarity(self, view: View, size: Size) -> float:
+        """The mean cosine between a patch and the most similar training vector."""
         self.network.prepare()
-        windows = samples(view.image, view.scale * self.zoom, _SAMPLE_SIDE, _SAMPLES_A_SIDE)
+        columns, rows = patch_grid(size, self.zoom)
+        seen = columns * PATCH, rows * PATCH
+        parts = glimpses(view, size, _GLIMPSES_A_SIDE)
+        windows = (resampled(part.image, seen, Window(0, 0, *seen)) for part in parts)
         vectors = np.vstack([_vectors(self.network, pixels).reshape(-1, VECTOR) for pixels in windows])
         return float((vectors @ self.examples.T.astype(np.float32)).max(axis=1).mean())
 

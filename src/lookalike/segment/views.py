@@ -78,12 +78,16 @@ def samples(image: Image.Image, scale: float, side: int, most: int) -> Iterator[
 
 
 def glimpses(view: "View", size: Size, most: int) -> Iterator["View"]:
-    """Up to most × most windows of one size, spread evenly over the view. They may overlap."""
+    """Up to most × most windows of one size, spread evenly over the view. They may overlap.
+
+    They are taken from a grid that covers the view, so that those of a mosaic do not straddle its seams.
+    """
 
     def spread(length: int, side: int) -> list[tuple[int, int]]:
-        count, side = min(most, max(round(length / side), 1)), min(side, length)
-        starts = ((2 * number + 1) * length // (2 * count) - side // 2 for number in range(count))
-        return [(start, start + side) for start in (min(max(each, 0), length - side) for each in starts)]
+        cells, side = max(round(length / side), 1), min(side, length)
+        grid, count = np.linspace(0, length - side, cells, dtype=int).tolist(), min(most, cells)
+        starts = (grid[(2 * number + 1) * cells // (2 * count)] for number in range(count))
+        return [(start, start + side) for start in starts]
 
     for window in windows_of(*map(spread, view.size, size)):
         yield View(Image.fromarray(resampled(view.image, view.size, window)), 1.0)

@@ -91,7 +91,9 @@ class Job:
         scale = self._scale_of(path) if self._scale is None else self._scale
         with reading_video(path) as video, ExitStack() as stack:
             if overlay and (overlay := overlay.with_suffix(".overlay.mp4")):
-                append = stack.enter_context(writing_video(overlay, video.rate, force=self._force))
+                append = stack.enter_context(
+                    writing_video(overlay, video.rate, force=self._force, timeline=video.timeline)
+                )
             advance = stack.enter_context(task("Frames", video.count))
             for number, frame in enumerate(video.frames):
                 view = self._model.view(frame, scale)
@@ -108,7 +110,7 @@ class Job:
         """One scale throughout, or the labels would flicker. The first frames are often black."""
         with reading_video(path) as video:
             clearest = max(islice(video.frames, _OPENING_FRAMES), key=lambda frame: frame[::8, ::8].std())
-        return self._model.view(clearest).scale / self._model.scale
+        return self._model.view(clearest, name=path).scale / self._model.scale
 
     def _label(self, view: View, places: dict[str, Path]) -> Bytes:
         model, force = self._model, self._force
