@@ -208,7 +208,17 @@ def retina(labels, names=("{}_training.png", "{}_manual1.png", "{}_training_mask
 def test_a_field_of_view_is_not_the_labels(folders):
     retina(folders)
     assert [Runs.of(image.labels() == 1).area() for image in read_labelled(".").images] == [16, 16]
-    assert objects()["images/21_training.png"] == [("object", 21, 8, 22, 24)]
+    for data in (".", "images"):
+        assert objects(data)["images/21_training.png"] == [("object", 21, 8, 22, 24)]
+
+
+def test_a_part_that_has_only_its_field_of_view_has_no_labels(monkeypatch):
+    for part, labels in {"training": ["1st_manual"], "test": []}.items():
+        with monkeypatch.context() as patch:
+            Path(part).mkdir()
+            patch.chdir(part)
+            retina(labels)
+    assert {sample.mask.parent for sample in read_dataset(".").samples} == {Path("training/1st_manual")}
 
 
 def test_labels_of_any_name_beside_a_field_of_view():

@@ -82,6 +82,16 @@ def test_a_yaml_that_cannot_be_followed_is_refused():
         read_annotations(".", "train")
 
 
+def test_held_out_images_never_stand_in_for_missing_training_images():
+    yolo_set("images/tue/a", "images/other/b")
+    write("data.yaml", "train: images/mon\nval: images/tue\nnc: 1")
+    with pytest.raises(InputError, match="gives images/mon as train"):
+        read_annotations(".", "train")
+    Path("images/mon").mkdir()
+    with pytest.raises(InputError, match="none of its training images"):
+        read_annotations(".", "train")
+
+
 def test_backgrounds_belong_to_their_part():
     yolo_set("images/mon/a", "images/tue/c")
     pictures("images/empty/b.png", "images/tue/d.png", "images/unlabelled/e.png")

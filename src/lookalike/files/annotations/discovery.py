@@ -15,9 +15,8 @@ from lookalike.files.annotations.formats.labelme import LabelMe
 from lookalike.files.annotations.formats.source import Context, Source
 from lookalike.files.annotations.formats.voc import Voc
 from lookalike.files.annotations.formats.yolo import Yolo
-from lookalike.files.annotations.locating import ANNOTATION_FOLDERS, IMAGE_FOLDERS, Locator, folders_up
+from lookalike.files.annotations.locating import Locator, image_folder_above
 from lookalike.files.annotations.reading import naming
-from lookalike.files.resolver import absolute
 
 _HEAD_BYTES = 2**20
 _SIGNS: tuple[tuple[str, type[Source], re.Pattern[bytes]], ...] = (  # What the start of such a file holds.
@@ -39,12 +38,11 @@ _BY_SUFFIX |= dict.fromkeys(TABLE_SUFFIXES, BoxTable)
 def places_for(folder: Path, locator: Locator) -> Iterator[Path]:
     """The folder itself, and then the folders that would hold its annotations if it holds only images."""
     yield folder
-    steps = absolute(folder).parts
-    for level, above in enumerate(folders_up(folder)):
-        if level and len(steps) > level and steps[-level].casefold() in IMAGE_FOLDERS:
-            for name in ANNOTATION_FOLDERS:
-                if found := locator.child(above, name, *steps[len(steps) - level + 1 :]):
-                    yield found
+    if found := image_folder_above(folder):
+        images, steps = found
+        yield from filter(
+            None, (locator.child(images.parent, name, *steps) for name in ("labels", "annotations"))
+        )
 
 
 def files_below(root: Path) -> list[Path]:

@@ -92,7 +92,7 @@ def assign_parts(entries: Sequence[Entry], declarations: Declarations) -> int:
             entry.parts = set(declared)
         elif named and (named != "train" or stated[entry] or "train" not in declaration.parts):
             entry.parts = {named}
-        elif entry.image and "train" not in declaration.parts:
+        elif entry.image and "train" not in declaration.parts and not declaration.fault:
             could_train.append(entry)
         if entry.image and (entry.parts | declared) - {"train"}:
             held_out.add(entry.image)

@@ -40,6 +40,15 @@ def folders_up(folder: Path) -> list[Path]:
     return [folder, *(Path(os.path.normpath(folder / ("../" * up))) for up in range(1, _LEVELS_UP))]
 
 
+def image_folder_above(folder: Path) -> tuple[Path, tuple[str, ...]] | None:
+    """For a folder such as set/images/val, the set's folder of images and the steps from there."""
+    steps = absolute(folder).parts
+    for level, above in enumerate(folders_up(folder)[:-1], 1):
+        if len(steps) > level and steps[-level].casefold() in IMAGE_FOLDERS:
+            return parent_of(above) / steps[-level], steps[len(steps) - level + 1 :]
+    return None
+
+
 def images_below(folder: Path) -> list[Path]:
     """The images in a folder and its sub-folders."""
     return sorted(folder / each.path for each in find_images(folder) if isinstance(each, Found))

@@ -59,17 +59,16 @@ def select(
     """The wanted entries. `withheld` images were listed for training, but are held out."""
     present = [part for part in PARTS if any(part in entry.parts for entry in entries)]
     listing = f"{data} holds the parts {' and '.join(sorted(present))}"
-    if wanted.part == "train" and not present:
-        for entry in entries:
-            if fault := declarations.governing(entry.image or entry.source.path).fault:
-                raise InputError(f"{fault}: correct its paths, so that no held-out image is trained on")
+    if wanted.part == "train" and "train" not in present:
+        _check_nothing_is_held_out(entries, declarations, data)
     if wanted.scored:
         entries = _holding(entries, wanted.scored, data)
     elif len(present) > 1 and wanted.part in present:
         notice(f"{listing}; reading {wanted.part}")
         entries = _in_part(entries, wanted.part, data)
     elif len(present) > 1 and (wanted.part or wanted.one_part):
-        raise InputError(f"{listing}: give the folder or file of one")
+        lacking = f", but no {wanted.part}" if wanted.part else ""
+        raise InputError(f"{listing}{lacking}: give the folder or file of one")
     elif wanted.part in present and _is_declared(entries, declarations, wanted.part):
         entries = _in_part(entries, wanted.part, data)
     if withheld and wanted.part in ("train", None):
@@ -77,6 +76,21 @@ def select(
     entries = [entry for entry in entries if entry.parts or not withheld] or entries
     _check_one_set(entries, wanted, data)
     return entries
+
+
+def _check_nothing_is_held_out(entries: list[Entry], declarations: Declarations, data: Path) -> None:
+    """Where a set's training images are missing, the others must not be trained on in their place."""
+    for entry in filter(lambda entry: entry.image, entries):
+        declaration = declarations.governing(entry.image or data)
+        if declaration.fault:
+            raise InputError(
+                f"{declaration.fault}: correct its paths, so that no held-out image is trained on"
+            )
+        is_whole_set = declaration.home and declaration.home.is_relative_to(absolute(data))
+        if is_whole_set and entry.parts and "train" in declaration.parts:
+            raise InputError(
+                f"{data} annotates none of its training images, only held-out ones such as {entry.image}"
+            )
 
 
 def _is_declared(entries: list[Entry], declarations: Declarations, part: Part) -> bool:

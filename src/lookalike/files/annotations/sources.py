@@ -23,7 +23,7 @@ from lookalike.files.annotations.formats.yolo import Yolo, yolo_backgrounds
 from lookalike.files.annotations.frames import open_frames
 from lookalike.files.annotations.instances import Annotations, Part
 from lookalike.files.annotations.locating import Locator
-from lookalike.files.annotations.masks.folders import masks_among
+from lookalike.files.annotations.masks.folders import find_masks
 from lookalike.files.annotations.reading import left_out, some_of
 from lookalike.files.annotations.selection import Selection, select
 from lookalike.files.annotations.settings import SETTINGS_SUFFIXES, read_settings
@@ -97,16 +97,18 @@ class _Reader:
             return [source_of(self._data, self._context)]
         sources: dict[Path, Source] = {}
         for folder in self._folders:
-            found = (sources_among(self._files(place), self._context) for place in self._places(folder))
+            found = (
+                sources_among(self._files(place), self._context)
+                for place in places_for(folder, self._locator)
+            )
             sources = {absolute(each.path): each for each in next(filter(None, found), [])} | sources
         yolo: list[Source] = [source for source in sources.values() if isinstance(source, Yolo)]
         return yolo if yolo and self._context.settings else list(sources.values())
 
     def masks(self) -> list[Source]:
         """The files in the set's folder of masks."""
-        places = self._places(self._root) if self._is_folder else []
-        found = (masks_among(self._files(place), place, self._locator) for place in places)
-        return [Mask(path, self._context) for path in next(filter(None, found), [])]
+        found = find_masks(self._files(self._root), self._root, self._locator) if self._is_folder else []
+        return [Mask(path, self._context) for path in found]
 
     def last_resort(self, prefer: Kind | None) -> Dataset:
         """A folder that holds nothing but images is one of masks, or one of classes."""
@@ -166,9 +168,6 @@ class _Reader:
 
     def _declarations(self, *, of_masks: bool) -> Declarations:
         return Declarations(self._root, self._locator, self._context.settings, of_masks=of_masks)
-
-    def _places(self, folder: Path) -> list[Path]:
-        return list(places_for(folder, self._locator))
 
     def _files(self, folder: Path) -> list[Path]:
         return self._locator.once(files_below, folder)

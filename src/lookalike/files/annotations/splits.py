@@ -79,6 +79,7 @@ def folder_parts(folders: Iterable[Path]) -> dict[Path, Part | None]:
 class Declaration:
     """What the settings and the lists in one folder say. Paths are absolute."""
 
+    home: Path | None = None
     places: dict[Path, set[Part]] = field(default_factory=dict)
     """The parts of single images, and of whole folders."""
     parts: set[Part] = field(default_factory=set)
@@ -133,7 +134,7 @@ class Declarations:
         return next((each for each in found if each.parts or each.fault), Declaration())
 
     def _read(self, home: Path) -> Declaration:
-        declared = Declaration()
+        declared = Declaration(home)
         if settings := self._given or settings_in(home, self._locator):
             self._add_settings(declared, settings)
         by_settings, home = set(declared.parts), absolute(settings.root()) if settings else home

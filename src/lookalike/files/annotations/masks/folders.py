@@ -6,14 +6,20 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
 from lookalike.base.errors import InputError
 from lookalike.base.progress import notice
-from lookalike.base.types import Bools
-from lookalike.files.annotations.locating import Locator, folders_up, images_below, parent_of
+from lookalike.base.types import Array, Bools
+from lookalike.files.annotations.locating import (
+    Locator,
+    folders_up,
+    image_folder_above,
+    images_below,
+    parent_of,
+)
 from lookalike.files.annotations.masks.files import stored_mask
 from lookalike.files.annotations.reading import some_of
+from lookalike.files.annotations.runs import nearest_pixels
 from lookalike.files.folders import has_image_suffix
 from lookalike.files.resolver import absolute
 
@@ -24,11 +30,26 @@ _MASK_FOLDER = re.compile(
     re.IGNORECASE,
 )
 _SAMPLED = 5
+_MOST_VALUES = 32  # A photograph has more.
+_LEAST_VIEW = 0.3  # Of the image.
 _SIDE = 64  # Masks are compared at this size.
 
 
-def masks_among(files: list[Path], root: Path, locator: Locator) -> list[Path]:
-    """The images among these files, all below `root`, that lie in a folder of masks beside one of images."""
+def find_masks(files: list[Path], root: Path, locator: Locator) -> list[Path]:
+    """The masks among the files below `root`. If it holds only images, those that lie beside it."""
+    groups = _below(files, root, locator)
+    if any(not absolute(images).is_relative_to(absolute(root)) for images in groups):
+        # The user has named the masks themselves.
+        return sorted(mask for folders in groups.values() for masks in folders.values() for mask in masks)
+    groups = groups or _beside(root, locator)
+    chosen = {_labels_among(folders, images, locator): folders for images, folders in groups.items()}
+    # A part whose labels are withheld may still have its field of view.
+    views = {each.name for folder, folders in chosen.items() for each in folders if each != folder}
+    return sorted(mask for folder in chosen if folder.name not in views for mask in chosen[folder][folder])
+
+
+def _below(files: list[Path], root: Path, locator: Locator) -> dict[Path, dict[Path, list[Path]]]:
+    """For each folder of images, the masks in each of the folders beside it."""
 
     @cache
     def mask_folder(folder: Path) -> Path | None:
@@ -40,29 +61,37 @@ def masks_among(files: list[Path], root: Path, locator: Locator) -> list[Path]:
     for file in files:
         if has_image_suffix(file.name) and (folder := mask_folder(file.parent)):
             masks.setdefault(folder, []).append(file)
-    rivals: dict[Path, dict[Path, list[Path]]] = {}  # By the folder of images that they belong to.
+    groups: dict[Path, dict[Path, list[Path]]] = {}
     for folder, found in masks.items():
-        rivals.setdefault(locator.image_folders_beside(folder)[0], {})[folder] = found
-    chosen = []
-    for images, folders in rivals.items():
-        is_given = not absolute(images).is_relative_to(absolute(root))  # The user named the masks themselves.
-        for folder in folders if is_given else [_labels_among(folders, images, locator)]:
-            chosen += masks[folder]
-    return sorted(chosen)
+        groups.setdefault(locator.image_folders_beside(folder)[0], {})[folder] = found
+    return groups
+
+
+def _beside(root: Path, locator: Locator) -> dict[Path, dict[Path, list[Path]]]:
+    if not (found := image_folder_above(root)):
+        return {}
+    images, steps = found
+    folders = {}
+    for folder in locator.inside(images.parent):
+        place = locator.child(folder, *steps) if _MASK_FOLDER.fullmatch(folder.name) else None
+        if place and place.is_dir() and (masks := images_below(place)):
+            folders[folder] = masks
+    return {images: folders} if folders else {}
 
 
 def _labels_among(folders: dict[Path, list[Path]], images: Path, locator: Locator) -> Path:
     """The one folder that holds the labels. In many sets, mask/ shows only where the camera sees."""
     views = [folder for folder, masks in folders.items() if _is_field_of_view(masks)]
     labels = [folder for folder in folders if folder not in views]
-    if len(labels) == 1:
+    # Real labels can look like a field of view, so only a folder called mask or masks is taken for one.
+    if len(labels) == 1 and all("mask" in folder.name.casefold() for folder in views):
         if views:
             notice(f"Reading the labels in {labels[0]}, as {some_of(views)} only outlines the field of view")
         return labels[0]
     candidates = list(folders)
     if not labels:  # The labels may then lie in a folder of any name.
         others = (each for each in locator.inside(parent_of(images)) if each not in (images, *folders))
-        candidates += [each for each in others if each.is_dir() and _figures(images_below(each))]
+        candidates += [each for each in others if each.is_dir() and _are_masks(locator.images_in(each))]
     if len(candidates) > 1:
         raise InputError(
             f"the labels could be in any of {some_of(candidates)}: give the right folder as DATA"
@@ -70,22 +99,38 @@ def _labels_among(folders: dict[Path, list[Path]], images: Path, locator: Locato
     return candidates[0]
 
 
+def _are_masks(pictures: list[Path]) -> bool:
+    samples = _sampled(pictures)
+    return bool(samples) and all(len(np.unique(values)) <= _MOST_VALUES for values in samples)
+
+
 def _is_field_of_view(masks: list[Path]) -> bool:
-    """Whether the masks all show nearly the same large region."""
-    if not (figures := _figures(masks)):
-        return False
-    shared, covered = np.all(figures, axis=0), np.any(figures, axis=0)
-    return bool(shared.mean() > 0.3 and shared.sum() > 0.8 * covered.sum())
-
-
-def _figures(masks: list[Path]) -> list[Bools]:
-    """Small copies of a few of the masks, or none unless all of those are binary."""
+    """Whether the masks each show one large region, which is either convex or much the same in all."""
     figures = []
-    for path in masks[:: len(masks) // _SAMPLED + 1]:
+    for values in _sampled(masks):
+        levels = values / max(values.max(), 1)
+        if ((levels > 0.1) & (levels < 0.9)).mean() > 0.05 or (levels > 0.5).mean() < _LEAST_VIEW:
+            return False
+        figures.append(levels > 0.5)
+    if not figures:
+        return False
+    is_constant = np.all(figures, axis=0).sum() > 0.8 * np.any(figures, axis=0).sum()
+    return bool(is_constant) or all(map(_is_convex, figures))
+
+
+def _is_convex(figure: Bools) -> bool:
+    """Whether no row or column crosses the figure twice."""
+    return all(
+        np.diff(figure, axis=axis, prepend=False, append=False).sum(axis).max() <= 2 for axis in (0, 1)
+    )
+
+
+def _sampled(pictures: list[Path]) -> list[Array]:
+    """The values of a few of them, at a small size."""
+    samples = []
+    for path in pictures[:: len(pictures) // _SAMPLED + 1]:
         with suppress(ValueError):
-            values = stored_mask(path)[0]
-            if len(np.unique(values)) > 2:
-                return []
-            small = Image.fromarray(values > 0).resize((_SIDE, _SIDE), Image.Resampling.NEAREST)
-            figures.append(np.asarray(small))
-    return figures
+            values = np.nan_to_num(stored_mask(path)[0])
+            rows, columns = (nearest_pixels(side, _SIDE) for side in values.shape)
+            samples.append(values[rows][:, columns])
+    return samples
