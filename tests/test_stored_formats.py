@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -58,3 +60,12 @@ def test_the_first_spare_copy_restores_a_lost_database(tmp_path):
     assert collection.check()[0].remedy is None
     assert collection.gallery.values("shade") == {"typed in": 1} and len(collection.verdicts()) == 1
     assert collection.learn_from_feedback().target.startswith("6 verdicts on 2 searches")
+
+
+def test_a_migration_does_not_hide_earlier_damage(tmp_path):
+    folder = shutil.copytree(FIXTURES / "store-3", tmp_path / "copy")
+    with closing(sqlite3.connect(folder / "store" / "collection.sqlite")) as database, database:
+        database.execute("UPDATE labels SET value = 'typed on' WHERE value = 'typed in'")
+    collection = Collection(folder / "photos", store=folder / "store")
+    assert collection.check()[0].remedy is None
+    assert collection.gallery.values("shade")["typed in"] == 1

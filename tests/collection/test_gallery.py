@@ -69,7 +69,9 @@ def test_entered_labels_and_verdicts_outlast_every_change(photos, collection, tm
 
 def test_an_entered_label_follows_an_edit_and_passes_to_a_copy(photos, collection, tmp_path):
     collection.gallery.label(ids(collection)["a/00.png"], "kind", "mine")
-    photos.put({"a/00.png": 77, "later.png": 77})
+    brighter = Image.open(photos.root / "a/00.png").point(lambda level: min(255, level + 9))
+    for name in ("a/00.png", "later.png"):
+        brighter.save(photos.root / name)
     (tmp_path / "t.csv").write_text("image,kind\nlater.png,theirs")
     photos.sync(labels=tmp_path / "t.csv")
     assert photos.labels("kind")["a/00.png"] == "mine"

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 from lookalike import LookalikeError
@@ -135,6 +136,33 @@ def test_where_filters_before_ranking(photos, table):
     assert found(kind="none") == set()
     with pytest.raises(LookalikeError, match="the columns are folder, folder1, kind"):
         found(colour="red")
+
+
+def test_where_matches_another_case_or_type_and_names_the_nearest(photos, tmp_path, caplog):
+    photos.put({"a.png": 1, "b.png": 2, "c.png": 3})
+    rows = [
+        "image,kind,size,seen,grade,sure",
+        "a.png,Straße,3.0,TRUE,A,1",
+        "b.png,Café,12,false,a,0",
+        "c.png,cow,-1,,b,0",
+    ]
+    (tmp_path / "t.csv").write_text("\n".join(rows), "utf-8")
+    photos.sync(labels=tmp_path / "t.csv")
+    gallery = photos.open().gallery
+
+    def found(**where):
+        return "".join(item.path[0] for item in gallery.page(where=where).images)
+
+    assert found(kind="STRASSE") == found(size=3) == found(size="3") == found(size=np.float32(3)) == "a"
+    assert found(seen=True) == found(seen="true") == found(sure=np.True_) == found(grade="A") == "a"
+    assert found(KIND="CAFE\u0301") == found(size=12.0) == found(seen=False) == found(grade="a") == "b"
+    assert found(size=np.array([3, -1])) == "ac"
+    assert "No image" not in caplog.text
+    assert found(kind="cafe") == found(size=11) == ""
+    said = caplog.text
+    assert "'cafe' as its 'kind'; the nearest labels are 'Café'" in said and "are '12', '3.0'" in said
+    with pytest.raises(LookalikeError, match="the nearest 'grade'"):
+        found(garde="A")
 
 
 @pytest.mark.parametrize(

@@ -42,6 +42,8 @@ def test_unused_position_channels_leave_the_offset(read):
     [
         gzip.compress(TEXT.encode()),
         TEXT.encode("utf-8-sig"),
+        TEXT.encode("utf-16"),
+        f"Take 3\n{TEXT}".replace("\n", "\r"),
         TEXT.replace("\n", "\r\n"),
         TEXT.replace("\n", "\r"),
         TEXT.replace("\n", " \n\n").replace(" ", "\t"),
@@ -51,7 +53,7 @@ def test_unused_position_channels_leave_the_offset(read):
         TEXT.lower().strip(),
         f"Take 3, exported today\n{TEXT}",
     ],
-    ids=range(10),
+    ids=range(12),
 )
 def test_files_as_people_save_them(read, saved):
     assert np.array_equal(read(saved).posed()[0], read(TEXT).posed()[0])
@@ -66,7 +68,6 @@ def test_a_wrong_frame_count_is_mentioned(read, caplog):
     ("content", "message"),
     [
         ("", "not a BVH file"),
-        (TEXT.encode("utf-16"), "in UTF-8"),
         (gzip.compress(TEXT.encode())[:-30], "cannot read"),
         (TEXT[: TEXT.index("MOTION")], "ends before its frames"),
         (TEXT[:-40], f"line {TEXT.count(chr(10))}: a frame has"),
@@ -76,7 +77,7 @@ def test_a_wrong_frame_count_is_mentioned(read, caplog):
         (TEXT.replace("MOTION", "ROOT twin\n{\n}\nMOTION"), "a second skeleton"),
         ("HIERARCHY\nROOT a {" + " JOINT b {" * 2000, "limit of 1,000 joints"),
     ],
-    ids=range(10),
+    ids=range(9),
 )
 def test_faults_are_named(read, content, message):
     with pytest.raises(InputError, match=message):

@@ -9,7 +9,16 @@ from typing import BinaryIO
 
 from lookalike.base.errors import InputError, whole_number
 from lookalike.base.types import Floats
-from lookalike.collection import entered_labels, items, learned, queries, segments, suggesting, verdicts
+from lookalike.collection import (
+    edits,
+    entered_labels,
+    items,
+    learned,
+    queries,
+    segments,
+    suggesting,
+    verdicts,
+)
 from lookalike.collection.describing import feature_id, stored_range
 from lookalike.collection.items import Item, Page, Result
 from lookalike.collection.keeper import Keeper
@@ -143,6 +152,7 @@ class Gallery:
         """Give a label that overrides the folder's and any table's. None takes it back."""
         with self._changing() as database:
             entered_labels.enter(database, image, column, value)
+            edits.keep_thumbnails(database, self._keeper.folder, image)
         return self.item(image)
 
     def values(self, column: str, limit: int = 1000) -> dict[str, int]:

@@ -1,11 +1,14 @@
 """The second stage of a sync: deciding which file is which image, so that labels follow their pictures.
 
 Content decides first, so renamed, swapped and returning files keep their labels. New bytes at an old path
-are an edit: a new image that inherits the labels of the old one, which goes missing.
+are a new image, and the old one goes missing. The new one inherits its labels, unless it is another picture.
 """
 
 import posixpath
+from collections.abc import Callable
+from pathlib import PureWindowsPath
 
+from lookalike.base.progress import notice
 from lookalike.collection.labels import set_folder_labels
 from lookalike.collection.schema import FROM_FOLDER, FROM_USER
 from lookalike.collection.store import Database
@@ -17,8 +20,11 @@ _ARRIVALS = """SELECT path, content FROM files WHERE NOT EXISTS (
 )"""
 
 
-def reconcile(database: Database) -> None:
-    """Make the images that are present mirror the `files` table."""
+def reconcile(database: Database, other_pictures: Callable[[list[tuple[int, str]]], set[str]]) -> None:
+    """Make the images that are present mirror the `files` table.
+
+    `other_pictures` takes pairs of an old content and its path, and gives the paths that hold no edit of it.
+    """
     departures = database.fill(
         "departed",
         """SELECT id, path FROM images WHERE present AND NOT EXISTS
@@ -26,10 +32,12 @@ def reconcile(database: Database) -> None:
     )
     if not departures and not database.value(_ARRIVALS):
         return
+    changes = _labelled_changes(database)
+    unrelated = other_pictures(changes) if changes else set()
     with database.transaction():
         database.execute("UPDATE images SET present = 0 WHERE id IN (SELECT id FROM departed)")
         _revive(database)
-        _inherit(database)
+        _inherit(database, unrelated)
         _hand_to_copies(database)
         _share_entered_labels(database)
         _mark_changed(database)
@@ -87,7 +95,25 @@ def _revive(database: Database) -> None:
                     set_folder_labels(database, image, path)
 
 
-def _inherit(database: Database) -> None:
+def _labelled_changes(database: Database) -> list[tuple[int, str]]:
+    """Changed files whose labels belong to the picture. A table's row applies to whatever has its name."""
+    rows = database.execute(
+        f"""SELECT old.content, old.path, table_key,
+                EXISTS (SELECT 1 FROM labels WHERE image = old.id AND source = {FROM_USER})
+            FROM departed CROSS JOIN images AS old USING (id) CROSS JOIN files ON files.path = old.path"""
+    )
+
+    def is_named(path: str, key: str) -> bool:
+        return posixpath.basename(path).casefold().startswith(PureWindowsPath(key).stem.casefold())
+
+    return [
+        (content, path)
+        for content, path, key, entered in rows
+        if entered or (key and not is_named(path, key))
+    ]
+
+
+def _inherit(database: Database, unrelated: set[str]) -> None:
     database.fill(
         "edited",
         # CROSS JOIN fixes the order of the loops: without statistics, SQLite picks a quadratic one.
@@ -96,9 +122,24 @@ def _inherit(database: Database) -> None:
            CROSS JOIN files ON files.path = departed.path
            WHERE NOT EXISTS (SELECT 1 FROM images WHERE present AND images.path = files.path)""",
     )
+    replaced = []
     for page in database.pages("edited"):
         for path, content, old, table_key in page:
-            _copy_labels(database, old, _add(database, path, content, table_key))
+            if path in unrelated:
+                replaced.append(path)
+            else:
+                _copy_labels(database, old, _add(database, path, content, table_key))
+                # The next change is compared with this thumbnail if the new bytes cannot be decoded.
+                database.execute(
+                    """INSERT OR IGNORE INTO thumbnails SELECT ?, picture, 1 FROM thumbnails
+                       WHERE content = (SELECT content FROM images WHERE id = ?)""",
+                    (content, old),
+                )
+    if replaced:
+        notice(
+            f"Labelled files that now hold another picture: {len(replaced):,}, such as {replaced[0]}. "
+            "Their labels wait for the old pictures to return"
+        )
 
 
 def _hand_to_copies(database: Database) -> None:

@@ -4,6 +4,7 @@ import csv
 import hashlib
 import json
 import os
+import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -27,6 +28,7 @@ from lookalike.features.given import GivenVectors
 from lookalike.files.folders import has_image_suffix
 from lookalike.files.key_columns import KEY_HEADING
 from lookalike.files.tables import MAX_TABLE_BYTES, read_table
+from lookalike.files.text import decode_text
 from lookalike.files.vectors import as_matrix, read_vectors
 
 IMPORTED = "imported"
@@ -143,12 +145,14 @@ def _read_paths(path: Path, names: Names, count: int) -> list[str]:
     suffix = path.suffix.lower()
     if not suffix.startswith(".xls"):
         try:
-            cells = list(filter(None, map(str.strip, path.read_text("utf-8-sig").split("\n"))))
+            cells = list(
+                filter(None, map(str.strip, re.split("[\r\n]", decode_text(path.read_bytes(), path))))
+            )
             if not any({*cell.rstrip(",;")} & {*",;"} for cell in cells):  # One column, and empty ones.
                 cells = list(filter(None, (cell.rstrip(",;") for cell in cells)))
             rows = list(csv.reader(cells)) if suffix in (".csv", ".tsv") else None
-        except (UnicodeDecodeError, csv.Error) as error:
-            raise InputError(f"cannot read {path} ({error}); save it as UTF-8 text") from error
+        except csv.Error as error:
+            raise InputError(f"cannot read {path} ({error}); check its quotation marks") from error
         if rows is None or 2 * sum(len(row) > 1 or bool({*row[0]} & {*";\t|"}) for row in rows) <= len(rows):
             cells = cells if rows is None else [",".join(row) for row in rows]
             return _below_headings(cells, names, count)

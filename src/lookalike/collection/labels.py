@@ -2,14 +2,20 @@
 
 import json
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
+import numpy as np
+
 from lookalike.base.errors import InputError
+from lookalike.base.progress import notice
 from lookalike.collection.schema import FROM_FOLDER
+from lookalike.collection.spellings import folded, meaning, nearest, plain
 from lookalike.collection.store import Database
 
 Where = Mapping[str, object]
+_TRUTHS = {True: ("1", "yes"), False: ("0", "no")}  # For a column that does not say true and false
+_FEW_COLUMNS = 4
 
 
 @dataclass(frozen=True)
@@ -66,27 +72,57 @@ def make_filter(database: Database, where: Where | None) -> Filter:
     """Images pass if each column holds its value, or one of them where a list is given."""
     conditions, arguments = ["1"], []
     for column, wanted in (where or {}).items():
-        values = wanted if isinstance(wanted, list | tuple | set | frozenset) else [wanted]
+        given = list(wanted) if isinstance(wanted, Iterable) and not isinstance(wanted, str) else [wanted]
+        name = column_named(database, column)
+        values = _stored_values(database, name, given)
         conditions.append(
             """EXISTS (SELECT 1 FROM current_labels WHERE image = images.id AND name = ?
                        AND +value IN (SELECT value FROM json_each(?)))"""
         )
-        arguments += [column_named(database, column), json.dumps([_plain(value) for value in values])]
+        arguments += [name, json.dumps(values)]
     return Filter(" AND ".join(conditions), tuple(arguments))
 
 
-def _plain(value: object) -> str:
-    return unicodedata.normalize("NFC", str(value)).strip()
+def _stored_values(database: Database, column: str, given: list[object]) -> list[str]:
+    """The labels that the given values mean. Text that is a label as it stands means no other."""
+    cells = "FROM current_labels CROSS JOIN images ON images.id = image AND present WHERE name = ?"
+    found, inexact = [], []
+    for value in given:
+        if isinstance(value, str) and database.value(f"SELECT 1 {cells} AND value = ?", column, plain(value)):
+            found.append(plain(value))
+        else:
+            inexact.append(value)
+    if not inexact:
+        return found
+    known = [text for (text,) in database.execute(f"SELECT DISTINCT value {cells}", (column,))]
+    by_meaning: dict[object, list[str]] = {}
+    for text in known:
+        by_meaning.setdefault(meaning(text), []).append(text)
+    unmatched = []
+    for value in inexact:
+        spellings = [plain(value), *(_TRUTHS[bool(value)] if isinstance(value, bool | np.bool_) else ())]
+        matches = next(filter(None, (by_meaning.get(meaning(text)) for text in spellings)), [])
+        found += matches
+        if not matches:
+            unmatched.append(plain(value))
+    if unmatched:
+        more = f", nor {len(unmatched) - 1:,} more of the values given" * (len(unmatched) > 1)
+        near = f"; the nearest labels are {nearest(unmatched[0], known)}" if known else ""
+        notice(f"No image has {unmatched[0]!r} as its {column!r}{more}{near}")
+    return found
 
 
 def column_named(database: Database, wanted: str) -> str:
     """The column that the user means, in any letter case."""
-    wanted = _plain(wanted)
+    wanted = plain(wanted)
     if database.value("SELECT 1 FROM labels WHERE name = ?", wanted):
         return wanted
     names = column_names(database)
     for name in names:
-        if name.casefold() == wanted.casefold():
+        if folded(name) == folded(wanted):
             return name
-    known = f"the columns are {', '.join(names)}" if names else "labels come from sub-folders or --labels"
+    known = "labels come from sub-folders or --labels"
+    if names:
+        known = f"the columns are {', '.join(names)}"
+        known += f", and the nearest {nearest(wanted, names)}" * (len(names) > _FEW_COLUMNS)
     raise InputError(f"no image has a label called {wanted!r}; {known}")

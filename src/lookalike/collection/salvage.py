@@ -20,7 +20,7 @@ from lookalike.collection.store import DAMAGED, Database, Store
 
 # Each table comes after those that it refers to. The tables of a group are of no use apart.
 _NEEDED = "settings", "features", "contents", "images", "labels", "verdicts", "queries", "feedback"
-_DERIVED = ("files",), ("segments", "vectors"), ("sketches", "searched", "comparisons")
+_DERIVED = ("files",), ("segments", "vectors"), ("sketches", "searched", "comparisons"), ("thumbnails",)
 
 
 def salvage(store: Store) -> bool:

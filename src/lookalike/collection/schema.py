@@ -140,4 +140,16 @@ _THIRD = [
     END""",
 ]
 
-MIGRATIONS: list[list[str]] = [_FIRST, _SECOND, _THIRD]
+_FOURTH = [
+    # A small JPEG of each picture with an entered label, to tell its edits from other pictures.
+    # An `inherited` one shows what the file held before, until its own has been taken.
+    """CREATE TABLE thumbnails (
+        content INTEGER PRIMARY KEY REFERENCES contents ON DELETE CASCADE,
+        picture BLOB NOT NULL,
+        inherited INTEGER NOT NULL
+    )""",
+    # Each commit gathers the entered labels for the spare copy, and they are few among a table's.
+    f"CREATE INDEX labels_entered ON labels (image, name) WHERE source = {FROM_USER}",
+]
+
+MIGRATIONS: list[list[str]] = [_FIRST, _SECOND, _THIRD, _FOURTH]

@@ -8,11 +8,12 @@ from collections.abc import Iterator
 from concurrent.futures import Executor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
 from lookalike.base.progress import notice
-from lookalike.collection import describing, identity, learned, privacy, segments, shards
+from lookalike.collection import describing, edits, identity, learned, privacy, segments, shards
 from lookalike.collection.drift import Drift
 from lookalike.collection.importing import Import, forget_replaced, take_in
 from lookalike.collection.label_table import remembered_table, table_digest, update_labels
@@ -27,6 +28,7 @@ from lookalike.files.depth import Range
 from lookalike.files.folders import Skipped
 
 SEARCHABLE = "present AND EXISTS (SELECT 1 FROM vectors WHERE vectors.content = images.content)"
+_TABLE_RECIPE = 2  # Raised whenever the same table would give other labels, so that it is read again.
 
 
 @dataclass(frozen=True)
@@ -67,12 +69,16 @@ def sync(store: Store, database: Database, folder: Path, plan: SyncPlan) -> Sync
     if database.setting("folder") not in (None, str(folder)):
         notice(f"The store {store.place} now belongs to {folder}, not to {database.setting('folder')}")
     database.set("folder", str(folder))
-    identity.reconcile(database)
+    identity.reconcile(database, partial(edits.other_pictures, store, database, folder, plan.features))
     privacy.follow_sources(store, privacy.sources_of(database))
+    if database.setting("table_recipe") != _TABLE_RECIPE:
+        database.set("table_due", True)
+        database.set("table_recipe", _TABLE_RECIPE)
     # Labels come before the slow stage, so that a faulty table is reported at once.
     unmatched = update_labels(database, folder, plan.table, thorough=plan.thorough)
     if plan.features:
         follow_masks(database, plan.masks)
+    edits.keep_thumbnails(database, folder)
     pruned = identity.prune(database, skipped) if plan.prune else 0
 
     if plan.thorough:

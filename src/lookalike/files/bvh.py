@@ -12,7 +12,9 @@ import numpy as np
 
 from lookalike.base.errors import InputError
 from lookalike.base.progress import notice
+from lookalike.base.sources import note_source
 from lookalike.base.types import Doubles, FilePath
+from lookalike.files.text import ascii_compatible
 
 MAX_BYTES = 64 * 2**20
 MAX_JOINTS = 1000
@@ -123,9 +125,10 @@ class _Lines:
     """The text from HIERARCHY on, as words and then as lines."""
 
     def __init__(self, path: FilePath) -> None:
-        text = _read_bytes(Path(path)).decode("utf-8-sig", "replace")
+        text = ascii_compatible(_read_bytes(Path(path)), Path(path)).decode(errors="replace")
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
         if not (start := re.search(r"^[ \t]*HIERARCHY\b", text, re.IGNORECASE | re.MULTILINE)):
-            raise InputError(f"{path} is not a BVH file in UTF-8: no line starts with HIERARCHY")
+            raise InputError(f"{path} is not a BVH file: no line starts with HIERARCHY")
         self._path, self._line = path, text.count("\n", 0, start.start()) + 1
         self._lines = enumerate(text[start.end() :].splitlines(), self._line)
         self._words: Iterator[re.Match[str]] = iter(())
@@ -168,6 +171,7 @@ def _number(cell: str) -> float:
 
 
 def _read_bytes(path: Path) -> bytes:
+    note_source(path)
     try:
         with path.open("rb") as file:
             data = (gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == _GZIP else file).read(MAX_BYTES + 1)

@@ -4,7 +4,6 @@ trimesh's OBJ reader is not used: it counts relative indices from the end of the
 returns polygons only after fanning them into triangles, which fills in the notch of a concave face.
 """
 
-import codecs
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,8 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from lookalike.base.errors import InputError
+from lookalike.base.sources import note_source
 from lookalike.base.types import Array, Doubles, FilePath, Ints
 from lookalike.files.ply import read_ply
+from lookalike.files.text import ascii_compatible
 
 MOST_BYTES = 50_000_000
 MOST_TRIANGLES = 250_000
@@ -39,7 +40,8 @@ def read_mesh(path: FilePath) -> Mesh:
             raise ValueError("its name ends in neither .ply nor .obj; export it as one of those")
         if path.stat().st_size > MOST_BYTES:
             raise ValueError(f"it is larger than {MOST_BYTES // 10**6} MB; simplify it")
-        vertices, polygons = read(path.read_bytes().removeprefix(codecs.BOM_UTF8))
+        note_source(path)
+        vertices, polygons = read(ascii_compatible(path.read_bytes(), path))
         return mesh_of(vertices, polygons)
     except (OSError, ValueError, OverflowError) as error:
         raise InputError(f"cannot read the mesh {path}: {getattr(error, 'strerror', error)}") from error

@@ -43,6 +43,11 @@ def decode_text(data: bytes, path: Path) -> str:
     return text
 
 
+def ascii_compatible(data: bytes, path: Path) -> bytes:
+    """For formats of keywords and numbers, where code pages differ only in comments but UTF-16 in all."""
+    return decode_text(data, path).encode() if b"\0" in data[:4] else data.removeprefix(codecs.BOM_UTF8)
+
+
 def _wide_encoding(data: bytes) -> str | None:
     import chardet  # It takes a while to load, and most files are UTF-8.
 

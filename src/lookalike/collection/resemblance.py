@@ -1,0 +1,93 @@
+"""Whether a file could be an edit of a picture of which only a thumbnail or a vector is left."""
+
+import io
+from pathlib import Path
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from PIL import Image, ImageEnhance
+
+from lookalike.base.types import Floats, Ints
+from lookalike.copies import compare
+from lookalike.features import Feature
+from lookalike.files.depth import Range
+from lookalike.files.images import load_image
+
+_SIDE = 256
+_FLAT = 4.0  # The deviation of grey levels below which a picture is one plain colour
+_SAME_COLOUR = 32
+_PART_SIDE, _LEAST_CORRELATION = 24, 0.93
+_CROPS = np.geomspace(1, 0.4, 20)
+_HISTOGRAM_METRICS = "chi2", "intersection", "l1"
+# How far the old vector may be, in units of what cropping to two thirds does to a vector. Cropping changes
+# a histogram little, a network's embedding more, and a map of the layout such as `gist` most.
+_REACH = {**dict.fromkeys(_HISTOGRAM_METRICS, 1.5), "cosine": 1.2}
+_REACH_OTHERWISE = 0.85
+
+
+def thumbnail_of(path: Path) -> bytes:
+    picture = Image.fromarray(load_image(path, at_least=_SIDE).pixels)
+    picture.thumbnail((_SIDE, _SIDE))
+    picture.save(buffer := io.BytesIO(), "JPEG", quality=75)
+    return buffer.getvalue()
+
+
+def fits_thumbnail(file: Path, old: bytes) -> bool:
+    """Whether the two pictures can be laid on one another."""
+    new = thumbnail_of(file)
+    one, other = (Image.fromarray(load_image(each).pixels) for each in (old, new))
+    if max(np.asarray(each.convert("L")).std() for each in (one, other)) < _FLAT:
+        return bool(np.abs(np.mean(one, axis=(0, 1)) - np.mean(other, axis=(0, 1))).max() < _SAME_COLOUR)
+    return _is_part(other, one) or _is_part(one, other) or compare(old, new).kind != "different"
+
+
+def _is_part(part: Image.Image, whole: Image.Image) -> bool:
+    """Look for a crop by sliding it over the whole. Unlike `compare`, this needs no keypoints."""
+    size = np.ceil(np.multiply(part.size, _PART_SIDE / max(part.size))).astype(int)
+    template = _grey(part, size)
+    if (spread := template.std()) < _FLAT:
+        return False
+    template = (template - template.mean()) / spread
+    widest = (size / whole.size).max()  # The scale at which the part just fits
+    for share in _CROPS:
+        frame = np.maximum(size, np.rint(np.multiply(whole.size, widest / share)).astype(int))
+        windows = sliding_window_view(_grey(whole, frame), template.shape)
+        products = np.einsum("yxij,ij->yx", windows, template) / template.size
+        if (products / windows.std(axis=(2, 3)).clip(_FLAT)).max() >= _LEAST_CORRELATION:
+            return True
+    return False
+
+
+def _grey(picture: Image.Image, size: Ints) -> Floats:
+    return np.asarray(picture.convert("F").resize(size.tolist(), Image.Resampling.BILINEAR))
+
+
+def fits_vector(file: Path, old: Floats, feature: Feature, value_range: Range | None) -> bool:
+    """Whether undoing a turn or a change of brightness brings the picture near to the old vector.
+
+    Features have no common scale, so crops of the new picture show how far an edit moves its vector.
+    """
+    picture = Image.fromarray(load_image(file, at_least=feature.side, value_range=value_range).pixels)
+    histogram = feature.metric in _HISTOGRAM_METRICS
+
+    def distances(pictures: list[Image.Image], vector: Floats) -> Floats:
+        vectors = np.stack([feature.describe(np.asarray(each)) for each in pictures])
+        return np.asarray(np.linalg.norm(vectors - vector, 1 if histogram else 2, axis=1))
+
+    width, height = picture.size
+    crops = [picture.crop(_two_thirds(width, height, start)) for start in (0, 1 / 6, 1 / 3)]
+    unit = distances(crops, feature.describe(np.asarray(picture))).max()
+    reach = unit * _REACH.get(feature.metric, _REACH_OTHERWISE)
+    if distances([picture], old)[0] <= reach:
+        return True
+    undone = [picture.transpose(turn) for turn in Image.Transpose]
+    undone += [ImageEnhance.Brightness(picture).enhance(factor) for factor in (0.75, 0.87, 1.15, 1.33)]
+    undone += [
+        picture.point(np.clip(np.arange(256) + step, 0, 255).tolist() * 3) for step in (-24, -10, 10, 24)
+    ]
+    return bool(distances(undone, old).min() <= reach)
+
+
+def _two_thirds(width: int, height: int, start: float) -> tuple[int, int, int, int]:
+    left, top = int(start * width), int(start * height)
+    return left, top, left + max(1, 2 * width // 3), top + max(1, 2 * height // 3)
