@@ -108,6 +108,7 @@ def test_the_normalisation_can_be_set(options, keywords, expected, tmp_path):
     assert restore_feature(feature.settings).describe(RED) == pytest.approx(expected)
     assert feature.key == OnnxFeature(path, **keywords).key != get_feature(path).key
     assert get_feature(str(tmp_path / feature.name)).key == feature.key
+    assert feature.name == f"net.onnx:{options}" or "=" in options
 
 
 @pytest.mark.parametrize("options", ["klip", "std=0", "mean=1/2", "mean=nan", "mean=a", "std="])

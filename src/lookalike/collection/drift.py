@@ -62,7 +62,7 @@ class Drift:
         for feature in named or []:
             self._take_over(feature)
         remembered = [*(self._database.setting("features") or []), learned.active_feature(self._database)]
-        for number in [] if named else dict.fromkeys(remembered):
+        for number in [] if named else dict.fromkeys(filter(None, remembered)):
             settings = self._settings(number)
             if settings.get("kind") == "onnx":
                 with suppress(InputError):  # A file that cannot be used is reported if an image needs it.

@@ -46,11 +46,14 @@ def parse_normalisation(text: str) -> dict[str, Any]:
 
 
 def normalisation_text(settings: dict[str, Any]) -> str:
-    """The options that `parse_normalisation` turns into these settings."""
-    numbers = (
-        f":{name}={'/'.join(map(str, settings[name]))}" for name in ("mean", "std") if name in settings
-    )
-    return "".join(numbers) + ":bgr" * ("bgr" in settings)
+    """The options that `parse_normalisation` turns into these settings, in their shortest form."""
+    numbers = {name: np.ravel(settings[name]).tolist() for name in ("mean", "std") if name in settings}
+    numbers = {name: each[:1] if len(set(each)) == 1 else each for name, each in numbers.items()}
+    options = [f"{name}={'/'.join(map(str, each))}" for name, each in numbers.items()]
+    for preset, own in PRESETS.items():
+        if numbers == {name: np.ravel(each).tolist() for name, each in own.items()}:
+            options = [preset]
+    return "".join(f":{option}" for option in options) + ":bgr" * ("bgr" in settings)
 
 
 class ImageInput:
@@ -89,7 +92,7 @@ class ImageInput:
         except (TypeError, ValueError):
             pass
         wanted = f"one {'positive' if name == 'std' else 'finite'} number" + ", or three" * (not self._grey)
-        raise InputError(f"the {name} of {self._network} must be {wanted}, not {given}")
+        raise InputError(f"the {name} of {self._network} must be {wanted}, not {given!r}")
 
     def batch(self, pixels: Bytes, settings: dict[str, Any]) -> Array:
         """A batch of this one image, normalised as the settings say."""
