@@ -56,10 +56,11 @@ def _apply(database: Database, folder: Path, table: Path, known_digest: str | No
     lookup = names.best_rule([row.key for row in rows])
 
     chosen: dict[int, Row] = {}
-    by_history, unmatched = [], []
+    followed, by_history, unmatched = [], [], []
     for row in rows:
         if unchanged and names.labelled_by.get(row.key, set()) & names.present.keys():
-            continue  # Its labels have followed the picture, whatever has that name now.
+            followed.append(row)  # Its labels have followed the picture, whatever has that name now.
+            continue
         images = lookup(row.key) if row.key else []
         if len(images) == 1:
             if not (unchanged and images[0] in names.labelled):
@@ -72,7 +73,7 @@ def _apply(database: Database, folder: Path, table: Path, known_digest: str | No
     if not unchanged and not chosen and not by_history:
         raise InputError(
             f"no row of {table} matches an image ({unmatched[0].place}, {unmatched[0].image!r}: "
-            f"{unmatched[0].reason}); paths must be relative to {folder} or to the table"
+            f"{unmatched[0].reason}); paths must end as those in {folder} do"
         )
     by_path = set(chosen)
     for row in by_history:  # Renamed or missing since the table was written.
@@ -90,6 +91,7 @@ def _apply(database: Database, folder: Path, table: Path, known_digest: str | No
                 _attach(database, image, None)
         for image, row in chosen.items():
             _attach(database, image, row)
+        _refresh_values(database, followed, names)
         _respell_entered(database, {name for row in chosen.values() for name in row.values})
         place = table.parent.resolve() / table.name
         stored = place.relative_to(folder) if place.is_relative_to(folder) else place
@@ -128,6 +130,19 @@ def _respell_entered(database: Database, headings: set[str]) -> None:
         if heading := spellings.get(name.casefold()):
             query = "UPDATE OR IGNORE labels SET name = ? WHERE name = ? AND source = ?"
             database.execute(query, (heading, name, FROM_USER))
+
+
+def _refresh_values(database: Database, rows: list[Row], names: Names) -> None:
+    """An earlier release may have read the same cells otherwise, such as 3.500 for 3.5."""
+    database.executemany(
+        "UPDATE labels SET value = ?1 WHERE image = ?2 AND name = ?3 AND source = ?4 AND value != ?1",
+        (
+            (value, image, name, FROM_TABLE)
+            for row in rows
+            for image in names.labelled_by[row.key]
+            for name, value in row.values.items()
+        ),
+    )
 
 
 def _attach(database: Database, image: int, row: Row | None) -> None:

@@ -7,11 +7,10 @@ been corrected, and leaves everything else alone.
 import json
 import os
 import posixpath
-import re
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain, count
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,13 +25,11 @@ from lookalike.collection.labels import Where, column_named, make_filter
 from lookalike.collection.scanning import counting
 from lookalike.collection.store import Database
 from lookalike.collection.targets import MISSING
+from lookalike.files.file_names import free_name, portable_name
 from lookalike.files.folders import Skipped
 from lookalike.files.images import ImageError, load_image
 
 _LIST, _DRAFT, _FORMAT = ".lookalike-tree.json", ".lookalike-tree.part", 1
-# What some file system forbids or changes, or sync and training tools skip.
-_UNSAFE = re.compile(r'[\x00-\x1f%/\\:*?"<>|]|^\.|[. ]$|^(?=(con|prn|aux|nul|com\d|lpt\d)(\.|$)).', re.I)
-_LONGEST_BYTES = 200
 
 
 @dataclass(frozen=True)
@@ -131,8 +128,7 @@ def _readable(folder: Path, files: list[_File]) -> list[_File]:
 
 def _folders(labels: list[str]) -> dict[str, str]:
     taken: set[str] = set()
-    escaped = (_UNSAFE.sub(lambda match: f"%{ord(match[0]):02X}", label) for label in labels)
-    return {label: _free(name, "", taken) for label, name in zip(labels, escaped, strict=True)}
+    return {label: free_name(portable_name(label), "", taken) for label in labels}
 
 
 def _names(files: list[_File], folders: dict[str, str]) -> dict[str, _File]:
@@ -143,17 +139,8 @@ def _names(files: list[_File], folders: dict[str, str]) -> dict[str, _File]:
     for file in files:
         name = posixpath.basename(file.path)
         name = name if uses[file.label, name.casefold()] == 1 else file.path.replace("/", "-")
-        plan[f"{folders[file.label]}/{_free(*posixpath.splitext(name), taken[file.label])}"] = file
+        plan[f"{folders[file.label]}/{free_name(*posixpath.splitext(name), taken[file.label])}"] = file
     return plan
-
-
-def _free(stem: str, suffix: str, taken: set[str]) -> str:
-    """A name that differs from those taken even where letter case counts for nothing."""
-    stem = stem.encode()[:_LONGEST_BYTES].decode(errors="ignore")
-    stem = stem if suffix else re.sub("[. ]$", "_", stem)  # The cut may have brought one to the end.
-    names = (f"{stem}{f'-{number}' * (number > 1)}{suffix}" for number in count(1))
-    taken.add((name := next(name for name in names if name.casefold() not in taken)).casefold())
-    return name
 
 
 def _digests(tree: Path, names: list[str]) -> dict[str, str | None]:

@@ -55,8 +55,7 @@ def paired_examples(database: Database, folder: Path, table: Path) -> Examples:
             )
     if not judged:
         raise InputError(
-            f"no row of {table} names two images ({unmatched[0]}); "
-            f"paths must be relative to {folder} or to the table"
+            f"no row of {table} names two images ({unmatched[0]}); paths must end as those in {folder} do"
         )
     if unmatched:
         notice(

@@ -20,8 +20,8 @@ from lookalike.files.resolver import (
     spellings,
 )
 
-IMAGE_FOLDERS = ("images", "jpegimages", "image", "imgs", "img", "photos", "pictures", "frames", "data")
-IMAGE_FOLDERS += ("img_dir",)
+IMAGE_FOLDERS: tuple[str, ...] = ("images", "jpegimages", "image", "imgs", "img", "img_dir")
+IMAGE_FOLDERS += ("photos", "pictures", "frames", "data")
 ANNOTATION_FOLDERS = ("labels", "annotations", "masks", "mask", "segmentationclass")
 _LEVELS_UP = 3
 _ANNOTATION_SUFFIX = re.compile(r"(.+?)([-_ ]?)(?:masks?|labels?|annot(?:ations?)?|gt)", re.IGNORECASE)

@@ -25,9 +25,9 @@ from lookalike.files.outputs import is_ours
 from lookalike.files.resolver import absolute
 
 _STRUCTURED = (".json", ".jsonl", ".ndjson", ".manifest", ".xml")
-_ANNOTATION_WORD = re.compile(
-    r"annotation|region|bbox|box|label|polygon|segment|keypoint|categor|class", re.I
-)
+_HEAD_BYTES = 2**20
+_ANNOTATION_WORD = re.compile(rb"annotat|region|box|label|polygon|segment|keypoint|categor|class|file_name")
+_BOX_SIGN = re.compile(rb"\.(jpe?g|png|tiff?|bmp|webp)\b|x.?min|min.?x|\bx[01]?\b|box|left|xtl|cx|cent[er]")
 _JSON_TEXT = re.compile(r'"(?:[^"\\]++|\\.)*+"')
 _XML_TEXT = re.compile(r"""="([^"]*)"|='([^']*)'|>([^<]+)<""")
 
@@ -40,8 +40,6 @@ class _OtherAnnotations(Source):
     def names(self) -> list[str]:
         with naming(self.path):
             text = read_bytes(self.path, MAX_JSON_BYTES).decode(errors="replace")
-            if not _ANNOTATION_WORD.search(text):
-                return []
             if self.path.suffix.lower() == ".xml":
                 texts = (html.unescape("".join(found)).strip() for found in _XML_TEXT.findall(text))
             else:
@@ -106,6 +104,8 @@ def _whole_sets(files: Iterable[Path], images: list[Path], context: Context) -> 
         if suffix not in (*_STRUCTURED, *TABLE_SUFFIXES) or is_sidecar or not file.is_file():
             continue
         with suppress(InputError, OSError):
+            if not _looks_relevant(file):
+                continue
             kind = format_of(file, context.locator)
             if kind and kind.whole_set:
                 with suppress(InputError):
@@ -114,3 +114,14 @@ def _whole_sets(files: Iterable[Path], images: list[Path], context: Context) -> 
                     continue
             if suffix in _STRUCTURED and (not kind or kind.whole_set) and not is_ours(file):
                 yield _OtherAnnotations(file, context)
+
+
+def _looks_relevant(file: Path) -> bool:
+    """A test of the start of a file, so that unrelated large ones are not parsed."""
+    if file.suffix.lower().startswith(".xls"):
+        return True
+    with file.open("rb") as opened:
+        head = opened.read(_HEAD_BYTES).replace(b"\0", b"").lower()
+    if file.suffix.lower() in TABLE_SUFFIXES:
+        return bool(_BOX_SIGN.search(head, 0, 4096))
+    return bool(_ANNOTATION_WORD.search(head))

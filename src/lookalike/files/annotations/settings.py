@@ -65,8 +65,8 @@ def read_settings(path: Path) -> Settings:
     """A data.yaml, an obj.data, or a list with a class name on each line."""
     with naming(path):
         if path.suffix.lower() == ".data":
-            pairs = (line.partition("=") for line in read_lines(path, MAX_SETTINGS_BYTES))
-            return Settings(path, {key.strip().casefold(): value for key, equals, value in pairs if equals})
+            lines = (line.partition("=") for line in read_lines(path, MAX_SETTINGS_BYTES))
+            return Settings(path, {key.strip().casefold(): value for key, equals, value in lines if equals})
         if path.suffix.lower() not in YAML_SUFFIXES:
             return Settings(path, {"names": list(filter(None, read_lines(path)))})
         import yaml

@@ -19,7 +19,7 @@ from lookalike.files.annotations.formats.masks import as_masks
 from lookalike.files.annotations.formats.source import File
 from lookalike.files.annotations.formats.voc import as_voc
 from lookalike.files.annotations.formats.yolo import as_yolo, is_outlined
-from lookalike.files.annotations.instances import ANY_CLASS
+from lookalike.files.annotations.instances import ANY_CLASS, Instance
 from lookalike.files.file_names import free_name, portable_name
 
 FORMATS = ("coco", "yolo", "voc", "masks", "folders")
@@ -77,44 +77,52 @@ def check_destination(folder: Path, format: str) -> None:
 def _fitted(dataset: Dataset, format: str) -> tuple[Dataset, dict[str, int]]:
     """As much of a set as the format holds, and counts of the rest."""
     lost: Counter[str] = Counter()
-    samples = dataset.samples
-    if any(
-        sample.split in ("val", "test") for sample in samples
-    ):  # The others would pass for training images.
-        samples = [sample for sample in samples if sample.split]
-        lost["images that are in no split"] = len(dataset.samples) - len(samples)
-    placed = replace(dataset, samples=samples)
-    has_masks = any(sample.mask for sample in samples)
-    if format == "masks":
-        kept = [sample for sample in samples if (sample.mask if has_masks else sample.instances is not None)]
-    elif format == "folders":
-        marked = samples if any(sample.labels for sample in samples) else placed.with_objects().samples
-        kept = list(filter(class_of, marked))
-    else:
-        kept = placed.with_objects().samples
-        lost["masks of classes"] = sum(bool(each.mask and each.instances is not None) for each in samples)
-    lacking = {"masks": "a mask", "folders": "exactly one class"}.get(format, "marked objects")
-    lost[f"images without {lacking}"] = len(samples) - len(kept)
-
-    objects = [each for sample in kept for each in sample.instances or []]
-    if format == "folders":
-        lost["the places of objects"] = len(objects)
-        return replace(dataset, samples=kept), dict(+lost)
-    lost["labels of whole images"] = sum(len(sample.labels) for sample in kept)
-    if format == "masks":
-        lost["boxes" if has_masks else "the identity of single objects"] = len(objects)
-    else:
-        is_held = (
-            (lambda each: not each.crowd) if format == "yolo" else (lambda each: each.label != ANY_CLASS)
-        )
-        kept = [replace(sample, instances=list(filter(is_held, sample.instances or []))) for sample in kept]
-        held = list(filter(is_held, objects))
-        lost["crowds and regions to ignore, which become background"] = len(objects) - len(held)
-        if format == "voc" or (format == "yolo" and not is_outlined(held)):
-            lost["outlines"] = sum(bool(each.draw_mask) for each in held)
+    if any(sample.split in ("val", "test") for sample in dataset.samples):
+        # An image of no split would pass for a training image.
+        lost["images that are in no split"] = sum(not sample.split for sample in dataset.samples)
+        dataset = replace(dataset, samples=[sample for sample in dataset.samples if sample.split])
+    fit = {"masks": _for_masks, "folders": _for_folders}.get(format, partial(_for_objects, format))
+    kept = fit(dataset, lost)
+    if format != "folders":
+        lost["labels of whole images"] = sum(len(sample.labels) for sample in kept)
     if format in ("masks", "voc"):
-        lost["keypoints"] = sum(len(each.points) for each in objects)
-    return replace(dataset, samples=kept), dict(+lost)
+        lost["keypoints"] = sum(len(each.points) for each in _objects(kept))
+    return replace(dataset, samples=kept), {what: count for what, count in lost.items() if count}
+
+
+def _for_masks(dataset: Dataset, lost: Counter[str]) -> list[Sample]:
+    masked = [sample for sample in dataset.samples if sample.mask]
+    kept = masked or dataset.with_objects().samples
+    lost["images without a mask"] = len(dataset.samples) - len(kept)
+    lost["single objects"] = len(_objects(kept))
+    return kept
+
+
+def _for_folders(dataset: Dataset, lost: Counter[str]) -> list[Sample]:
+    has_labels = any(sample.labels for sample in dataset.samples)
+    kept = list(filter(class_of, (dataset if has_labels else dataset.with_objects()).samples))
+    lost["images without exactly one class"] = len(dataset.samples) - len(kept)
+    lost["the places of objects"] = len(_objects(kept))
+    return kept
+
+
+def _for_objects(format: str, dataset: Dataset, lost: Counter[str]) -> list[Sample]:
+    def is_held(instance: Instance) -> bool:
+        return instance.label != ANY_CLASS and not (instance.crowd and format == "yolo")
+
+    marked = dataset.with_objects().samples
+    kept = [replace(sample, instances=list(filter(is_held, sample.instances or []))) for sample in marked]
+    held = _objects(kept)
+    lost["images without marked objects"] = len(dataset.samples) - len(kept)
+    lost["masks of classes"] = sum(bool(each.mask) for each in dataset.samples if each.instances is not None)
+    lost["crowds and regions to ignore, which become background"] = len(_objects(marked)) - len(held)
+    if format == "voc" or (format == "yolo" and not is_outlined(held)):
+        lost["outlines"] = sum(bool(each.draw_mask) for each in held)
+    return kept
+
+
+def _objects(samples: list[Sample]) -> list[Instance]:
+    return [each for sample in samples for each in sample.instances or []]
 
 
 def _names(samples: list[Sample]) -> dict[Sample, str]:

@@ -76,11 +76,11 @@ def _instances(place: str, shape: Element, frame: Frame) -> list[Instance]:
     if shape.tag == "box":
         return frame.instances(place, label, turned_box(numbers("xtl", "ytl", "xbr", "ybr"), degrees))
     if shape.tag == "skeleton":
-        points = {
-            each.attrib["label"]: (*_points(each)[0], not is_true(each.get("occluded")))
-            for each in shape.iterfind("points")
-            if not is_true(each.get("outside"))
-        }
+        points = {}
+        for each in shape.iterfind("points"):
+            if not is_true(each.get("outside")):
+                x, y = _points(each)[0]
+                points[each.attrib["label"]] = x, y, not is_true(each.get("occluded"))
         return frame.instances(place, label, points=points) if points else []
     outline: Doubles | Runs
     if shape.tag == "polygon":

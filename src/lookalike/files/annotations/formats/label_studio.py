@@ -51,7 +51,9 @@ class LabelStudio(Source):
     def _sample(self, place: str, results: list[Any], frame: Frame) -> Sample | None:
         # A shape and its class may be two results with one id.
         classes = {each["id"]: each["value"]["labels"] for each in results if each["type"] == "labels"}
-        instances, labels, thin = [], [], False
+        instances: list[Instance] = []
+        labels: list[str] = []
+        thin = False
         for result in results:
             kind, value = result["type"].removesuffix("labels"), result.get("value", {})
             if kind == "choices" and "x" not in value and "points" not in value:

@@ -45,7 +45,8 @@ def is_background(name: str) -> bool:
 
 
 def _read(path: Path) -> ClassList | None:
-    names, colours = [], {}
+    names: list[str] = []
+    colours: dict[int, str] = {}
     is_label_map = path.name.lower() == "labelmap.txt"
     for line in filter(None, read_lines(path)):
         colour = None
