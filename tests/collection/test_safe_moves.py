@@ -185,7 +185,6 @@ SIDECARS = [
     *(("x.jpg", name) for name in ("x_01.jpg.xmp", "x.jpg.pp3", "x.jpg.dop", "x.jgw", "x.jpg.aux.xml")),
     *(("x.jpg", name) for name in ("x_keypoints.json", "gt_x.txt", "captions/x.txt", ".comments/x.jpg.xml")),
     *(("x.jpg", name) for name in ("CaptureOne/Settings166/x.jpg.cos", "NKSC_PARAM/x.jpg.nksc")),
-    ("x.jpg", ".picasa.ini"),
     ("x.jpg", "._x.jpg"),
     ("JPG/x.jpg", "x.CR2"),
     ("img/x.jpg", "ann/x.jpg.json"),
@@ -194,7 +193,6 @@ STRANGERS = [
     ("x(2).jpg", "x.jpg.json"),
     ("x - Copy.jpg", "x.xmp"),
     ("x.jpg", "x_1.txt"),
-    ("y.jpg", ".picasa.ini"),
     ("IMG_0007.JPG", "IMG_0008.AAE"),
     ("x.jpg", "CaptureOne/Cache/x.jpg.cop"),
 ]
@@ -204,7 +202,7 @@ def test_sidecars_are_known_by_the_names_that_exporters_give_them():
     put("photos/a.jpg"), write("photos/a.xmp")
     for number, (image, other) in enumerate(SIDECARS + STRANGERS):
         put(f"photos/{number}/{image}")
-        write(f"photos/{number}/{other}", b"[x.jpg]\r\nstar=yes\r\ncom.apple.metadata:_kMDItemUserTags")
+        write(f"photos/{number}/{other}", b"com.apple.metadata:_kMDItemUserTags")
     put("photos/z/a.jpg"), write("photos/z/a.xmp")
     (group,) = Collection("photos").duplicates(agree=[]).groups
     found = {copy.path: copy.companions for copy in group.copies}
@@ -230,6 +228,24 @@ def test_images_that_a_list_names_stay():
     assert (
         list(report.moved) == ["free.png"] and report.left["boxed too.png"] == "it belongs to instances.json"
     )
+
+
+def test_tables_and_notes_hold_the_images_that_they_name_but_a_report_does_not(command):
+    named = "2020/star.png", "a caption.png", "cat/é.png", "spoken.png"
+    for name in (*named, "star.png", "backup/é.png"):
+        put(f"photos/{name}")
+    write("photos/2020/.picasa.ini", b"[star.png]\r\nstar=yes\r\n")
+    write("photos/captions.txt", b"a caption.png#0\tA dog runs.\n")
+    write("photos/metadata.jsonl", b'{"file_name": "spoken.png", "text": "Hello"}\n')
+    write("table.csv", "file;kind\r\nD:\\set\\cat\\é.png;cat\r\n".encode("utf-16"))
+    write("photos/printed.txt", command("dupes photos --csv photos/report.csv").out.encode())
+    assert sorted(move().moved) == ["backup/é.png", "star.png"]
+
+
+def test_pictures_of_pure_black_and_white_are_ranked_too():
+    shapes = scene(0).convert("L").point(lambda level: 255 * (level > 128))
+    put("photos/the shapes.png", shapes), put("photos/a.jpg", shapes, quality=90)
+    assert list(move().moved) == ["a.jpg"]
 
 
 @pytest.mark.parametrize(

@@ -101,6 +101,21 @@ HOLDING = [
     ("text", with_text(parameters="a cat, seed 7")),
     ("text", with_last_chunk(b"tEXt", b"workflow\0{}")),
     ("a colour profile", saved(icc_profile=profile("LAB"))),
+    (
+        "a colour profile",
+        saved(
+            icc_profile=profile("sRGB")
+            .replace(b"rXYZ", b"tXYZ")
+            .replace(b"gXYZ", b"rXYZ")
+            .replace(b"tXYZ", b"gXYZ")
+        ),
+    ),
+    (
+        "a gain map, a depth map or a further picture",
+        saved("AVIF", Image.new("RGBA", (8, 8), (9, 9, 9, 9))).replace(
+            b"auxiliary:alpha", b"auxiliary:depth"
+        ),
+    ),
     ("a colour profile", with_last_chunk(b"cICP", b"\x09\x10\0\1")),
     ("GeoTIFF tags", tiff(extratags=[(33550, "d", 3, (0.5, 0.5, 0.0), True)])),
     ("a description", tiff(ome=True)),

@@ -27,6 +27,7 @@ from lookalike.geometry.filtering import LUMA
 
 _WINDOW_BLOCKS, _WINDOWS_A_SIDE = 10, 3  # Only this sample of a picture is measured.
 _KERNELS = [Image.Resampling[name] for name in ("BILINEAR", "BICUBIC", "LANCZOS", "BOX", "NEAREST")]
+_MOST_PIXELS = 110_000_000  # Both pictures are held at full size.
 _FEWEST = 40  # Coefficients, for a statistic to count
 _CROWDED = 0.16  # The mean distance from a multiple, in steps. It is 0.25 for evenly spread values.
 _LOW = np.add.outer(range(8), range(8)) <= 2  # Resampling hardly changes these frequencies.
@@ -69,10 +70,7 @@ def traced(found: Comparison, first: Path, second: Path) -> Comparison:
     reframed = any(name.startswith(("cropped", "padded", "less cropped")) for name in found.forward.names)
     if not found.is_copy or reframed or found.forward.lossy or found.backward.lossy:
         return found
-    one = two = None
-    with suppress(Exception), hushed():  # Pillow may not read what the loader does, and raises anything.
-        one, two = _read(first), _read(second)
-    if not (one and two):
+    if not ((one := _read(first)) and (two := _read(second))):
         return found
     if found.kind == SAME_PIXELS:
         original = _lossy_one(one, two)
@@ -85,10 +83,12 @@ def traced(found: Comparison, first: Path, second: Path) -> Comparison:
     return Comparison(found.kind, forward, backward)
 
 
-def _read(path: Path) -> _Stored:
-    with path.open("rb") as file:
-        start = file.read(4096)
-        image = open_header(file)
+def _read(path: Path) -> _Stored | None:
+    # Pillow may not read what the loader does, and then raises nearly any kind of error.
+    with suppress(Exception), hushed(), path.open("rb") as file:
+        start = file.read(16384)
+        if math.prod((image := open_header(file)).size) > _MOST_PIXELS:
+            return None
         tables = getattr(image, "quantization", None) if image.mode != "CMYK" else None
         lossy = image.format in ("JPEG", "MPO", "HEIF", "AVIF") or image.info.get("compression") == "jpeg"
         lossy |= image.format == "WEBP" and b"VP8L" not in start
@@ -98,6 +98,7 @@ def _read(path: Path) -> _Stored:
                 Image.fromarray((np.asarray(image) >> 8).astype(np.uint8)).convert("RGB"), None, True
             )
         return _Stored(image.convert("RGB"), steps, not lossy)
+    return None
 
 
 def _original(one: _Stored, two: _Stored, recoloured: bool) -> _Stored | None:
@@ -116,13 +117,25 @@ def _original(one: _Stored, two: _Stored, recoloured: bool) -> _Stored | None:
         return small if (rounded or redrawn or up.error <= 0.5 * down.error) and not up.crowded else None
     if up.within_steps != down.within_steps:
         return small if up.within_steps else large
-    fewer, more = sorted((up.strays, down.strays))
-    if up.within_steps and _alike_steps(one, two) and fewer + 0.005 < 0.6 * more:
-        return small if up.strays == fewer else large
+    if up.within_steps and (first := _first_of_two_jpegs((small, down), (large, up))):
+        return first
     # One of them may have passed through a coarse JPEG that is gone.
     earlier = [(_earlier_step(each), each) for each in (one, two)]
     (fine, better), (coarse, worse) = sorted(earlier, key=lambda pair: pair[0])
     return better if coarse > 1.3 * max(fine, _own_step(better), _own_step(worse)) else None
+
+
+def _first_of_two_jpegs(*files: tuple[_Stored, _Fit]) -> _Stored | None:
+    """The earlier of two JPEGs that lie within each other's steps. Each comes with the other's fit to it."""
+    (fine, to_fine), (coarse, to_coarse) = sorted(files, key=lambda file: _own_step(file[0]))
+    # Coarser rounding loses about this share of the finer multiples, unless they were made from its own.
+    lost = 1 - _own_step(fine) / _own_step(coarse)
+    if lost > 0.2:
+        return coarse if to_fine.strays < 0.45 * lost else None
+    fewer, more = sorted((to_fine.strays, to_coarse.strays))
+    if fewer + 0.005 < 0.6 * more:
+        return coarse if to_fine.strays == fewer else fine
+    return None
 
 
 def _lossy_one(one: _Stored, two: _Stored) -> _Stored | None:
@@ -152,20 +165,15 @@ def _fit(source: _Stored, target: _Stored, recoloured: bool) -> _Fit:
     distances = np.abs(redrawn - stored)
     beyond = (distances > steps / 2 + _ARITHMETIC).sum(axis=(1, 2, 3)).min()
     strays = (np.round(redrawn / steps) != np.round(stored / steps))[:, busy].mean(axis=1).min()
-    telling = busy & _LOW if resized else busy
+    telling = busy & (_LOW if resized else steps >= 3)  # Finer steps drown in the rounding of pixels.
     crowded = telling.sum() >= _FEWEST and (distances / steps)[:, telling].mean(axis=1).min() < _CROWDED
     # On the same blocks, a JPEG with steps as coarse lies close to the other whichever came first.
-    crowded &= resized or _own_step(source) <= 0.75 * _own_step(target)
+    crowded &= resized or source.steps is None or source.steps.mean() <= 0.7 * steps.mean()
     return _Fit(error, bool(beyond <= 0.005 * busy.sum()), bool(crowded), float(strays))
 
 
-def _alike_steps(one: _Stored, two: _Stored) -> bool:
-    finer, coarser = sorted((_own_step(one), _own_step(two)))
-    return finer > 0.75 * coarser
-
-
 def _own_step(picture: _Stored) -> float:
-    return 0.0 if picture.steps is None else float(np.median(picture.steps[_LOW]))
+    return 0.0 if picture.steps is None else float(picture.steps[_LOW].mean())
 
 
 def _earlier_step(picture: _Stored) -> float:
@@ -225,7 +233,7 @@ def _turned_like(image: Image.Image, model: Image.Image) -> Image.Image:
 
 def _blocks(pieces: Iterable[Image.Image]) -> Doubles:
     """Blocks × 8 × 8 × RGB."""
-    grids = (np.reshape(piece, (piece.height // 8, 8, piece.width // 8, 8, 3)) for piece in pieces)
+    grids = (np.asarray(piece).reshape(piece.height // 8, 8, piece.width // 8, 8, 3) for piece in pieces)
     return np.concatenate([grid.swapaxes(1, 2).reshape(-1, 8, 8, 3) for grid in grids], dtype=float)
 
 

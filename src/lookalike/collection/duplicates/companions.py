@@ -2,7 +2,6 @@
 
 import os
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
@@ -11,6 +10,7 @@ from pathlib import Path
 
 from lookalike.collection.duplicates.sidecar_names import apple_stems, mask_stems, takeout_names, unedited
 from lookalike.files.folders import has_image_suffix
+from lookalike.files.resolver import folded
 
 # Data sets keep what they know of images/a/x.jpg in labels/a/x.txt, Annotations/a/x.xml or masks/a/x.png.
 # Photographers keep RAW/x.CR2 beside JPG/x.jpg. A mask needs its image as much as the image needs it.
@@ -25,9 +25,6 @@ _SIDE_FOLDERS = re.compile(
     r"|(raw|xmp|json|sidecar|caption|annotation|label|mask)s?",
     re.IGNORECASE,
 )
-# Picasa's stars, faces and edits, and file managers' descriptions, for a whole folder.
-_FOLDER_NOTES = (".picasa.ini", "picasa.ini", "descript.ion")
-_NOTED_NAME = re.compile(r'^[\["]?(.+?\.\w{3,4})(?:[\]"\s]|$)', re.MULTILINE)
 # macOS writes ._x.jpg for nearly every file on a foreign disk. Only some hold what a person entered.
 _FINDER_NOTES = re.compile(rb"kMDItem(UserTags|FinderComment|Keywords|StarRating|Comment)")
 
@@ -43,7 +40,7 @@ class Companions:
         """The companions of an image, relative to the collection's folder."""
         image = self._root / path
         found = [image.parent / name for name in self._beside(image)]
-        stem = _folded(image.stem)
+        stem = folded(image.stem)
         for place in self._places(image.parent):
             found += [place / name for name in self._listing(place).named_after(stem)]
         if _IMAGE_FOLDERS.fullmatch(image.parent.name):  # x.CR2 above JPG/x.jpg
@@ -53,10 +50,10 @@ class Companions:
 
     def _beside(self, image: Path) -> Iterator[str]:
         listing = self._listing(image.parent)
-        name, stem, suffix = map(_folded, (image.name, image.stem, image.suffix))
+        name, stem, suffix = map(folded, (image.name, image.stem, image.suffix))
         # x.png beside x.jpg is another picture, but x.jpg.png was named after it.
         twins = {each for each in listing.by_start.get(stem, ()) if not _is_data(each)}
-        twins -= {each for each in twins if _folded(each).startswith((f"{name}.", f"{stem}.mask."))}
+        twins -= {each for each in twins if folded(each).startswith((f"{name}.", f"{stem}.mask."))}
         yield from (each for each in listing.named_after(stem) if each not in twins)
         for other in sorted(apple_stems(stem)):
             yield from listing.by_start.get(other, ())
@@ -66,7 +63,6 @@ class Companions:
             )
         if (original := unedited(stem)) != stem:  # The edit of x.heic may be x-edited.jpg.
             yield from (each for each in listing.by_start.get(original, ()) if each.endswith(".json"))
-        yield from listing.notes.get(name, ())
         if (double := listing.files.get(f"._{name}")) and _FINDER_NOTES.search(_read(image.parent / double)):
             yield double
 
@@ -102,7 +98,7 @@ class _Listing:
                 if os.path.isdir(entry):  # noqa: PTH112 - it never raises
                     self.folders.append(entry.name)
                     continue
-                self.files[name := _folded(entry.name)] = entry.name
+                self.files[name := folded(entry.name)] = entry.name
                 ends = [dot.start() for dot in re.finditer(r"\.", name)]
                 for end in filter(
                     None, [*ends, len(name) * _is_data(name)]
@@ -110,11 +106,6 @@ class _Listing:
                     self.by_start[name[:end]].append(entry.name)
         self.has_json = any(name.endswith(".json") for name in self.files)
         self._extended = self._by_extended_stem()
-        self.notes: dict[str, list[str]] = defaultdict(list)
-        """The files of `_FOLDER_NOTES` that mention an image."""
-        for file in filter(None, map(self.files.get, _FOLDER_NOTES)):
-            for name in _NOTED_NAME.findall(_read(folder / file).decode(errors="replace")):
-                self.notes[_folded(name)].append(file)
 
     def named_after(self, stem: str) -> list[str]:
         """The files that have this stem, that of its mask, or an extension of it."""
@@ -136,11 +127,6 @@ class _Listing:
 
 def _is_data(name: str) -> bool:
     return not has_image_suffix(name)
-
-
-def _folded(name: str) -> str:
-    """macOS and archives differ in how they spell accents."""
-    return unicodedata.normalize("NFC", name).casefold()
 
 
 def _read(path: Path) -> bytes:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from lookalike.collection.duplicates.companions import Companions
 from lookalike.collection.duplicates.libraries import Libraries
+from lookalike.collection.duplicates.mentions import Mentions
 from lookalike.collection.duplicates.shelf import File, Shelf
 from lookalike.collection.label_table import remembered_table
 from lookalike.files.annotations import annotated_images
@@ -25,10 +26,12 @@ class Dependents:
     def __init__(self, shelf: Shelf) -> None:
         self._folder, self._database = shelf.folder, shelf.database
         self._companions, self._libraries = Companions(shelf.folder), Libraries(shelf.folder)
+        self._mentions = Mentions(shelf)
         self.of = cache(self._ties)
 
     def _ties(self, file: File) -> Ties:
-        lists = [self._annotated.get(self._folder / file.path), self._libraries.of(file.path)]
+        annotations = self._annotated.get(self._folder / file.path) or self._mentions.of(file.path)
+        lists = [annotations, self._libraries.of(file.path)]
         if self._database.value("SELECT table_key FROM images WHERE id = ?", file.image) is not None:
             lists.append(remembered_table(self._database, self._folder))
         return Ties(

@@ -23,6 +23,7 @@ _REASONS = {
     "coarseness": "best quality",
     "poverty": "holds the most",
     "reworked": "least edited",
+    "unprofiled": "holds the most",
     "elsewhere": "lies in the folder itself",
     "alone": "has companion files",
     "unlisted": "is listed elsewhere",
@@ -38,7 +39,7 @@ _PLAINER = {"derived": ("smallness", "coarseness", "poverty"), "unlisted": ("bar
 
 
 class Rank(NamedTuple):
-    """The smallest is kept. The fields from `lossy` to `reworked` depend only on a file's bytes."""
+    """The smallest is kept. The fields from `lossy` to `unprofiled` depend only on a file's bytes."""
 
     link: bool
     lossy: bool = False
@@ -49,6 +50,7 @@ class Rank(NamedTuple):
     coarseness: float = 0.0
     poverty: int = 0
     reworked: bool = False
+    unprofiled: bool = False
     elsewhere: bool = False
     alone: bool = False
     unlisted: bool = False
@@ -89,6 +91,7 @@ class Ranking:
             coarseness=math.inf if made.palette else made.coarseness,
             poverty=-len(extras.facts),
             reworked=extras.reworked,
+            unprofiled=not extras.profiled,
         )
 
     def reason(self, keeper: bytes, others: set[bytes]) -> str:

@@ -9,19 +9,19 @@ from pathlib import Path
 from typing import NamedTuple
 
 # Folders that a program owns entirely: Apple's Photos, iPhoto, Aperture, Photo Booth and video editors,
-# Lightroom, Capture One, Eagle, and macOS and Xcode bundles.
+# Lightroom, Capture One, Eagle and Xcode.
 _PACKAGE = re.compile(
     r".+\.(photoslibrary|(migrated)?(photo|ap)library|approject|apvault|imovielibrary|fcpbundle|lrlibrary"
-    r"|lrdata|lrcat-data|cocatalog|library|app|xcassets)|(iphoto|photo booth) library",
+    r"|lrdata|lrcat-data|cocatalog|library|xcassets)|(iphoto|photo booth) library",
     re.IGNORECASE,
 )
 # Files that mark the top of such a folder: Immich, PhotoPrism, iPhoto, Aperture, Capture One, Photoshop
-# Elements and Apple's Photos.
+# Elements, Apple's Photos, and any macOS program.
 _MARKER = re.compile(
     r"\.immich|\.ppstorage|albumdata\.xml|aperture\.aplib|.+\.(cosessiondb|cocatalogdb|pse\d+db)",
     re.IGNORECASE,
 )
-_MARKERS_BELOW = "database/Photos.sqlite", "database/photos.db"
+_MARKERS_BELOW = "database/Photos.sqlite", "database/photos.db", "Contents/Info.plist"
 # Catalogues name files that may lie anywhere. Each query gives their paths, or the ends of them.
 _CATALOGUES = {
     r".+\.lrcat": """SELECT absolutePath || pathFromRoot || idx_filename FROM AgLibraryFile AS file

@@ -235,8 +235,8 @@ def _read(record: Path) -> tuple[Path, list[_Move]]:
         if contents["format"] > RECORD_FORMAT:
             raise ValueError(f"it has format {contents['format']}; upgrade Lookalike")
         entries = [
-            _Move(*(entry[field] for field in _Move._fields[:-1]), entry.get("mode") and int(entry["mode"]))
-            for entry in contents["moves"]
+            _Move(each["path"], each["to"], each["sha256"], each["keep"], int(each.get("mode") or 0) or None)
+            for each in contents["moves"]
         ]
         for name in (Path(name) for entry in entries for name in entry[:2]):
             if name.anchor or ".." in name.parts:

@@ -8,7 +8,7 @@ from pathlib import Path
 from lookalike.files.extras.facts import Fact, fact
 
 if sys.platform != "win32":
-    import xattr
+    import xattr  # type: ignore[import-untyped]
 
 # The attributes that systems, scanners and sync clients put on files for their own use.
 _HOUSEKEEPING = re.compile(

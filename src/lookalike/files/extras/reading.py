@@ -1,5 +1,6 @@
 """Gathering all that one file holds."""
 
+import math
 import re
 from contextlib import suppress
 from dataclasses import dataclass
@@ -42,6 +43,8 @@ class Extras:
     """Whether it has a camera's tags and a camera's format, and is not reworked."""
     stated_size: tuple[int, int] | None = None
     """The size in its EXIF, which many programs leave as it was when they resize."""
+    profiled: bool = False
+    """Whether it has an ICC profile, if only that of sRGB."""
 
 
 def extras_of(path: Path) -> Extras:
@@ -90,9 +93,11 @@ def _read_tiff(path: Path, file: BinaryIO, found: Blocks) -> Extras:
         found.bits = max(8, (main.dtype.itemsize if main.dtype else 1) * 8)
         # Microscopes and maps give the size of a pixel this way. Other programs write a number by habit.
         per_inch = float(exif.get(Base.XResolution, 0)) * (2.54 if exif.get(Base.ResolutionUnit) == 3 else 1)
-        if per_inch == per_inch and round(per_inch, 1) not in _USUAL_RESOLUTIONS:
+        if math.isfinite(per_inch) and round(per_inch, 1) not in _USUAL_RESOLUTIONS:
             found.facts.add(fact("a physical scale", "", round(per_inch, 3)))
-        if any(not page.is_reduced for page in main.pages or ()) or any(page.is_mask for page in pages):
+        if any(not page.keyframe.is_reduced for page in main.pages or ()) or any(
+            page.is_mask for page in pages
+        ):
             found.facts.add(fact("layers", "", digest_of(path)))  # Sub-images, which the loader leaves out
         several = len(pages) > 1 or tiff.is_imagej or main.samplesperpixel not in (1, 3) or main.extrasamples
     if several and ((loaded := load_image(path, at_least=8)).pages > 1 or loaded.hidden_bands):
@@ -121,7 +126,8 @@ def _summary(
     shot = bool(tags.keys() & {Base.Make, Base.Model, Base.DateTimeOriginal})
     from_camera = shot and kind in ("JPEG", "MPO", "HEIF", "AVIF") and not reworked
     transparent = bool(image and image.has_transparency_data and _least_opacity(image) < 255)
-    return Extras(frozenset(found.facts), found.bits, transparent, reworked, from_camera, stated)
+    profiled = bool(image and image.info.get("icc_profile"))
+    return Extras(frozenset(found.facts), found.bits, transparent, reworked, from_camera, stated, profiled)
 
 
 def _least_opacity(image: Image.Image) -> int:

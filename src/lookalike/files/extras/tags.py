@@ -4,15 +4,15 @@ Whatever is not listed here as harmless counts. A harmless entry only says how t
 which program wrote them and when.
 """
 
-import io
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 from xml.etree import ElementTree
 
-from PIL import ExifTags, Image, ImageCms, IptcImagePlugin
+from PIL import ExifTags, Image, IptcImagePlugin
 from PIL.ExifTags import IFD, Base
 
+from lookalike.files.decoding.profiles import conversion
 from lookalike.files.extras.facts import Fact, fact, plain
 
 _HARMLESS_TAGS = {
@@ -51,7 +51,7 @@ _HARMLESS_XMP = re.compile(
     r"|.*\}(about|parseType|lang|CreatorTool|ModifyDate|MetadataDate|format|ColorMode|ICCProfile"
     r"|LegacyIPTCDigest|NativeDigest|HasExtendedXMP|Orientation|[XY]Resolution|ResolutionUnit|Compression"
     r"|PhotometricInterpretation|Pixel[XY]Dimension|Image(Width|Length)|ColorSpace|BitsPerSample"
-    r"|SamplesPerPixel|YCbCr\w+|ExifVersion|FlashpixVersion|ComponentsConfiguration|Software)"
+    r"|SamplesPerPixel|YCbCr\w+|ExifVersion|Flash[pP]ixVersion|ComponentsConfiguration|Software)"
 )
 _XMP_WRAPPERS = ("{http://www.w3.org/1999/02/22-rdf-syntax-ns#}", "{adobe:ns:meta/}")
 _HARMLESS_IPTC = {(1, 0), (1, 90), (2, 0), (2, 65), (2, 70)}  # Versions, the character set and the program
@@ -136,12 +136,9 @@ def comment_facts(text: bytes | str) -> Iterator[Fact]:
 
 def profile_facts(profile: bytes) -> Iterator[Fact]:
     """An ICC profile, unless it is sRGB, which is what a file without one means."""
-    try:
-        name = ImageCms.getProfileDescription(io.BytesIO(profile)).strip()
-    except ImageCms.PyCMSError:
-        name = ""
-    if not re.fullmatch(r"(?!.*(linear|g10)).*(sRGB|IEC ?61966-2).*|c2(ci)?|uRGB", name, re.IGNORECASE):
-        yield fact("a colour profile", name, profile[128:])  # Its header has a date and the maker's name.
+    space = {b"RGB ": "RGB", b"GRAY": "L"}.get(profile[16:20])
+    if not space or conversion(profile, space):
+        yield fact("a colour profile", "", profile[128:])  # Its header has a date and the maker's name.
 
 
 def _says_something(value: object) -> bool:
