@@ -1,22 +1,26 @@
 """How many edited copies `dupes` finds, what it wrongly calls a copy, and how its cost grows.
 
-python -m benchmarks.duplicates [edits] [negatives] [scale]
+python -m benchmarks.duplicates [edits] [watermarks] [changes] [negatives] [scale]
 """
 
 import json
 import sys
 import time
 from itertools import combinations
+from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
+from benchmarks.changes import CHANGES
 from benchmarks.collection import fashion_folder, peak_megabytes, python
 from benchmarks.common import DATA, SCRATCH, cached, print_table, run_parts
 from benchmarks.edits import EDITS, write_edits
+from benchmarks.watermarks import WATERMARKS, watermarked
 from lookalike import Collection
+from lookalike.copies import compare
 from lookalike.features import get_feature
 from lookalike.files.images import load_image
 
@@ -36,11 +40,17 @@ def find(folder):
     return groups, *seconds
 
 
+def photographs():
+    rng = np.random.default_rng(SEED)
+    return np.concatenate(
+        [rng.permutation(sorted((DATA / part).rglob("*.jpg")))[:n] for part, n in PHOTOGRAPHS.items()]
+    )
+
+
 def edited_folder():
-    folder, rng = SCRATCH / f"edited-photographs-{SEED}", np.random.default_rng(SEED)
+    folder = SCRATCH / f"edited-photographs-{SEED}"
     if not (folder / "complete").exists():
-        parts = [rng.permutation(sorted((DATA / part).rglob("*.jpg")))[:n] for part, n in PHOTOGRAPHS.items()]
-        write_edits(np.concatenate(parts), folder, SEED)
+        write_edits(photographs(), folder, SEED)
         (folder / "complete").touch()
     return folder
 
@@ -102,6 +112,51 @@ def edits():
     print("Originals that were called copies of each other:", sorted(joined), "\n")
 
 
+def watermarks():
+    """Each photograph is in one folder, and its marked copy in another. A third are also halved in size."""
+    kinds, paths = list(WATERMARKS), photographs()
+    with TemporaryDirectory(dir=SCRATCH) as root:
+        train, test = (Path(root, "both", name) for name in ("train", "test"))
+        train.mkdir(parents=True), test.mkdir()
+        for number, path in enumerate(paths):
+            (train / f"{number}.jpg").write_bytes(path.read_bytes())
+            rng, kind = np.random.default_rng([SEED, number]), kinds[number % len(kinds)]
+            copy = watermarked(Image.open(path).convert("RGB"), kind, rng)
+            copy.reduce(1 + (number // len(kinds) % 3 == 2)).save(test / f"{number}.jpg", quality=85)
+        known = Collection(train, store=Path(root, "train-store"))
+        leaks = Collection(test, store=Path(root, "test-store")).duplicates(against=known).groups
+        leaked = [(group.keep, copy.path) for group in leaks for copy in group.copies]
+        kept = {(group.keep, copy.path) for group in find(train.parent)[0] for copy in group.copies}
+    found = np.array(
+        [
+            ((f"{n}.jpg",) * 2 in leaked, (f"train/{n}.jpg", f"test/{n}.jpg") in kept)
+            for n in range(len(paths))
+        ]
+    )
+    parts = {kind: found[start :: len(kinds)] for start, kind in enumerate(kinds)} | {"**All**": found}
+    rows = [
+        (kind, len(part), *(f"{share:.1%}" for share in part.mean(axis=0))) for kind, part in parts.items()
+    ]
+    print_table(["Watermark", "Copies", "Found by `--against`", "Grouped under the clean one"], rows)
+    print("Leaks with the wrong original:", [pair for pair in leaked if pair[0] != pair[1]], "\n")
+
+
+def changes():
+    """Pairs that differ in meaning, each compared on its own. Half are PNGs, and half JPEGs of quality 88."""
+    rows, paths = [], photographs()
+    with TemporaryDirectory(dir=SCRATCH) as root:
+        for start, (name, change) in enumerate(CHANGES.items()):
+            called = []
+            for number, path in enumerate(paths[start :: len(CHANGES)]):
+                pair = change(Image.open(path).convert("RGB"), np.random.default_rng([SEED, start, number]))
+                files = [Path(root, f"{side}.{('png', 'jpg')[number % 2]}") for side in "ab"]
+                for image, file in zip(pair, files, strict=True):
+                    image.save(file, quality=88)
+                called.append(compare(*files).is_copy)
+            rows.append((name, len(called), sum(called)))
+    print_table(["Change", "Pairs", "Called copies"], rows)
+
+
 def negatives():
     rows = []
     for name in ("eth80", "pointing04"):
@@ -148,4 +203,4 @@ def scale():
 
 
 if __name__ == "__main__":
-    run_parts(edits, negatives, scale)
+    run_parts(edits, watermarks, changes, negatives, scale)

@@ -8,9 +8,11 @@ from datetime import timedelta
 import numpy as np
 
 from lookalike.base.types import Doubles
-from lookalike.copies.captions import caption_area
+from lookalike.copies.colours import colours_agree
 from lookalike.copies.differences import Differences, differences, spread
 from lookalike.copies.guesses import guess_transforms
+from lookalike.copies.layouts import is_rearranged
+from lookalike.copies.marks import explanations
 from lookalike.copies.naming import Edits, beyond, looks_of, name_edits
 from lookalike.copies.overlay import (
     Overlay,
@@ -22,7 +24,7 @@ from lookalike.copies.overlay import (
     tilt_of,
 )
 from lookalike.copies.picture import Picture
-from lookalike.copies.sketch import TINY, sketch_of
+from lookalike.copies.sketch import sketch_of
 from lookalike.copies.stencils import contours_part
 from lookalike.files.images import ImageSource
 from lookalike.geometry.filtering import LUMA
@@ -37,7 +39,8 @@ _MOST_SHAKE = 4.0  # Degrees
 _MOST_BEYOND, _MOST_IF_TILTED = 0.25, 0.45
 _FEWEST_PIXELS = 30
 _CERTAIN = 3.0
-_SLACK, _SLACK_BESIDE_CAPTION = 1.2, 0.5  # Grey levels. Where a part is excused, the rest must agree closely.
+_VISIBLE = 2.0  # The mean difference of a channel
+_SLACK, _SLACK_BESIDE_MARK = 1.2, 0.5  # Grey levels. Where a part is excused, the rest must agree closely.
 
 
 @dataclass(frozen=True)
@@ -69,9 +72,10 @@ def compare(first: ImageSource, second: ImageSource) -> Comparison:
 
 def verify(first: Picture, second: Picture, guesses: list[Doubles]) -> Comparison:
     """Compare two pictures under each guess at how they lie on one another."""
-    whole = first.pages == second.pages == 1  # Other pages may hold anything.
-    if whole and _same_pixels(first, second):
+    one_page = first.pages == second.pages == 1
+    if one_page and _same_pixels(first, second):
         return Comparison(SAME_PIXELS)
+    whole = one_page and not (first.hidden_bands or second.hidden_bands)  # What is not shown may be anything.
     possible, kind = whole and not _separate_shots(first, second), DIFFERENT
     for guess in guesses:
         rough = (
@@ -83,7 +87,9 @@ def verify(first: Picture, second: Picture, guesses: list[Doubles]) -> Compariso
             continue
         kind = SIMILAR
         for matrix in _edits_near(first, second, guess, rough) if possible else ():
-            if not _tiny(first, second) and contours_part(first, second, matrix):
+            if not _tiny(first, second) and (
+                contours_part(first, second, matrix) or is_rearranged(first, second, matrix)
+            ):
                 continue
             forward, evidence = _as_edit(first, second, matrix)
             if evidence < _CERTAIN:  # Either picture may pass for the captioned one.
@@ -96,7 +102,7 @@ def verify(first: Picture, second: Picture, guesses: list[Doubles]) -> Compariso
 
 
 def _tiny(first: Picture, second: Picture) -> bool:
-    return min(math.prod(first.size), math.prod(second.size)) < TINY
+    return first.tiny or second.tiny
 
 
 def _same_pixels(first: Picture, second: Picture) -> bool:
@@ -148,20 +154,26 @@ def _as_edit(source: Picture, copy: Picture, matrix: Doubles) -> tuple[Compariso
         return None, 0.0
     if found.are_dark_frames(laid.source):
         return None, 0.0
-    changed = found.changed(banded=copy.provenance.palette and not source.provenance.palette)
-    evidence = math.inf
-    if captioned := bool(changed.any()):
-        # Added words make another page, and added strokes another shape.
-        if _tiny(source, copy) or source.is_page or source.is_silhouette:
-            return None, 0.0
-        if (caption := caption_area(found, changed, tilt_of(matrix))) is None:
-            return None, 0.0
-        area, evidence = caption
-        laid = replace(laid, shared=laid.shared & ~area)
-    if not found.only_noise(laid.shared, _SLACK_BESIDE_CAPTION if captioned else _SLACK):
-        return None, 0.0
-    old, new = looks_of(source, copy, laid, captioned)
-    return Comparison(EDITED, name_edits(old, new, matrix), name_edits(new, old, inverse(matrix))), evidence
+    for mark, measured, where, evidence in explanations(source, copy, laid, found, tilt_of(matrix)):
+        rest = replace(laid, shared=where)
+        if measured.only_noise(where, _SLACK_BESIDE_MARK if mark else _SLACK) and colours_agree(
+            rest, measured
+        ):
+            if _differ_by_profile(source, copy, laid):
+                break
+            old, new = looks_of(source, copy, rest, mark)
+            edits = name_edits(old, new, matrix), name_edits(new, old, inverse(matrix))
+            return Comparison(EDITED, *edits), evidence
+    return None, 0.0
+
+
+def _differ_by_profile(source: Picture, copy: Picture, laid: Overlay) -> bool:
+    """Whether the files hold the same samples, which their colour profiles show as visibly other colours."""
+    if source.size != copy.size:
+        return False
+    gaps = (laid.source[::4, ::4].astype(np.int16) - laid.copy[::4, ::4])[laid.shared[::4, ::4]]
+    visible = len(gaps) and np.abs(gaps).mean() > _VISIBLE
+    return bool(visible) and source.sample_digest == copy.sample_digest
 
 
 def _tiny_ones_agree(source: Picture, copy: Picture, laid: Overlay, found: Differences) -> bool:

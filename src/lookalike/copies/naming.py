@@ -24,7 +24,8 @@ class Look:
     picture: Picture
     colours: Floats
     """A sample of the pixels that both show, in the same order for both."""
-    captioned: bool
+    mark: str | None
+    """What has been added to it: "captioned" or "watermarked"."""
 
 
 @dataclass(frozen=True)
@@ -33,10 +34,12 @@ class Edits:
 
     names: tuple[str, ...] = ()
     lossy: bool = False
-    """Whether that shows it to be made from the other: it is cropped, framed, tilted, captioned or grey."""
+    """Whether that shows it to be made from the other: it is cropped, framed, tilted, marked or grey."""
+    derived: bool = False
+    """Whether its pixels show it to be a conversion, an enlargement or a second save of the other."""
 
 
-def looks_of(source: Picture, copy: Picture, laid: Overlay, captioned: bool) -> tuple[Look, Look]:
+def looks_of(source: Picture, copy: Picture, laid: Overlay, mark: str | None) -> tuple[Look, Look]:
     """The source's look and the copy's."""
     places = np.flatnonzero(laid.shared)
     places = places[:: len(places) // 2000 + 1]
@@ -44,7 +47,7 @@ def looks_of(source: Picture, copy: Picture, laid: Overlay, captioned: bool) -> 
     def sample(pixels: Bytes) -> Floats:
         return pixels.reshape(-1, 3)[places].astype(np.float32)
 
-    return Look(source, sample(laid.source), False), Look(copy, sample(laid.copy), captioned)
+    return Look(source, sample(laid.source), None), Look(copy, sample(laid.copy), mark)
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,8 @@ class Beyond:
     blank: bool
     margin: bool
     """Whether the picture ends abruptly at that frame, before plain ground that may bear words."""
+    written: bool = False
+    """Whether anything stands on that ground."""
 
 
 def beyond(picture: Picture, other: Picture, matrix: Doubles) -> Beyond:
@@ -70,7 +75,9 @@ def beyond(picture: Picture, other: Picture, matrix: Doubles) -> Beyond:
     marked = np.abs(grey - np.median(grey[seam if seam.any() else clear])) > 12
     margin = seam.any() and edge.any() and marked[seam].mean() < 0.1 and marked[edge].mean() > 0.5
     margin = bool(margin and marked[clear].mean() < 0.5)
-    return Beyond(share, margin or bool(marked[clear].mean() < 0.05), margin)
+    return Beyond(
+        share, margin or bool(marked[clear].mean() < 0.05), margin, bool(marked[clear].mean() > 0.01)
+    )
 
 
 def name_edits(old: Look, new: Look, matrix: Doubles) -> Edits:
@@ -94,14 +101,14 @@ def name_edits(old: Look, new: Look, matrix: Doubles) -> Edits:
         names.append(f"turned {180 - (180 - round(degrees)) % 360}°")
     if tone := _tone(old.colours, new.colours):
         names.append(f"recoloured ({tone})")
-    if new.captioned or old.captioned:
-        names.append("captioned" if new.captioned else "uncaptioned")
+    if new.mark or old.mark:
+        names.append(new.mark or f"un{old.mark}")
     rougher = new.picture.provenance.coarseness > 1.5 * max(old.picture.provenance.coarseness, 6)
     if rougher or not names:
         names.append("recompressed")
     framed = gained.margin or (tilted and gained.share > 0.01 and gained.blank)
     drained = _variety(new.colours) < _GREY and _variety(old.colours) > _COLOURED
-    return Edits(tuple(names), new.captioned or drained or not lost.blank or framed)
+    return Edits(tuple(names), bool(new.mark) or drained or not lost.blank or framed)
 
 
 def _variety(colours: Floats) -> float:

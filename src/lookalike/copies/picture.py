@@ -1,7 +1,6 @@
 """An image made ready for comparing, with what its file says about it."""
 
 import hashlib
-import io
 import math
 import os
 from contextlib import suppress
@@ -15,9 +14,9 @@ from PIL import ExifTags, Image
 from scipy import ndimage
 
 from lookalike.base.types import Array, Floats
+from lookalike.copies.sketch import TINY
 from lookalike.files.decoders import hushed, open_header
-from lookalike.files.deep_samples import is_deep, read_deep, read_tiff
-from lookalike.files.images import ImageSource, load_image
+from lookalike.files.images import ImageSource, load_image, sample_digest
 from lookalike.geometry.filtering import blurred
 from lookalike.geometry.transforms import scaled_size
 
@@ -25,7 +24,7 @@ from lookalike.geometry.transforms import scaled_size
 _SIDE, _PAGE_SIDE = 560, 1600
 _STEP_OF_OTHER_CODECS = 20.0
 _LEAST_WORDS = 8
-_COLOURS_OF_A_DRAWING = 32
+_COLOURS_OF_A_DRAWING, _FLAT_SHARE_OF_A_DRAWING = 32, 0.6
 
 
 @dataclass(frozen=True)
@@ -68,6 +67,7 @@ class Picture:
         self._image = Image.fromarray(loaded.pixels)
         self._levels: dict[int, Floats] = {}
         self.size, self.pages, self.deep = loaded.size, loaded.pages, loaded.deep
+        self.hidden_bands, self.tiny = loaded.hidden_bands, math.prod(loaded.size) < TINY
         self.provenance = (
             provenance_of(Path(source)) if isinstance(source, str | os.PathLike) else Provenance()
         )
@@ -87,6 +87,13 @@ class Picture:
         ]
         areas = np.bincount(marks.ravel(), minlength=count + 1)
         return len(small) >= _LEAST_WORDS and bool(areas[small].sum() > 0.25 * areas[1:].sum())
+
+    @cached_property
+    def is_drawn(self) -> bool:
+        """Whether it is a page, or mostly flat colour without any noise, as charts and screenshots are."""
+        return (
+            bool((self._contrast == 0).sum() > _FLAT_SHARE_OF_A_DRAWING * self._contrast.size) or self.is_page
+        )
 
     @cached_property
     def is_silhouette(self) -> bool:
@@ -126,25 +133,10 @@ class Picture:
 
     @cached_property
     def digest(self) -> bytes:
-        """Of every sample of the first page: at full size and depth, upright, and with any transparency."""
-        digest = hashlib.sha256(load_image(self._source).pixels.data)
-        samples = _raw_samples(self._source)
-        if samples is not None and samples.dtype != np.uint8:
-            digest.update(samples.astype(samples.dtype.newbyteorder("<")).tobytes())
-        elif samples is not None and samples.shape[2:] in ((2,), (4,)) and samples[..., -1].min() < 255:
-            digest.update(samples[..., -1].tobytes())
-        return digest.digest()
+        """Of the colours that it shows, at full size, and of the samples that lie behind them."""
+        return hashlib.sha256(load_image(self._source).pixels.data).digest() + self.sample_digest
 
-
-def _raw_samples(source: ImageSource) -> Array | None:
-    """The samples as stored, wherever they may hold more than the loader's RGB bytes."""
-    if isinstance(source, np.ndarray | Image.Image):
-        return np.asarray(source)
-    opened = io.BytesIO(source) if isinstance(source, bytes) else Path(source).open("rb")  # noqa: SIM115
-    with opened as file, hushed():
-        with suppress(ValueError):  # Pillow reads some TIFFs that tifffile refuses.
-            if tiff := read_tiff(file):
-                return tiff[0]
-        if is_deep(image := open_header(file)):
-            return read_deep(image, file)
-        return np.asarray(image.convert("RGBA")) if image.has_transparency_data else None
+    @cached_property
+    def sample_digest(self) -> bytes:
+        """Of every band, at full depth and with any transparency, before a colour profile is applied."""
+        return sample_digest(self._source)

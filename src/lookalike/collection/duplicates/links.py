@@ -165,4 +165,4 @@ class Links:
 
 
 def _decoded(kind: str, edits: str) -> Comparison:
-    return Comparison(kind, *(Edits(tuple(names), lossy) for names, lossy in json.loads(edits)))
+    return Comparison(kind, *(Edits(tuple(names), *flags) for names, *flags in json.loads(edits)))
