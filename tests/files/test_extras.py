@@ -142,7 +142,7 @@ PLAIN = [
     with_text(**{"Software": "Matplotlib", "date:create": "2020-01-02", "Comment": "Created with GIMP"}),
     saved("PNG", PICTURE.convert("RGBA"), dpi=(72, 72)),
     saved("AVIF", PICTURE.convert("RGBA")),
-    saved("TIFF", compression="tiff_lzw", dpi=(300, 300)),
+    saved("TIFF", compression="tiff_lzw", tiffinfo={269: "scan.tif"}, dpi=(300, 300)),
     tiff(bigtiff=True, tile=(16, 16), compression="zlib"),
 ]
 

@@ -296,3 +296,13 @@ def test_a_missing_folder_is_not_said_to_have_no_copies(client, folder):
     ok(client.get("/api/collection"))
     shutil.rmtree(folder)
     assert "is missing" in client.get("/api/copies").json()["detail"]
+
+
+def test_a_copy_that_a_move_would_leave_says_why(client, folder):
+    first = min(folder.rglob("*.png"))
+    shutil.copy(first, first.with_stem("its twin"))
+    for stem in (first.stem, "its twin"):
+        first.with_name(f"{stem}.xmp").touch()
+    ok(client.post("/api/sync"))
+    copies = [copy for group in ok(client.get("/api/copies"))["groups"] for copy in group["copies"]]
+    assert [copy["stays"].split("/")[-1] for copy in copies] == ["its twin.xmp would be left behind"]

@@ -95,7 +95,7 @@ def _read_tiff(path: Path, file: BinaryIO, found: Blocks) -> Extras:
         per_inch = float(exif.get(Base.XResolution, 0)) * (2.54 if exif.get(Base.ResolutionUnit) == 3 else 1)
         if math.isfinite(per_inch) and round(per_inch, 1) not in _USUAL_RESOLUTIONS:
             found.facts.add(fact("a physical scale", "", round(per_inch, 3)))
-        if any(not page.keyframe.is_reduced for page in main.pages or ()) or any(
+        if any(not page.aspage().is_reduced for page in main.pages or ()) or any(
             page.is_mask for page in pages
         ):
             found.facts.add(fact("layers", "", digest_of(path)))  # Sub-images, which the loader leaves out

@@ -72,6 +72,8 @@ def exif_facts(exif: Image.Exif) -> Iterator[Fact]:
     for tag, value in tags.items():
         if tag == Base.UserComment and isinstance(value, bytes):
             value = re.sub(rb"^(ASCII|UNICODE|JIS)\0", b"", value)
+        if tag == Base.DocumentName and plain(value).lower().endswith((b".tif", b".tiff")):
+            continue  # ImageMagick and GIMP put the file's own name there.
         if tag not in _HARMLESS_TAGS and _says_something(value):
             yield fact(_TAG_KINDS.get(tag, "EXIF tags"), tag, value)
     if Base.DateTime in tags and not tags.keys() & {Base.DateTimeOriginal, Base.Software}:

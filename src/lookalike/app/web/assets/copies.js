@@ -52,7 +52,7 @@ function card(image, heading, note, button, stays) {
   const link = el("a", { href: route("search", { image: image.id }) }, picture(image, 384));
   const title = el("b", heading, note && el("i", ` · ${note}`));
   const caption = el("figcaption", title, el("span", pathText(image.path)), el("small", facts));
-  if (stays) caption.append(el("small.stays", `Stays: ${stays}`));
+  if (stays) caption.append(el("small", `Stays: ${stays}`));
   return el("figure.tile", link, caption, button);
 }
 
