@@ -141,3 +141,18 @@ def test_a_damaged_file_gives_a_sound_mesh_or_an_error(tmp_path, suffix, options
 
     trimesh.creation.box().export(path := tmp_path / f"a.{suffix}", **options)
     read_or_refused(path, read, 210)
+
+
+@pytest.mark.parametrize(("encoding", "line_end"), [("utf-16", "\r\n"), ("ascii", "\r")])
+def test_text_meshes_as_editors_save_them(tmp_path, encoding, line_end):
+    corners = ["0 0 0", "1.5 0 0", "0 1 0"]
+    header = ["ply", "format ascii 1.0", "element vertex 3", *(f"property float {axis}" for axis in "xyz")]
+    header += ["element face 1", "property list uchar int vertex_indices", "end_header"]
+    files = {
+        "a.ply": [*header, *corners, "3 0 1 2"],
+        "a.obj": [*(f"v {each}" for each in corners), "f 1 2 3"],
+    }
+    for name, lines in files.items():
+        (tmp_path / name).write_bytes(line_end.join(lines).encode(encoding))
+        vertices, triangles = read_mesh(tmp_path / name)
+        assert (vertices[1].tolist(), triangles.tolist()) == ([1.5, 0, 0], [[0, 1, 2]])

@@ -16,7 +16,6 @@ from lookalike.base.threads import parallel_map
 from lookalike.collection import segments
 from lookalike.collection.describing import feature_id, stored_range
 from lookalike.collection.drift import Drift
-from lookalike.collection.duplicates.reading import Content
 from lookalike.collection.resemblance import fits_thumbnail, fits_vector, thumbnail_of
 from lookalike.collection.scanning import commit_in_batches, counting
 from lookalike.collection.schema import FROM_USER
@@ -24,6 +23,8 @@ from lookalike.collection.store import Database, Store
 from lookalike.features import Feature, restore_feature
 from lookalike.features.feature import MASKED
 from lookalike.features.given import GivenVectors
+from lookalike.files.folders import stamp_of
+from lookalike.files.images import ImageError
 
 
 def keep_thumbnails(database: Database, folder: Path, only: int | None = None) -> None:
@@ -39,14 +40,18 @@ def keep_thumbnails(database: Database, folder: Path, only: int | None = None) -
             GROUP BY images.content""",
     )
 
-    def take(row: tuple[int, str, str]) -> tuple[int, object]:
+    def take(row: tuple[int, str, str]) -> tuple[int, bytes | None]:
         content, path, stamp = row
-        return content, Content(folder, ((path, stamp),)).read(thumbnail_of)
+        with suppress(ImageError, OSError):
+            picture = thumbnail_of(folder / path)
+            if stamp_of((folder / path).stat()) == stamp:
+                return content, picture
+        return content, None
 
-    def record(batch: list[tuple[int, object]]) -> None:
+    def record(batch: list[tuple[int, bytes | None]]) -> None:
         with database.transaction():
-            query = "REPLACE INTO thumbnails SELECT id, ?2, 0 FROM contents WHERE id = ?1"
-            database.executemany(query, (row for row in batch if isinstance(row[1], bytes)))
+            query = "REPLACE INTO thumbnails SELECT id, ?2, 0 FROM contents WHERE id = ?1 AND ?2 NOT NULL"
+            database.executemany(query, batch)
 
     rows = (row for page in database.pages("unpictured") for row in page)
     with task("Taking thumbnails", total) if total > 1 else nullcontext(lambda _: None) as advance:

@@ -47,6 +47,9 @@ def follow_sources(store: "Store", sources: Iterable[FilePath]) -> None:
     if not parts or os.geteuid() not in (0, store.database.stat().st_uid):
         return
     readers = readers_of(sources, store.database)
+    place = Permissions.of(store.place)
+    if place.limited_to(readers).mode == place.mode:
+        return  # Its folder keeps the others out.
     if [part for part in parts if narrow(part, readers)]:
         notice(
             f"The store {store.place} is now closed to users who may not read all of its images and labels"

@@ -8,7 +8,6 @@ from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image, ImageEnhance
 
 from lookalike.base.types import Floats, Ints
-from lookalike.copies import compare
 from lookalike.features import Feature
 from lookalike.files.depth import Range
 from lookalike.files.images import load_image
@@ -34,10 +33,13 @@ def thumbnail_of(path: Path) -> bytes:
 
 def fits_thumbnail(file: Path, old: bytes) -> bool:
     """Whether the two pictures can be laid on one another."""
+    from lookalike.copies import compare  # It loads SciPy and Numba, which most commands do without.
+
     new = thumbnail_of(file)
     one, other = (Image.fromarray(load_image(each).pixels) for each in (old, new))
     if max(np.asarray(each.convert("L")).std() for each in (one, other)) < _FLAT:
-        return bool(np.abs(np.mean(one, axis=(0, 1)) - np.mean(other, axis=(0, 1))).max() < _SAME_COLOUR)
+        colours = [np.asarray(each).mean(axis=(0, 1)) for each in (one, other)]
+        return bool(np.abs(colours[0] - colours[1]).max() < _SAME_COLOUR)
     return _is_part(other, one) or _is_part(one, other) or compare(old, new).kind != "different"
 
 

@@ -27,6 +27,8 @@ _Element = tuple[int, dict[str, list[str]]]
 def read_ply(data: bytes, most_faces: int) -> tuple[list[tuple[float, ...]], list[Sequence[int]]]:
     """Each vertex's x, y and z, and each face's corners. A bad file raises `ValueError`."""
     try:
+        if data.startswith(b"ply\rformat ascii"):  # Old Mac line ends
+            data = data.replace(b"\r", b"\n")
         header, body = re.split(rb"\nend_header[ \r]*\n", data, maxsplit=1)
         order, elements = _parsed(header.decode("latin-1"))
         faces = elements["face"][0] if "face" in elements else 0

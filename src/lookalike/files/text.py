@@ -26,7 +26,7 @@ def decode_text(data: bytes, path: Path) -> str:
 
     A file does not say which code page it is in, so a notice names the one that was chosen.
     """
-    if b"\0" not in data:
+    if b"\0" not in data[:4]:  # UTF-16 without a mark can pass for UTF-8.
         with suppress(UnicodeDecodeError):
             return data.decode("utf-8-sig")
     encoding = _wide_encoding(data) if b"\0" in data else _code_page(data, path)
