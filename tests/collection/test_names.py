@@ -2,7 +2,8 @@
 
 import pytest
 
-from lookalike import LookalikeError
+from lookalike import Collection, LookalikeError
+from tests.files.annotations.sets import pictures, write
 from tests.files.annotations.test_exporters import NAMES
 
 
@@ -35,3 +36,10 @@ def test_a_path_to_another_file_on_this_machine_labels_nothing(photos, tmp_path)
     (tmp_path / "a.png").write_bytes(b"another picture")
     with pytest.raises(LookalikeError, match="no row"):
         labels_by(photos, tmp_path, f"{tmp_path / 'a.png'},cat")
+
+
+def test_the_rows_of_another_part_label_nothing(tmp_path):
+    pictures(tmp_path / "train" / "1.png")
+    table = write(tmp_path / "kinds.csv", "image,kind\n/content/test/1.png,cat")
+    with pytest.raises(LookalikeError, match="no row"):
+        Collection(tmp_path / "train", features="color").sync(labels=table)

@@ -5,7 +5,6 @@ import unicodedata
 from pathlib import Path
 
 from lookalike.collection.store import Database
-from lookalike.files.annotations.splits import is_part_name, part_named
 from lookalike.files.folders import has_image_suffix
 from lookalike.files.key_columns import HINT, STEM, WHOLE
 from lookalike.files.resolver import Resolver, Rule, best_rule, folded, path_steps, spellings
@@ -70,6 +69,8 @@ class Names:
             return False
         if all("/" in self.present[image] for image in self._resolver.named(file_name)):
             return False  # A folder has to agree too.
+        from lookalike.files.annotations.splits import is_part_name, part_named  # It would slow each start.
+
         own, named = self._folder.name, folders[-1]
         if is_part_name(own) and is_part_name(named) and part_named([own]) != part_named([named]):
             return True

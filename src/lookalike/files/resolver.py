@@ -30,11 +30,18 @@ _LOCAL_FILE = re.compile(r"local-files/?\?d=([^&]*)")
 _UPLOAD = re.compile(r"(?:^|/)(?:data|media)/upload/(?:\d+/)?([^/?]+)$|filepath=upload/\d+/([^/&]+)")
 _UPLOAD_PREFIX = re.compile(r"(?!(19|20)\d\d[01]\d[0-3]\d)[\da-f]{8}-")
 _EXPORT_PREFIX = re.compile(r"^[\da-f]{8}__")
+_UNDECODED = re.compile("[\udc80-\udcff]+")
 _FEW = 8  # So few images with one file name are quicker to compare than to index.
 
 
 def folded(name: str) -> str:
     """A name without regard to letter case, Unicode form or the kind of its spaces."""
+    if name.isascii():
+        return name.lower()
+    # Under an ASCII locale, the other bytes of a file's name arrive undecoded.
+    name = _UNDECODED.sub(
+        lambda run: run[0].encode(errors="surrogateescape").decode(errors="surrogateescape"), name
+    )
     return unicodedata.normalize("NFC", name).casefold().replace("\xa0", " ").replace("\u202f", " ")
 
 

@@ -91,6 +91,8 @@ def test_the_shapes_of_label_studio():
     corners = [[12.5, 20], [37.5, 20], [37.5, 60], [12.5, 60]]
     assert objects(write("x.json", label_studio("polygonlabels", {"points": corners}))) == {"a.png": CAT}
     assert read_dataset(write("x.json", label_studio("choices", {}))).samples[0].labels == ("cat",)
+    with pytest.raises(InputError, match="'vectorlabels' is unknown"):
+        read_dataset(write("x.json", label_studio("vectorlabels", {"vertices": []})))
     with pytest.raises(InputError, match="painted masks"):
         read_dataset(write("x.json", label_studio("brushlabels", {"rle": [0]})))
 

@@ -128,6 +128,7 @@ def test_darknet(home):
         ({"ImageSets/Segmentation/train.txt": "a", "ImageSets/Segmentation/val.txt": "b"}, "a"),
         ({"ImageSets/Main/cat_train.txt": "a  1\nb -1", "ImageSets/Main/cat_val.txt": "c  1"}, "ab"),
         ({"train_test_split.txt": "a 1\nb 0", "training notes.txt": "Ask Ann"}, "abcd"),
+        ({"train_log.txt": "a good start\nloss 3\nloss 2", "run.yaml": "train: fast\nval: slow"}, "abcd"),
     ],
 )
 def test_lists_split_boxes_and_masks_alike(lists, train):

@@ -136,6 +136,15 @@ def test_scribbles_stay_unlabelled():
     assert (labelled.legend.names, labelled.images[0].labels().tolist()) == (("4", "9"), [[255, 0, 1]])
 
 
+def test_parts_whose_class_lists_disagree_are_not_merged():
+    for part, classes in {"train": "background\ncat", "val": "background\ndog"}.items():
+        pictures(f"set/{part}/images/a.png", size=(2, 1))
+        write(f"set/{part}/masks/a.png", np.uint8([[0, 1]]))
+        write(f"set/{part}/classes.txt", classes)
+    with pytest.raises(LookalikeError, match="name other classes"):
+        write_dataset(read_dataset("set"), "out", "masks")
+
+
 def test_what_a_format_cannot_hold_is_counted(caplog):
     dataset = random_set(1, outlines=True, points=True, crowds=True)
     objects = [each for sample in dataset.samples for each in sample.instances]

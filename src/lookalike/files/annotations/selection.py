@@ -58,15 +58,15 @@ def select(
 ) -> list[Entry]:
     """The wanted entries. `withheld` images were listed for training, but are held out."""
     present = [part for part in PARTS if any(part in entry.parts for entry in entries)]
-    listing = f"{data} holds the parts {' and '.join(sorted(present))}"
     if wanted.part == "train" and "train" not in present:
         _check_nothing_is_held_out(entries, declarations, data)
     if wanted.scored:
         entries = _holding(entries, wanted.scored, data)
     elif len(present) > 1 and wanted.part in present:
-        notice(f"{listing}; reading {wanted.part}")
+        notice(f"{data} comes in parts; reading {wanted.part}")
         entries = _in_part(entries, wanted.part, data)
     elif len(present) > 1 and (wanted.part or wanted.one_part):
+        listing = f"{data} holds the parts {' and '.join(sorted(present))}"
         lacking = f", but no {wanted.part}" if wanted.part else ""
         raise InputError(f"{listing}{lacking}: give the folder or file of one")
     elif wanted.part in present and _is_declared(entries, declarations, wanted.part):

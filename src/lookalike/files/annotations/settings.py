@@ -125,10 +125,12 @@ def _existing(folder: Path, path: str) -> Path | None:
 
 
 def _may_describe_a_set(path: Path) -> bool:
-    is_small = path.is_file() and path.stat().st_size <= MAX_SETTINGS_BYTES
-    return is_small and bool(
-        re.search(rb"\b(names|nc|train|kpt_shape)['\"]?\s*[:=]", read_bytes(path).lower().replace(b"\0", b""))
-    )
+    """A `train` alone could be any program's setting, so it counts only in a file with the usual name."""
+    if not path.is_file() or path.stat().st_size > MAX_SETTINGS_BYTES:
+        return False
+    keys = rb"names|nc|kpt_shape" + rb"|train" * (path.stem.casefold() in _USUAL_NAMES)
+    content = read_bytes(path).lower().replace(b"\0", b"")
+    return bool(re.search(rb"\b(%s)['\"]?\s*[:=]" % keys, content))
 
 
 def _lists_names(path: Path) -> bool:

@@ -12,11 +12,13 @@ part is held out.
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import takewhile
 from pathlib import Path
 
+from lookalike.base.errors import InputError
 from lookalike.files.annotations.instances import Part
 from lookalike.files.annotations.locating import (
     ANNOTATION_FOLDERS,
@@ -145,11 +147,11 @@ class Declarations:
             for part in set(PARTS) - by_settings:
                 named = [file for file in lists if part_named([file.stem]) == part and file not in both]
                 for file in [file for file in named if is_part_name(file.stem)] or named:
-                    declared.add(self._listed(declared, file, home), part)
+                    declared.add(self._listed_if_a_list(declared, file, home), part)
             # Beside train.txt, the rest of trainval.txt is for validation.
             rest: Part = "val" if "train" in declared.parts else "train"
             for file in [file for file in both if is_part_name(file.stem)] or both:
-                images = self._listed(declared, file, home)
+                images = self._listed_if_a_list(declared, file, home)
                 declared.add([image for image in images if not declared.parts_of(image)], rest)
             if declared.parts != before:
                 break
@@ -190,6 +192,18 @@ class Declarations:
                 if found := self._locator.child(folder, *steps[start:]):
                     return found
         return None
+
+    def _listed_if_a_list(self, declared: Declaration, file: Path, home: Path) -> list[Path]:
+        """A file such as train_log.txt is a list only if most of its lines name images."""
+        if is_part_name(file.stem):
+            return self._listed(declared, file, home)
+        with suppress(InputError):
+            lines = list(filter(None, read_lines(file)))
+            images = self._listed(Declaration(), file, home)
+            if 2 * max(len(images), sum(map(has_image_suffix, lines))) >= len(lines):
+                declared.listed |= dict.fromkeys(images, file)
+                return images
+        return []
 
     def _listed(self, declared: Declaration, file: Path, home: Path) -> list[Path]:
         """The images that a list names. It is read against all the set's images, whichever are wanted."""

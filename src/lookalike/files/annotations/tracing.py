@@ -43,6 +43,11 @@ def joined_outline(outlines: list[Doubles]) -> Doubles:
     """One polygon that reaches each further outline by a line without width, and comes back along it."""
     whole = outlines[0]
     for outline in outlines[1:]:
-        nearest = int(np.square(whole - outline[0]).sum(axis=1).argmin())
+        outline = np.roll(outline, -_nearest(outline, whole[_nearest(whole, outline[0])]), axis=0)
+        nearest = _nearest(whole, outline[0])
         whole = np.vstack([whole[: nearest + 1], outline, outline[:1], whole[nearest:]])
     return whole
+
+
+def _nearest(corners: Doubles, point: Doubles) -> int:
+    return int(np.square(corners - point).sum(axis=1).argmin())

@@ -40,7 +40,7 @@ def from_masks(
             advance(1)
     by_look = _need_colours(surveys)
     grey = all(each.colour_of(value) % 0x010101 == 0 for each in surveys for value in each.counts)
-    listing = find_class_list(surveys[0].path.parent)
+    listing = find_class_list(frames)
     by_colour = (by_look and not grey) or (like is not None and _shows_colours(surveys, like))
     by_colour |= listing is not None and _shows_listed_colours(surveys, listing)
     step = 1 if by_colour else 0x010101  # Greys in a palette stand for their levels.

@@ -54,6 +54,7 @@ class LabelStudio(Source):
         instances: list[Instance] = []
         labels: list[str] = []
         thin = False
+        shapes = {each.get("id") for each in results if each["type"].removesuffix("labels") in _SHAPES}
         for result in results:
             kind, value = result["type"].removesuffix("labels"), result.get("value", {})
             if kind == "choices" and "x" not in value and "points" not in value:
@@ -65,6 +66,8 @@ class LabelStudio(Source):
                 named = value.get(result["type"]) or classes.get(result.get("id")) or [UNNAMED]
                 shown = frame.shown_at(result.get("original_width"), result.get("original_height"))
                 instances += _instances(place, kind, value, class_name(named[0]), shown)
+            elif value.keys() & {"x", "points", "vertices"} and result.get("id") not in shapes:
+                raise ValueError(f"the shape type {result['type']!r} is unknown; use rectangles or polygons")
         return None if thin and not instances else Sample(frame.path, frame.size, instances, tuple(labels))
 
 

@@ -1,9 +1,11 @@
 """The file that names the values or colours of a set's masks."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from lookalike.base.errors import InputError
 from lookalike.files.annotations.locating import IMAGE_FOLDERS, Locator, folders_up
 from lookalike.files.annotations.reading import class_name, naming, read_lines
 from lookalike.files.annotations.splits import part_named
@@ -26,9 +28,19 @@ class ClassList:
     """The class of each colour 0xRRGGBB, if the file gives colours."""
 
 
-def find_class_list(folder: Path) -> ClassList | None:
-    """The list for a folder of masks. One that merely lies above the set may belong to another."""
-    locator = Locator(folder)
+def find_class_list(masks: Iterable[Path]) -> ClassList | None:
+    """The list for these masks. If each part of a set has its own, they must agree."""
+    folders = sorted({mask.parent for mask in masks})
+    locator = Locator(folders[0])
+    lists = [found for folder in folders if (found := _nearest(folder, locator))]
+    for other in lists[1:]:
+        if (other.names, other.colours) != (lists[0].names, lists[0].colours):
+            raise InputError(f"{lists[0].path} and {other.path} name other classes: make them agree")
+    return lists[0] if lists else None
+
+
+def _nearest(folder: Path, locator: Locator) -> ClassList | None:
+    """A list that merely lies above the set may belong to another."""
     for place in folders_up(folder):
         if found := next(filter(None, (locator.child(place, name) for name in _FILES)), None):
             with naming(found):
@@ -54,6 +66,8 @@ def _read(path: Path) -> ClassList | None:
             continue
         if is_label_map and (found := _LABEL_MAP_LINE.fullmatch(line)):  # name:r,g,b:parts:actions
             line, colour = found[1], found[2] and int.from_bytes(bytes(map(int, found.groups()[1:])))
+        elif is_label_map and "::" in line:
+            raise ValueError(f"the line {line!r} must be written as in name:255,0,0::")
         elif found := HEX_COLOUR.search(line):
             line, colour = line.replace(found[0], "").strip(" ,;:") or found[0], int(found[1], 16)
         names.append(class_name(line))

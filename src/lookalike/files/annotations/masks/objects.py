@@ -44,8 +44,7 @@ class _Scheme:
 def with_mask_objects(samples: Sequence[Sample]) -> list[Sample]:
     """The samples, with the objects that their masks show."""
     masked = {sample.mask: sample for sample in samples if sample.mask}
-    folder = next(iter(masked)).parent
-    listing, locator = find_class_list(folder), Locator(folder)
+    listing, locator = find_class_list(masked), Locator(next(iter(masked)).parent)
 
     def values_of(mask: Path) -> Array:
         frame = masked[mask].frame
