@@ -130,18 +130,18 @@ class Patches(Context):
         return probabilities
 
     def prefers(self, resized: View, kept: View) -> bool:
-        """A patch's vector depends on its surroundings, so both views are seen in windows of one size."""
+        """A patch's vector depends on its surroundings, so windows have the training images' size."""
         longest = max(round(_LONGEST_GLIMPSE * PATCH / self.zoom), 1)
-        width, height = (min(*sides, longest) for sides in zip(resized.size, kept.size, strict=True))
+        size = min(resized.size[0], longest), min(resized.size[1], longest)
         bar = float(np.interp(max(kept.scale / resized.scale, resized.scale / kept.scale), _FACTORS, _BARS))
-        return self._familiarity(resized, (width, height)) > bar * self._familiarity(kept, (width, height))
+        return self._familiarity(resized, size) > bar * self._familiarity(kept, size)
 
     def _familiarity(self, view: View, size: Size) -> float:
         """The mean cosine between a patch and the most similar training vector."""
         self.network.prepare()
-        columns, rows = patch_grid(size, self.zoom)
+        parts = list(glimpses(view, size, _GLIMPSES_A_SIDE))
+        columns, rows = patch_grid(parts[0].size, self.zoom)
         seen = columns * PATCH, rows * PATCH
-        parts = glimpses(view, size, _GLIMPSES_A_SIDE)
         windows = (resampled(part.image, seen, Window(0, 0, *seen)) for part in parts)
         vectors = np.vstack([_vectors(self.network, pixels).reshape(-1, VECTOR) for pixels in windows])
         return float((vectors @ self.examples.T.astype(np.float32)).max(axis=1).mean())
