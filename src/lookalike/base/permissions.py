@@ -12,8 +12,10 @@ from dataclasses import dataclass
 from functools import reduce
 from operator import and_
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from lookalike.base.types import FilePath
+if TYPE_CHECKING:  # That module loads NumPy, which `--help` does without.
+    from lookalike.base.types import FilePath
 
 _READ, _ENTER = 0o4, 0o1
 _ACCESS_LIST = "system.posix_acl_access"
@@ -97,7 +99,7 @@ class Sources:
         self._closed_folders: dict[Path, Readers] = {}
         self._lock = threading.Lock()
 
-    def add(self, source: FilePath) -> None:
+    def add(self, source: "FilePath") -> None:
         path = os.fspath(source)
         if os.name != "posix":
             return
@@ -133,7 +135,7 @@ class Sources:
                 self._closed_folders[folder] = readers & self._closed_folders.get(folder, EVERYONE)
 
 
-def readers_of(paths: Iterable[FilePath], target: Path) -> Readers:
+def readers_of(paths: Iterable["FilePath"], target: Path) -> Readers:
     """Who may read all of the files and folders from which `target` is made."""
     sources = Sources()
     for path in paths:
@@ -141,7 +143,7 @@ def readers_of(paths: Iterable[FilePath], target: Path) -> Readers:
     return sources.readers(target)
 
 
-def make_folder(path: Path, sources: Iterable[FilePath]) -> None:
+def make_folder(path: Path, sources: Iterable["FilePath"]) -> None:
     """Create a folder, unless it exists, that only those who may read all of `sources` can enter."""
     if path.is_dir():
         return
@@ -161,7 +163,7 @@ def narrow(path: Path, readers: Readers) -> bool:
     return False
 
 
-def _allowed(path: FilePath, status: os.stat_result, rights: int) -> Readers:
+def _allowed(path: "FilePath", status: os.stat_result, rights: int) -> Readers:
     group, others = ((status.st_mode >> shift) & rights == rights for shift in (3, 0))
     if group and others:
         return EVERYONE
@@ -169,7 +171,7 @@ def _allowed(path: FilePath, status: os.stat_result, rights: int) -> Readers:
     return Readers(group=status.st_gid) if group and not _access_list(path) else NOBODY
 
 
-def _access_list(path: FilePath) -> bytes | None:
+def _access_list(path: "FilePath") -> bytes | None:
     with suppress(OSError, AttributeError):
         return os.getxattr(path, _ACCESS_LIST)
     return None

@@ -6,11 +6,14 @@ Readers call `note_source`. Outside `tracking_sources`, which commands and expor
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from lookalike.base.permissions import EVERYONE, Readers, Sources
-from lookalike.base.types import FilePath
 
-Listing = Callable[[], Iterable[FilePath]]
+if TYPE_CHECKING:  # That module loads NumPy, which `--help` does without.
+    from lookalike.base.types import FilePath
+
+Listing = Callable[[], Iterable["FilePath"]]
 
 # Not a context variable, since images are read on other threads.
 _running: list[tuple[Sources, set[Listing]]] = []
@@ -26,7 +29,7 @@ def tracking_sources() -> Iterator[None]:
         _running.remove(entry)
 
 
-def note_source(path: FilePath) -> None:
+def note_source(path: "FilePath") -> None:
     for sources, _ in _running:
         sources.add(path)
 
