@@ -124,6 +124,17 @@ def test_labels_of_missing_files_are_kept_until_pruned(photos, table, tmp_path, 
     assert photos.labels("kind")["y/a.png"] == label
 
 
+@pytest.mark.parametrize(
+    ("encoding", "word"),
+    [("cp1250", "kůň"), ("cp1254", "dağ 2"), ("cp1257", "kaķis"), ("cp932", "猫"), ("cp1252", "Ñ")],
+)
+def test_the_names_of_real_files_settle_a_code_page(photos, tmp_path, encoding, word):
+    photos.put({f"{word}.png": 1, "b.png": 2})
+    (tmp_path / "t.csv").write_text(f"image;kind\n{word}.png;{word}\nb.png;b\n", encoding)
+    photos.sync(labels=tmp_path / "t.csv")
+    assert photos.labels("kind") == {f"{word}.png": word, "b.png": "b"}
+
+
 def test_where_filters_before_ranking(photos, table):
     photos.put({f"x/{seed}.png": seed for seed in range(20)} | {"y/copy.png": 0, "y/far.png": 50})
     photos.sync(labels=table("x/1.png,it's", "x/2.png,7", "y/far.png,7"))

@@ -145,9 +145,8 @@ def _read_paths(path: Path, names: Names, count: int) -> list[str]:
     suffix = path.suffix.lower()
     if not suffix.startswith(".xls"):
         try:
-            cells = list(
-                filter(None, map(str.strip, re.split("[\r\n]", decode_text(path.read_bytes(), path))))
-            )
+            text = decode_text(path.read_bytes(), path, names.recognize)
+            cells = list(filter(None, map(str.strip, re.split("[\r\n]", text))))
             if not any({*cell.rstrip(",;")} & {*",;"} for cell in cells):  # One column, and empty ones.
                 cells = list(filter(None, (cell.rstrip(",;") for cell in cells)))
             rows = list(csv.reader(cells)) if suffix in (".csv", ".tsv") else None

@@ -24,30 +24,41 @@ _OTHER_THOUSANDS_MARK = re.compile(r"[ '’]")
 def plain_numbers(columns: Mapping[str, Sequence[str]], separator: str) -> dict[str, Reading]:
     """For each column of numbers, how its cells are written plainly, as in -1234.5."""
     readings = {name: _readings(cells) for name, cells in columns.items()}
+    hints_at_comma = separator == ";" or any(each.keys() == {","} for each in readings.values())
     if separator == ",":
         # Here "1,5" may be a list of two classes, so only a cell such as "1.234,5" proves a decimal comma.
         proofs = (cell for each in readings.values() for cell in each.get(",", ()))
         if not any("," in cell and re.search(r"[. '’]", cell) for cell in proofs):
-            readings = {name: {".": each["."]} if "." in each else {} for name, each in readings.items()}
+            for name, each in readings.items():
+                if hints_at_comma and len(each) == 2 and _has_odd_zeros(columns[name]):
+                    _refuse_points(name, each)
+                each.pop(",", None)
     proven = {mark for each in readings.values() if len(each) == 1 for mark in each}
     chosen = {}
     for name, possible in readings.items():
         if len(possible) == 2 and possible["."] != possible[","]:
-            chosen[name] = possible[min(proven)] if len(proven) == 1 else _unproven(name, possible, separator)
+            if len(proven) == 1:
+                chosen[name] = possible[min(proven)]
+            elif hints_at_comma or (separator != "," and _has_odd_zeros(columns[name])):
+                _refuse_points(name, possible)
         elif possible:
             chosen[name] = next(iter(possible.values()))
     return chosen
 
 
-def _unproven(name: str, possible: dict[str, Reading], separator: str) -> Reading:
-    """Cells such as 1,200 stay as typed, and are refused when they are used as numbers. 3.500 would pass."""
-    cell = next(cell for cell, plain in possible["."].items() if plain != possible[","][cell])
-    if separator == ";" and "." in cell:
-        raise InputError(
-            f"{cell!r} in the column {name!r} could be {possible[','][cell]} or have three decimals; "
-            "save the table as .xlsx, or without thousands marks and with commas between its cells"
-        )
-    return {}
+def _has_odd_zeros(cells: Sequence[str]) -> bool:
+    """Whether 3.500 stands beside 950. As decimals, a program would write 3.5, or else 950.000."""
+    return any(map(str.isdigit, cells)) and any("." in cell and cell.endswith("0") for cell in cells)
+
+
+def _refuse_points(name: str, possible: dict[str, Reading]) -> None:
+    """Cells such as 1,200 can stay as typed, and are refused when used as numbers. 3.500 would pass."""
+    for cell, plain in possible[","].items():
+        if "." in cell and plain != possible["."][cell]:
+            raise InputError(
+                f"{cell!r} in the column {name!r} could be {plain} or have three decimals; "
+                "save the table as .xlsx, or without thousands marks and with commas between its cells"
+            )
 
 
 def _readings(cells: Sequence[str]) -> dict[str, Reading]:

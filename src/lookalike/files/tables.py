@@ -27,6 +27,7 @@ MAX_TABLE_BYTES = 256 * 2**20
 MAX_TABLE_CELLS = 100_000_000  # Rows × columns, the empty cells too.
 
 _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls"}
+_ODD_SPACE = re.compile("[\xa0\u2009\u202f]")
 _SEPARATOR_LINE = re.compile(r'"?sep=([^"\r\n])"?[,;\t ]*(?=[\r\n])', re.I)  # Excel's way to name it
 
 
@@ -73,7 +74,7 @@ def read_table(
         if path.suffix.lower() in _WORKBOOKS:
             scored = [(grid, _contenders(path, grid, recognize)) for grid in _sheets(path)]
         else:
-            readings = ((grid, _contenders(path, grid, recognize)) for grid in _separated(path))
+            readings = ((grid, _contenders(path, grid, recognize)) for grid in _separated(path, recognize))
             scored = [max(readings, key=lambda pair: (_promise(pair[1]), _evenness(pair[0])))]
     except OSError as error:
         raise InputError(f"cannot read the table {path}: {error.strerror or error}") from error
@@ -92,8 +93,8 @@ def read_table(
     return rows
 
 
-def _separated(path: Path) -> Iterator[_Grid]:
-    text = decode_text(path.read_bytes(), path)
+def _separated(path: Path, recognize: Recognizer) -> Iterator[_Grid]:
+    text = decode_text(path.read_bytes(), path, recognize)
     separators = [mark for mark in ",\t;|" if mark in text] or [","]
     if named := _SEPARATOR_LINE.match(text):
         text = text[named.end() :]
@@ -147,7 +148,7 @@ def _text(cell: object) -> str:
         return str(int(cell)) if cell.is_integer() else f"{cell:.15g}"
     if isinstance(cell, datetime.datetime) and cell.time() == datetime.time():
         return str(cell.date())
-    return unicodedata.normalize("NFC", str(cell)).replace("\xa0", " ").replace("\u202f", " ").strip()
+    return _ODD_SPACE.sub(" ", unicodedata.normalize("NFC", str(cell))).strip()
 
 
 def _check_size(path: Path, rows: int, columns: int) -> None:

@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -10,28 +11,31 @@ from lookalike.base.errors import InputError
 from lookalike.base.progress import notice
 
 _WIDE = "utf-16", "utf-16-le", "utf-16-be", "utf-32"
-# What Excel's "CSV" means on Windows in each part of the world, and on a Mac.
-_CODE_PAGES = [f"cp{number}" for number in (*range(1250, 1258), 932, 949)] + ["gb18030", "big5", "mac-roman"]
-_COMMONEST = "cp1252"
-# A few accents fit many code pages about equally, so the commonest wins unless another is twice as likely.
-_HEAD_START = 2
+# What Excel's "CSV" means on Windows in each part of the world, on a Mac, and as "CSV (MS-DOS)".
+_CODE_PAGES = [f"cp{number}" for number in (*range(1250, 1258), 932, 949, 850)]
+_CODE_PAGES += ["gb18030", "big5", "mac-roman"]
+_USUAL_PAGE = "cp1252"
+# A few accents fit many code pages about equally, so it counts how common each is.
+_WEIGHTS = {_USUAL_PAGE: 2, "cp850": 0.6}
+_CLEAR_LEAD = 1.25
 _LEAST_CONFIDENCE = 0.003
 _ACCENTED_WORD = re.compile(rb'(?<![^\s,;"])[^\s,;"\x80-\xff]*+[\x80-\xff][^\s,;"]*')
-_MOST_WORDS = 20_000
+_MOST_WORDS, _MOST_LINES = 20_000, 100
 _REMEDY = "save it as UTF-8, which Excel calls 'CSV UTF-8'"
 
 
-def decode_text(data: bytes, path: Path) -> str:
+def decode_text(data: bytes, path: Path, recognize: Callable[[str], int] | None = None) -> str:
     """The text of a file without its byte-order mark. `path` only names the file in messages.
 
-    A file does not say which code page it is in, so a notice names the one that was chosen.
+    A file does not say which code page it is in, so a notice names the one that was chosen. `recognize`
+    scores how surely a cell names a real file, which rules out the code pages that garble such names.
     """
     if b"\0" not in data[:4]:  # UTF-16 without a mark can pass for UTF-8.
         with suppress(UnicodeDecodeError):
             return data.decode("utf-8-sig")
-    encoding = _wide_encoding(data) if b"\0" in data else _code_page(data, path)
+    encoding = _wide_encoding(data) if b"\0" in data else _code_page(data, path, recognize)
     if encoding is None:
-        raise InputError(f"{path} is not text, or its encoding cannot be told; {_REMEDY}")
+        raise InputError(f"{path} is not text, or is not UTF-8 and its encoding cannot be told; {_REMEDY}")
     try:
         text = data.decode(encoding).removeprefix("\ufeff")
     except UnicodeDecodeError as error:
@@ -55,7 +59,8 @@ def _wide_encoding(data: bytes) -> str | None:
     return guess["encoding"]
 
 
-def _code_page(data: bytes, path: Path) -> str | None:
+def _code_page(data: bytes, path: Path, recognize: Callable[[str], int] | None) -> str | None:
+    """None if several code pages give different text and fit about equally."""
     import chardet
 
     words = _accented_words(data)
@@ -63,18 +68,34 @@ def _code_page(data: bytes, path: Path) -> str | None:
     if data.startswith(codecs.BOM_UTF8) or 2 * len(broken) <= len(words):
         line = len(data[: data.find(broken[0]) + 1].splitlines()) if broken else "?"
         raise InputError(f"{path} is UTF-8 text, but line {line} is not; correct it, and {_REMEDY}")
+    pages = _pages_naming_most(data, recognize) if recognize else _CODE_PAGES
     # File names and numbers would drown the few words that tell. Without any plain word, one accented letter
     # would pass for a word of another alphabet.
     sample = b" ".join([b"image label", *words, b""])
+    if len({sample.decode(page, "replace") for page in pages}) == 1:
+        return pages[0]
     guesses = chardet.detect_all(
-        sample,
-        ignore_threshold=True,
-        include_encodings=_CODE_PAGES,
-        compat_names=False,
-        no_match_encoding=None,
+        sample, ignore_threshold=True, include_encodings=pages, compat_names=False, no_match_encoding=None
     )
-    best = max(guesses, key=lambda each: each["confidence"] * _HEAD_START ** (each["encoding"] == _COMMONEST))
-    return best["encoding"] if best["confidence"] >= _LEAST_CONFIDENCE else None
+    scores = {
+        page: each["confidence"] * _WEIGHTS.get(page, 1) for each in guesses if (page := each["encoding"])
+    }
+    best = max(scores, key=scores.__getitem__, default=None)
+    if best is None or scores[best] < _LEAST_CONFIDENCE:
+        return None
+    text = sample.decode(best, "replace")
+    rival = max((scores[page] for page in scores if sample.decode(page, "replace") != text), default=0)
+    is_clear = scores[best] >= _CLEAR_LEAD * rival and max(map(len, words)) > 2  # Lone letters tell nothing.
+    return best if is_clear or best == _USUAL_PAGE else None
+
+
+def _pages_naming_most(data: bytes, recognize: Callable[[str], int]) -> list[str]:
+    lines = b"\n".join(islice((line for line in data.splitlines() if not line.isascii()), _MOST_LINES))
+    scores = {}
+    for page in _CODE_PAGES:
+        cells = map(str.strip, re.split(r'[,;|"\t\n]', lines.decode(page, "replace")))
+        scores[page] = sum(recognize(cell) for cell in cells if not cell.isascii())
+    return [page for page in _CODE_PAGES if scores[page] == max(scores.values())]
 
 
 def _accented_words(data: bytes) -> list[bytes]:
