@@ -40,6 +40,15 @@ def test_index_search_and_info_as_json(run):
     assert json.loads(run("info photos --json --no-sync").out)["store"] in run("info photos").out
 
 
+@pytest.mark.parametrize(
+    "line", ["search photos photos/red/a.png --json", "export photos -o out", "export photos --tree out"]
+)
+def test_a_filter_that_no_image_passes_is_an_error(run, line):
+    said = run(f"{line} --features color --where folder=blu", status=1).err
+    assert "the nearest labels are 'blue'" in said and "no image has th" in said
+    assert not Path("out").exists()
+
+
 def test_a_bad_query_does_not_stop_the_others(run):
     Path("photos/blue/bad.jpg").touch()
     assert "Skipped photos/blue/bad.jpg" in run("search photos photos/blue --features color").err

@@ -67,6 +67,8 @@ def export_tree(
             (column_named(database, column), *passing.arguments),
         ).fetchall()
         table = remembered_table(database, folder)
+    if where and not rows:
+        raise InputError("no image has those labels")
     labelled = [_File(*row) for row in rows if row[1] is not None]
     if not (files := _readable(folder, labelled)):
         raise InputError(f"no image that can be read has a label in {column!r}")

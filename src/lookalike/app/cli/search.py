@@ -59,7 +59,7 @@ def search(
     if files := [image for image in images if image.lower().endswith(_VECTOR_FILES)]:
         if len(files) < len(images) or html or masks:
             raise InputError("files of vectors are searched with by themselves, without --html or --masks")
-        return _by_vectors(collection, files, k, wanted, as_json)
+        return _require_match(_by_vectors(collection, files, k, wanted, as_json), where)
     queries = Inputs(images)
     sheet = ContactSheet(html, force=force) if html else None
 
@@ -81,12 +81,17 @@ def search(
             print_matches(query.path, matches)
         if sheet:
             sheet.add(query.path, matches)
-    if queries.answered and not matched and where:
-        notice(f"No image has the labels {', '.join(where)}")
     if sheet and queries.answered:
         sheet.write(collection, note=f"Only images with {', '.join(where)}." if where else "")
         notice(f"Wrote {html}")
     queries.finish()
+    _require_match(matched or not queries.answered, where)
+
+
+def _require_match(matched: bool, where: list[str] | None) -> None:
+    """A script must not take a mistyped filter for a search that went well."""
+    if where and not matched:
+        raise InputError(f"no image has the labels {', '.join(where)}")
 
 
 def print_matches(query: str, matches: "list[Match]") -> None:
@@ -99,12 +104,16 @@ def print_matches(query: str, matches: "list[Match]") -> None:
         say(f"  {match.distance:8.4f}  {match.path:{width}}  {caption(match)}".rstrip())
 
 
-def _by_vectors(collection: "Collection", files: list[str], k: int, where: "Where", as_json: bool) -> None:
+def _by_vectors(collection: "Collection", files: list[str], k: int, where: "Where", as_json: bool) -> bool:
+    """Print the matches of each row, and say whether there were any."""
     from lookalike.files.vectors import read_vectors
 
+    matched = False
     for file, vectors in [(file, read_vectors(file)) for file in files]:
         for row, matches in enumerate(collection.search_vectors(vectors, k, where=where)):
+            matched |= bool(matches)
             if as_json:
                 say_json({"image": file, "row": row, "matches": [asdict(match) for match in matches]})
             else:
                 print_matches(f"{file}, row {row}", matches)
+    return matched
