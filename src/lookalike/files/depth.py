@@ -7,7 +7,7 @@ import numpy as np
 
 from lookalike.base.errors import InputError
 from lookalike.base.types import Array, Bytes
-from lookalike.files.decoding.extremes import colour_count, thinned
+from lookalike.files.decoding.extremes import MARKERS, colour_count, thinned
 
 Range = tuple[float, float]
 
@@ -24,11 +24,11 @@ def fit_range(ranges: Iterable[Range | None]) -> Range:
 
     Data that fills a good part of a usual scale (0 to 1, or 8, 12 or 16 bits) gets that scale, so a 16-bit
     photo matches its 8-bit copy. Other data gets room for brighter images that come later. The odd image that
-    would flatten all the others takes no part.
+    would flatten all the others takes no part, and nor does one that is all missing data.
     """
-    known = np.array([pair for pair in ranges if pair is not None], float)
-    if not len(known):
+    if not (deep := [pair for pair in ranges if pair is not None]):
         return 0.0, 65535.0
+    known = np.array([(low, high) for low, high in deep if low != high or low not in MARKERS] or deep, float)
     lows, highs = np.sort(known, axis=0).T
     if len(known) >= _FEWEST_TO_OUTVOTE:
         odd = max(1, len(known) // _ODD_SHARE)

@@ -10,6 +10,7 @@ PLACES = {
     "pixel": np.s_[40, 50],
     "corner": np.s_[0, 0],
     "cluster": np.s_[40:42, 50:52],
+    "blot": np.s_[40:44, 50:54],
     "scattered": np.s_[3::17, 5::19],
     "column": np.s_[:, 70],
 }
@@ -80,3 +81,19 @@ def test_one_odd_image_is_outvoted_and_a_bright_minority_is_not():
     ordinary = [(100, 900 + number) for number in range(200, 220)]
     assert fit_range([*ordinary, (0, 60000)]) == fit_range([*ordinary, (-9e5, 700)]) == (0, 4095)
     assert fit_range([*ordinary, *[(100, 60000)] * 4]) == (0, 65535)
+
+
+@pytest.mark.parametrize(
+    ("margin", "hole"), [(-32768, -9999), (9999, 65535), (-9999, -8888), (np.nan, -999.9), (np.nan, 1e20)]
+)
+def test_holes_may_have_a_marker_of_their_own(margin, hole):
+    samples = DIM.astype("f4")
+    samples[:, :20], samples[30:60, 40:70] = margin, hole
+    low, high = sample_range(samples)
+    assert DIM.min() <= low < high <= DIM.max()
+
+
+@pytest.mark.parametrize("marker", [-9999, 65535, np.nan])
+def test_a_tile_of_nothing_but_missing_data_takes_no_part(marker):
+    warm, empty = sample_range(DIM + 29000), sample_range(np.full((20, 20), marker, "f4"))
+    assert fit_range([warm, empty, empty]) == fit_range([warm])

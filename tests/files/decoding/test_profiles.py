@@ -1,4 +1,5 @@
 import io
+import struct
 
 import imagecodecs
 import numpy as np
@@ -65,3 +66,33 @@ def test_srgb_and_unusable_profiles_change_nothing():
     srgb = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
     for profile in srgb, WIDE_PROFILE[:200], b"junk", imagecodecs.cms_profile("gray", gamma=1.0):
         assert np.array_equal(load_image(saved(PHOTO, "PNG", icc_profile=profile)).pixels, PHOTO)
+
+
+def press_profile():
+    """A CMYK profile of a press that prints in grey: Lab's lightness falls with the black ink alone."""
+    straight = struct.pack(">2H", 0, 65535)
+    corners = b"".join(
+        struct.pack(">3H", 0 if number % 2 else 0xFF00, 0x8000, 0x8000) for number in range(16)
+    )
+    matrix = struct.pack(">9i", *np.eye(3, dtype=int).ravel() << 16)
+    table = (
+        b"mft2\0\0\0\0\4\3\2\0" + matrix + struct.pack(">2H", 2, 2) + straight * 4 + corners + straight * 3
+    )
+    header = struct.pack(
+        ">I4x4s4s4s4s12x4s88x", 144 + len(table), b"\2\x10", b"prtr", b"CMYK", b"Lab ", b"acsp"
+    )
+    return header + struct.pack(">I4sII", 1, b"A2B0", 144, len(table)) + table
+
+
+@pytest.mark.parametrize(("kind", "options"), [("JPEG", {"quality": 100}), ("TIFF", {})])
+def test_inks_go_through_their_profile(kind, options):
+    inks = Image.frombytes("CMYK", GREY.shape[::-1], np.dstack([PHOTO, GREY]).tobytes())
+    lab = np.dstack([100 - GREY / 2.55, np.zeros((*GREY.shape, 2))])
+    assert (
+        gap(
+            load_image(saved(inks, kind, icc_profile=press_profile(), **options)).pixels,
+            color.lab2rgb(lab) * 255,
+        )
+        < 4
+    )
+    assert gap(load_image(saved(inks, kind)).pixels, color.lab2rgb(lab) * 255) > 20

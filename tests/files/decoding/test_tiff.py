@@ -151,3 +151,12 @@ def test_a_tile_cannot_get_round_the_pixel_limit():
     file[start : start + 4] = (60000).to_bytes(2) * 2
     with pytest.raises(ImageError, match="over the limit"):
         load_image(bytes(file))
+
+
+def test_a_preview_that_is_not_marked_as_one_comes_second():
+    file = io.BytesIO()
+    with tifffile.TiffWriter(file) as writer:
+        writer.write(PHOTO[::8, ::8])
+        writer.write(PHOTO)
+    image = load_image(file.getvalue())
+    assert image.pages == 2 and np.array_equal(image.pixels, PHOTO)

@@ -8,14 +8,15 @@ import numpy as np
 from lookalike.base.types import Array, Bools
 
 _BEYOND_DATA = np.float32(1e30)  # Maps and simulations mark holes with about the largest float32.
-_MARKERS = frozenset(
+MARKERS = frozenset(
     {0, -1, -32767, -10000}
     | {sign * (10**digits - 1) for sign in (-1, 1) for digits in range(2, 8)}
     | {value for bits in (10, 12, 14, 15, 16, 31, 32) for value in (2**bits - 1, -(2**bits))}
 )
 """What programs write for "missing", and what saturated or dead sensors give."""
 _FEWEST_SAMPLES, _FEWEST_LEVELS = 64, 16
-_FEW_DEFECTS = 8
+_FEW_DEFECTS, _MOST_MARKERS = 8, 3
+_DETACHED = 8  # A gap this many times as wide as the picture's own span
 _AROUND = [(down, right) for down in (-1, 0, 1) for right in (-1, 0, 1) if down or right]
 
 
@@ -45,9 +46,12 @@ def extremes(samples: Array, no_data: float | None = None) -> tuple[float, float
     everything = _ends(colours, counted)
     if np.count_nonzero(thinned(counted)) < _FEWEST_SAMPLES:
         return everything
-    for end in everything:
-        if _is_marker(end, colours, counted):
-            counted &= colours != end
+    ends = everything
+    for _ in range(_MOST_MARKERS):  # One marker may hide behind another.
+        if not (markers := [end for end in ends if _is_marker(end, colours, counted)]):
+            break
+        counted &= ~np.isin(colours, markers)
+        ends = _ends(colours, counted)
     for sign in 1, -1:
         counted[_defects(colours, counted, sign)] = False
     low, high = _ends(colours, counted)
@@ -73,18 +77,22 @@ def _bulk(values: Array) -> tuple[float, float]:
 
 
 def _is_marker(value: float, colours: Array, counted: Bools) -> bool:
-    """Whether a value is a usual marker or fills a margin, and lies far from all the rest."""
-    edges = np.concatenate([colours[0], colours[-1], colours[:, 0], colours[:, -1]])
-    if value not in _MARKERS and np.mean(edges == value) < 0.1:
-        return False
+    """Whether a value lies far from the rest, and either looks like a code for a hole or fills a margin."""
     rest = thinned(colours)[thinned(counted)]
+    share = np.count_nonzero(rest == value) / max(1, rest.size)
+    is_chosen = value in MARKERS or (share > 0.005 and (value < 0 or value > 2**32))
+    edges = np.concatenate([colours[0], colours[-1], colours[:, 0], colours[:, -1]])
+    if not is_chosen and np.mean(edges == value) < 0.1:
+        return False
     rest = rest[rest != value]
     if len(np.unique(rest)) < _FEWEST_LEVELS:  # In a drawing or a label image, every value is meant.
         return False
     low, high = _bulk(rest)
-    gap = max(low - value, value - high)
-    is_negative_marker = value < -1 and value in _MARKERS  # No picture's black or white is such a number.
-    return gap > (high - low) * (0.1 if is_negative_marker else 2)
+    if value < -1 and value in MARKERS:  # No picture's black or white is such a number.
+        return max(low - value, value - high) > (high - low) / 10
+    if len(unmarked := rest[~np.isin(rest, [each for each in MARKERS if each])]) >= _FEWEST_SAMPLES:
+        low, high = _bulk(unmarked)
+    return max(low - value, value - high) > 2 * (high - low)
 
 
 def _defects(colours: Array, counted: Bools, sign: int) -> tuple[Array, ...]:
@@ -108,6 +116,8 @@ def _defects(colours: Array, counted: Bools, sign: int) -> tuple[Array, ...]:
     alone = raised < 4  # A pixel in a defective column has two such neighbours, and in a 2 × 2 cluster three.
     if len(alone) > _FEW_DEFECTS and alone.all() and _is_noise(colours, low, high):
         alone[:] = False  # Many points on an empty ground are the picture.
+    elif not alone.all() and excess.min() > _DETACHED * (high - low) and not _is_noise(colours, low, high):
+        return far  # A larger cluster, with no slope that leads up to it
     return tuple(axis[alone] for axis in far)
 
 

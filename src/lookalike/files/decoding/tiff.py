@@ -59,6 +59,8 @@ class Tiff:
             candidates += [page, *(page.pages or [])] if page.is_reduced else [page]
         shown = [page for page in candidates if not page.is_mask and page.photometric not in _SENSOR_DATA]
         full = [page for page in shown if not page.is_reduced]
+        if len(full) > 1 and _could_be_preview(full[0], full[1]):
+            full[:2] = full[1], full[0]  # It stays a page, since the file does not say that it is a preview.
         return full or [max(shown or candidates, key=lambda page: page.imagewidth * page.imagelength)]
 
     def _stacked_frames(self) -> int:
@@ -101,6 +103,12 @@ class Tiff:
         for number in range(1, 1 + self._stacked):
             self._tiff.filehandle.seek(page.dataoffsets[0] + number * page.nbytes)
             yield self._tiff.filehandle.read_array(self._tiff.byteorder + page.dtype.char, page.size)
+
+
+def _could_be_preview(small: Page, large: Page) -> bool:
+    """Whether one page is far smaller than another, in the same shape."""
+    scale = small.imagewidth / max(1, large.imagewidth)
+    return bool(scale <= 1 / 4 and abs(large.imagelength * scale - small.imagelength) <= 1.5)
 
 
 def _check_decodable(page: Page, file_size: int) -> None:
