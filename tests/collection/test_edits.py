@@ -22,9 +22,14 @@ def labelled(photos, names, thumbnails):
     collection = photos.open(features="color")
     for item in collection.gallery.page().images:
         collection.gallery.label(item.id, "subject", "cat")
-    if not thumbnails:  # As in a store of an earlier format
-        with closing(sqlite3.connect(collection.store / "collection.sqlite")) as database, database:
-            database.execute("DELETE FROM thumbnails")
+    if not thumbnails:
+        drop_thumbnails(collection)
+
+
+def drop_thumbnails(collection):
+    """As in a store of an earlier format."""
+    with closing(sqlite3.connect(collection.store / "collection.sqlite")) as database, database:
+        database.execute("DELETE FROM thumbnails")
 
 
 def cats(photos):
@@ -65,3 +70,29 @@ def test_a_row_that_followed_a_rename_does_not_pass_to_another_picture(photos, t
     assert cats(photos) == {"b"}
     ROCKET.save(photos.root / "b.jpg")
     assert cats(photos) == set()
+
+
+@pytest.mark.parametrize("feature", ["color", "gist"])
+def test_without_thumbnails_few_other_pictures_take_a_label(photos, feature, shared_data):
+    classes = sorted((shared_data / "caltech101" / "test").iterdir())
+    pictures = [Image.open(min(each.iterdir())).convert("RGB").resize((240, 160)) for each in classes[:21]]
+    for number, picture in enumerate(pictures[:-1]):
+        picture.save(photos.root / f"{number}.jpg")
+    collection = photos.open(features=feature)
+    for item in collection.gallery.page().images:
+        collection.gallery.label(item.id, "subject", "old")
+    drop_thumbnails(collection)
+    for number, picture in enumerate(pictures[1:]):
+        picture.save(photos.root / f"{number}.jpg", quality=60)
+    assert sum(photos.open(features=feature).gallery.values("subject").values()) <= 2
+
+
+def test_a_label_entered_after_the_last_sync_stays_with_the_picture_that_was_indexed(photos):
+    labelled(photos, ["a", "b"], False)
+    gallery = photos.open(features="color").gallery
+    images = gallery.page().images
+    ROCKET.save(photos.root / "a.jpg")
+    for item in images:
+        gallery.label(item.id, "age", "young")
+    ROCKET.save(photos.root / "b.jpg", quality=50)
+    assert photos.open(features="color").gallery.values("age") == {}

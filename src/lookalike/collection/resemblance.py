@@ -19,9 +19,8 @@ _PART_SIDE, _LEAST_CORRELATION = 24, 0.93
 _CROPS = np.geomspace(1, 0.4, 20)
 _HISTOGRAM_METRICS = "chi2", "intersection", "l1"
 # How far the old vector may be, in units of what cropping to two thirds does to a vector. Cropping changes
-# a histogram little, a network's embedding more, and a map of the layout such as `gist` most.
-_REACH = {**dict.fromkeys(_HISTOGRAM_METRICS, 1.5), "cosine": 1.2}
-_REACH_OTHERWISE = 0.85
+# a histogram or a network's embedding less than a map of the layout such as `gist`.
+_REACH, _REACH_OF_LAYOUTS = 1.2, 0.7
 
 
 def thumbnail_of(path: Path) -> bytes:
@@ -79,7 +78,7 @@ def fits_vector(file: Path, old: Floats, feature: Feature, value_range: Range | 
     width, height = picture.size
     crops = [picture.crop(_two_thirds(width, height, start)) for start in (0, 1 / 6, 1 / 3)]
     unit = distances(crops, feature.describe(np.asarray(picture))).max()
-    reach = unit * _REACH.get(feature.metric, _REACH_OTHERWISE)
+    reach = unit * (_REACH if histogram or feature.metric == "cosine" else _REACH_OF_LAYOUTS)
     if distances([picture], old)[0] <= reach:
         return True
     undone = [picture.transpose(turn) for turn in Image.Transpose]
