@@ -29,9 +29,8 @@ def prepare(store: "Store") -> None:
     """Create what is missing. A new store is its owner's alone, unless its folder was set up for sharing."""
     store.place.mkdir(mode=0o700, parents=True, exist_ok=True)
     folders = [store.segments, store.indexes]
-    if _admits_others(
-        store.place
-    ):  # It was made beforehand and may hold other things, so it is left as it is.
+    # A folder that was made beforehand may hold other things, so only the store's own parts are closed.
+    if _admits_others(store.place):
         folders += [store.models, store.pictures]
         if not store.exists() and not _is_for_sharing(store.place):
             store.database.touch(0o600)

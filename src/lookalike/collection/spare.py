@@ -1,7 +1,7 @@
 """A spare copy of what a store could not make again: entered labels, verdicts and settings.
 
-It knows images by their digests, so it needs nothing of the database. It follows each commit, and holds that
-commit's mark: while that is the database's too, any difference between the two is damage.
+It names images by their digests, so it can be read without the database. It is rewritten after every commit,
+and records that commit's id. If the database has the same id but other rows, one of the two is damaged.
 """
 
 import gzip

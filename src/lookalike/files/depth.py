@@ -15,8 +15,8 @@ USUAL_WHITES = (1.0, 255.0, 4095.0, 65535.0)
 _HEADROOM = 1.25
 _FEWEST_TO_OUTVOTE = 4  # Images. Among fewer, none counts as odd.
 _ODD_SHARE = 20  # One image in this many may be odd, and always one.
-FLATTENING_FACTOR = 4
-"""A range that is this many times too wide leaves too little contrast."""
+FLATTENING_FACTOR = 8
+"""A range that is this many times too wide leaves under 32 grey levels."""
 
 
 def fit_range(ranges: Iterable[Range | None]) -> Range:

@@ -97,3 +97,7 @@ def test_holes_may_have_a_marker_of_their_own(margin, hole):
 def test_a_tile_of_nothing_but_missing_data_takes_no_part(marker):
     warm, empty = sample_range(DIM + 29000), sample_range(np.full((20, 20), marker, "f4"))
     assert fit_range([warm, empty, empty]) == fit_range([warm])
+
+
+def test_a_longer_exposure_is_not_odd_while_the_others_keep_their_contrast():
+    assert fit_range([*[(100, 600)] * 5, (1500, 4000)]) == (0, 4095)

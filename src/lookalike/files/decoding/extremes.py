@@ -16,6 +16,7 @@ MARKERS = frozenset(
 """What programs write for "missing", and what saturated or dead sensors give."""
 _FEWEST_SAMPLES, _FEWEST_LEVELS = 64, 16
 _FEW_DEFECTS, _MOST_MARKERS = 8, 3
+_LEAST_HOLE = 0.005  # The share of samples that makes a value more than chance
 _DETACHED = 8  # A gap this many times as wide as the picture's own span
 _AROUND = [(down, right) for down in (-1, 0, 1) for right in (-1, 0, 1) if down or right]
 
@@ -80,9 +81,9 @@ def _is_marker(value: float, colours: Array, counted: Bools) -> bool:
     """Whether a value lies far from the rest, and either looks like a code for a hole or fills a margin."""
     rest = thinned(colours)[thinned(counted)]
     share = np.count_nonzero(rest == value) / max(1, rest.size)
-    is_chosen = value in MARKERS or (share > 0.005 and (value < 0 or value > 2**32))
+    is_code = value in MARKERS or (share > _LEAST_HOLE and (value < 0 or value > 2**32))
     edges = np.concatenate([colours[0], colours[-1], colours[:, 0], colours[:, -1]])
-    if not is_chosen and np.mean(edges == value) < 0.1:
+    if not is_code and np.mean(edges == value) < 0.1:
         return False
     rest = rest[rest != value]
     if len(np.unique(rest)) < _FEWEST_LEVELS:  # In a drawing or a label image, every value is meant.
@@ -90,7 +91,8 @@ def _is_marker(value: float, colours: Array, counted: Bools) -> bool:
     low, high = _bulk(rest)
     if value < -1 and value in MARKERS:  # No picture's black or white is such a number.
         return max(low - value, value - high) > (high - low) / 10
-    if len(unmarked := rest[~np.isin(rest, [each for each in MARKERS if each])]) >= _FEWEST_SAMPLES:
+    unmarked = rest[~np.isin(rest, list(MARKERS - {0}))]  # A second marker would widen the bulk.
+    if len(unmarked) >= _FEWEST_SAMPLES:
         low, high = _bulk(unmarked)
     return max(low - value, value - high) > 2 * (high - low)
 
