@@ -24,6 +24,7 @@ _BATCH = 512
 _FREQUENCIES = 8
 _BY_THUMBNAIL, _BY_KEYPOINTS, _NEAR_KEYPOINTS = 4, 6, 10
 _FARTHEST_THUMBNAIL, _FARTHEST_TINY = 0.25, 0.08
+_FARTHEST_IF_MARKED = 0.6  # For the two nearest, of which one may be the image itself.
 _FARTHEST_KEYPOINT = 130.0
 _LEAST_VOTES = 3
 _RECALL = 0.9  # A copy is far nearer than the rest, and so is found more often than this.
@@ -87,11 +88,12 @@ def _search_shard(queries: list[Sketch], shard: tuple[list[Sketch], int, int]) -
     with task("Looking for candidates", len(queries)) as advance:
         for batch in pieces(queries, _BATCH):
             alike = whole.search(_signatures(batch), _BY_THUMBNAIL + 1)
-            reach = np.where([sketch.tiny for sketch in batch], _FARTHEST_TINY, _FARTHEST_THUMBNAIL)
+            by_rank = np.where(np.arange(alike.ids.shape[1]) < 2, _FARTHEST_IF_MARKED, _FARTHEST_THUMBNAIL)
+            reach = np.where([[sketch.tiny] for sketch in batch], _FARTHEST_TINY, by_rank)
             near = local.search(_descriptors(batch), _NEAR_KEYPOINTS)
             finds.append(
                 (
-                    _Finds.of(alike, alike.distances <= reach[:, None], first_thumbnail),
+                    _Finds.of(alike, alike.distances <= reach, first_thumbnail),
                     _Finds.of(near, near.distances < _FARTHEST_KEYPOINT, first_keypoint),
                 )
             )

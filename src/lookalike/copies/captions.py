@@ -24,10 +24,12 @@ _SOME_BLANK, _MUCH_BLANK, _MOSTLY, _WHOLLY = 0.3, 0.5, 0.85, 0.97
 _MOST_HIDDEN = 0.45  # Of the source's detail. A band that holds more is the subject itself.
 
 
-def caption_area(found: Differences, changed: Bools, tilt: float) -> tuple[Bools, float] | None:
+def caption_area(
+    found: Differences, changed: Bools, tilt: float, former: Floats
+) -> tuple[Bools, float] | None:
     """The bands that hold all that has changed, if they are captions, and the evidence for the weakest.
 
-    `tilt` is that of the copy's axes.
+    `tilt` is that of the copy's axes. `former` is the source in the copy's tones, searched for older words.
     """
     ys, xs = np.ix_(*(np.arange(side, dtype=np.float32) for side in changed.shape))
     for degrees in dict.fromkeys((0, 90, -tilt, 90 - tilt)):
@@ -46,7 +48,9 @@ def caption_area(found: Differences, changed: Bools, tilt: float) -> tuple[Bools
             strip &= (along >= extent.min() - _GAP) & (along <= extent.max() + _GAP)
             long = np.ptp(extent) >= _LEAST_ELONGATION * np.ptp(band)
             full = np.ptp(extent) > _BAR_LENGTH * np.ptp(along[found.shared])
-            written = _writing(found, strip, upright=abs(sine) > 0.7, full=bool(full)) if long else 0.0
+            written = (
+                _writing(found, former, strip, upright=abs(sine) > 0.7, full=bool(full)) if long else 0.0
+            )
             if not (evidence := min(evidence, written)):
                 break
             area |= strip
@@ -56,7 +60,7 @@ def caption_area(found: Differences, changed: Bools, tilt: float) -> tuple[Bools
     return None
 
 
-def _writing(found: Differences, strip: Bools, *, upright: bool, full: bool) -> float:
+def _writing(found: Differences, former: Floats, strip: Bools, *, upright: bool, full: bool) -> float:
     """The evidence that writing was added to a strip, or 0. A `full` one runs from side to side."""
     box = np.ix_(strip.any(axis=1), strip.any(axis=0))
     inside, old, new, fine = strip[box], found.expected[box], found.actual[box], found.fine[box]
@@ -79,7 +83,7 @@ def _writing(found: Differences, strip: Bools, *, upright: bool, full: bool) -> 
         return 0.0
     flattened = dulling > _SOME_DULLING or np.quantile(now, 0.3) < _FLAT
     if not (full and flattened and (np.abs(fine[inside]) > INK).mean() > _LEAST_BAR_COVER):
-        parts = found.expected, found.actual, strip
+        parts = former, found.actual, strip
         old, new, strip = (part.T if upright else part for part in parts)
         if not is_new_line(old, new, strip, clear=peak > _CLEARLY_SHARPER):
             return 0.0

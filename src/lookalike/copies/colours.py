@@ -71,6 +71,9 @@ def _explains(old: Bytes, new: Bytes, where: Bools, noise: Floats) -> bool:
     expected, actual = _smoothed(_expected_tints(old, new, places, ground_cast)), _smoothed(new @ _TINT)
     error, strength = np.abs(actual - expected), np.maximum(np.abs(expected), np.abs(actual))
     usual = min(_LEAST_ALLOWANCE + 4 * float(np.median(error.take(everywhere))), _MOST_ALLOWANCE)
+    noise = noise.clip(
+        max=1 + 3 * np.median(noise.take(places[-_SAMPLES:]))
+    )  # A change is no excuse for itself.
     allowance = usual + _EXCUSED_BY_TINT * local_maximum(strength, 2)
     return bool((where & (error > allowance + _EXCUSED_BY_NOISE * noise)).sum() < _FEWEST_STRAYS)
 

@@ -21,6 +21,7 @@ from lookalike.copies.overlay import (
     corner_fill,
     finely_aligned,
     overlay,
+    partly_coincide,
     tilt_of,
 )
 from lookalike.copies.picture import Picture
@@ -33,7 +34,7 @@ from lookalike.geometry.transforms import corners, inverse, resizing, scale_of, 
 SAME_PIXELS, EDITED, SIMILAR, DIFFERENT = "same-pixels", "edited", "similar", "different"
 
 _BURST = timedelta(minutes=10)  # Correcting a clock's time zone moves it by more.
-_MOST_WARP = 0.02
+_MOST_WARP, _SAME_PLACE = 0.02, 0.1  # A share, and pixels
 _MOST_SHAKE = 4.0  # Degrees
 # The share of the inner picture that may lie outside the other. A tilted one has filled corners there.
 _MOST_BEYOND, _MOST_IF_TILTED = 0.25, 0.45
@@ -83,9 +84,12 @@ def verify(first: Picture, second: Picture, guesses: list[Doubles]) -> Compariso
             if _tiny(first, second)
             else aligned(first, second, guess, coarse_factor(first, second, guess))
         )
-        if rough is None:
+        if rough is not None:
+            kind = SIMILAR
+        elif partly_coincide(first, second, guess):
+            rough = guess
+        else:
             continue
-        kind = SIMILAR
         for matrix in _edits_near(first, second, guess, rough) if possible else ():
             if not _tiny(first, second) and (
                 contours_part(first, second, matrix) or is_rearranged(first, second, matrix)
@@ -125,12 +129,14 @@ def _edits_near(first: Picture, second: Picture, guess: Doubles, rough: Doubles)
     frames = resizing(second.size, (1, 1)) @ guess @ resizing((1, 1), first.size)
     frame = corners(first.size)
     drift = (transformed(rough, frame) - transformed(guess, frame)) / second.size
-    if np.allclose(frames, frames.round()) and np.abs(drift).max() < _MOST_WARP:
+    if framed := np.allclose(frames, frames.round()) and np.abs(drift).max() < _MOST_WARP:
         yield guess
     if _tiny(first, second) or _warp(rough) > 2 * _MOST_WARP:
         return
     matrix = finely_aligned(first, second, rough)
     if matrix is not None and _warp(matrix) <= _MOST_WARP:
+        if framed and np.abs(transformed(matrix, frame) - transformed(guess, frame)).max() < _SAME_PLACE:
+            return
         outside = beyond(first, second, matrix).share, beyond(second, first, inverse(matrix)).share
         if min(outside) <= (_MOST_IF_TILTED if tilt_of(matrix) else _MOST_BEYOND):
             yield matrix

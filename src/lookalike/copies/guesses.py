@@ -11,6 +11,7 @@ from lookalike.geometry.fitting import fit_robustly
 from lookalike.geometry.transforms import mirroring, resizing, scale_of, transformed, translation
 
 _LEAST_CORRELATION, _LEAST_FOR_TINY = 0.9, 0.995
+_LEAST_UNDER_A_MARK, _SAME_GREY, _STRAY = 0.3, 2, 0.02
 _LEAST_MATCHES, _TOLERANCE = 4, 2.0
 _SMALLEST_SHARE = 0.15
 
@@ -34,6 +35,8 @@ def guess_transforms(first: Sketch, second: Sketch) -> list[Doubles]:
     best = int(np.argmax(correlations >= correlations.max() - 1e-4))  # A symmetric picture has not turned.
     if correlations[best] >= (_LEAST_FOR_TINY if first.tiny and second.tiny else _LEAST_CORRELATION):
         guesses.append(resizing((1, 1), second.size) @ _SYMMETRIES[best] @ resizing(first.size, (1, 1)))
+    elif _may_be_marked(first, second):
+        guesses.append(resizing(first.size, second.size))
     if min(len(first.points), len(second.points)) < _LEAST_MATCHES:
         return guesses
     tolerance, fits = _TOLERANCE * math.sqrt(math.prod(second.size)) / SIDE, []
@@ -62,6 +65,20 @@ def may_share_pixels(first: Sketch, second: Sketch) -> bool:
     return (
         first.size == second.size and np.abs(first.thumbnail - second.thumbnail.astype(np.int16)).max() <= 4
     )
+
+
+def _may_be_marked(first: Sketch, second: Sketch) -> bool:
+    """Whether a strong watermark could be all that differs: frames of one shape, and one of them inked."""
+    shapes = [sketch.size[0] / sketch.size[1] for sketch in (first, second)]
+    if first.tiny or second.tiny or abs(shapes[0] / shapes[1] - 1) > 0.01:
+        return False
+    gaps = first.thumbnail - second.thumbnail.astype(np.int16)
+    lighter, darker = (gaps > _SAME_GREY).mean(), (gaps < -_SAME_GREY).mean()
+    untouched = (np.abs(gaps) < _SAME_GREY).mean()
+    if min(lighter, darker) > _STRAY and untouched < 0.5:
+        return False
+    correlation = _standard(first.thumbnail) @ _standard(second.thumbnail)
+    return bool(max(correlation, untouched) > _LEAST_UNDER_A_MARK)
 
 
 def _standard(thumbnail: Bytes) -> Floats:

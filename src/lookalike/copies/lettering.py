@@ -14,6 +14,7 @@ LEAST_STROKES = 4
 
 _SHORT, _STROKES_A_HEIGHT, _LEAST_LETTERED = 3.2, 0.7, 0.35
 _MOST_ERASED, _MOST_CONTINUED, _BUSY = 0.07, 0.3, 3
+_LEAST_INKED, _BOX_COVER = 0.55, 0.65  # Of what has changed, and of the strip
 _SECOND_INK = 0.4  # An outline is this strong at least, against the letters.
 
 
@@ -48,7 +49,7 @@ def is_new_line(old: Floats, new: Floats, strip: Bools, *, clear: bool) -> bool:
         greys = sign * old[box], sign * new[box]
         inks.append(_Ink(*greys, *(ndimage.white_tophat(grey, widest) for grey in greys)))
     gains = [spread((ink.is_thin - ink.was_thin).clip(0)[inside]) for ink in inks]
-    lettered = False
+    lettered, inked = False, np.zeros_like(inside)
     for ink, gain in zip(inks, gains, strict=True):
         gained = inside & (ink.is_thin > ink.was_thin + INK)
         if gain < _SECOND_INK * max(gains) or not gained.any():
@@ -57,10 +58,14 @@ def is_new_line(old: Floats, new: Floats, strip: Bools, *, clear: bool) -> bool:
         letters = gained & (ink.is_thin > contrast / 2)
         if _had_words(ink, contrast, letters, inside, height):
             return False
+        inked |= letters
         strokes, share = strokes_crossed(letters), letters.any(axis=0).sum() / length
         all_along = strokes >= _STROKES_A_HEIGHT * length / height and share >= _LEAST_LETTERED
         lettered |= bool(strokes >= LEAST_STROKES and (all_along or (clear and not short)))
-    return lettered
+    change = np.abs(new[box] - old[box])
+    changed = inside & (change > 0.3 * np.quantile(change[inside], 0.97))
+    boxed = (change[inside] > INK).mean() > _BOX_COVER
+    return lettered and bool(boxed or inked[changed].mean() > _LEAST_INKED)
 
 
 def _had_words(ink: _Ink, contrast: float, letters: Bools, inside: Bools, height: int) -> bool:

@@ -17,9 +17,9 @@ from lookalike.copies.regions import grown
 from lookalike.copies.watermarks import watermark_area
 from lookalike.geometry.filtering import LUMA, blurred
 
-_DOUBTFUL = 1.5
-_UNTONED_UNDER_A_MARK, _UNTONED_DRAWING = 0.4, 0.8  # Shares of the subject that are as bright as before
-_FLAT = 1.5
+_DOUBTFUL, _LEAST_UNMARKED = 1.5, 0.15
+_UNTONED_UNDER_A_MARK, _UNTONED = 0.4, 0.8  # Shares of the subject that are as bright as before
+_FLAT, _PALEST = 1.5, 10  # A slope, and a difference that the fringes of compression do not reach
 _CLEARER, _LEAST_CHANGE, _GREY = 1.4, 2.0, 4
 
 
@@ -39,27 +39,47 @@ def explanations(
 ) -> Iterator[Explanation]:
     """Those that are worth checking, the likeliest first. `tilt` is that of the copy's axes."""
     banded = copy.provenance.palette and not source.provenance.palette
-    changed = found.changed(banded)
-    if not (source.tiny or copy.tiny):
-        # Added words make another page, and added strokes another shape.
-        if changed.any() and not (source.is_page or source.is_silhouette):
-            caption = caption_area(found, changed, tilt)
-            if caption and not stands_beside(found, caption[0], lossless=not copy.provenance.coarseness):
-                yield Explanation("captioned", found, laid.shared & ~caption[0], caption[1])
-        untoned = untoned_differences(laid) if keeps_tones(laid, _UNTONED_UNDER_A_MARK) else None
-        drawn = source.is_drawn or copy.is_drawn
-        clearest = _in_clearest_channel(laid) if untoned else None
-        grey = untoned or found
-        if watermark := watermark_area(clearest or grey, laid, drawn):
-            rest = laid.shared & ~watermark[0] & ~grown(grey.faintly_changed, 3)
-            # Other tones can only be told from a mark where most of the detail is clear of it.
-            if untoned or 2 * found.slope[rest].sum() > found.slope[laid.shared].sum():
-                yield Explanation("watermarked", grey, rest, watermark[1])
-        if untoned and drawn and keeps_tones(laid, _UNTONED_DRAWING):
-            # A tone curve could repaint, or wipe out, whatever has a colour to itself.
-            changed = changed | (untoned.changed(banded) & (blurred(steepness(found.actual), 1.5) < _FLAT))
-    if not changed.any():  # Faint spots may yet be a mark on the source.
+    changed, drawn = found.changed(banded), source.is_drawn or copy.is_drawn
+    tiny = source.tiny or copy.tiny
+    spotless = not (drawn or found.faintly_changed.any())
+    if not changed.any() and (tiny or spotless):
+        yield Explanation(None, found, laid.shared, math.inf)
+    if tiny:
+        return
+    # Added words make another page, and added strokes another shape.
+    if changed.any() and not (source.is_page or source.is_silhouette):
+        # A tone curve that was fitted around two different captions would fade the old one.
+        former = laid.source.astype(np.float32) @ LUMA if keeps_tones(laid, _UNTONED) else found.expected
+        caption = caption_area(found, changed, tilt, former)
+        if caption and not stands_beside(found, caption[0], lossless=not copy.provenance.coarseness):
+            yield Explanation("captioned", found, laid.shared & ~caption[0], caption[1])
+    untoned = untoned_differences(laid) if keeps_tones(laid, _UNTONED_UNDER_A_MARK) else None
+    if watermark := _watermark(laid, found, untoned, drawn):
+        yield watermark
+    if untoned and drawn and keeps_tones(laid, _UNTONED):
+        # A tone curve could repaint, or wipe out, whatever has a colour to itself.
+        flat = blurred(steepness(found.actual), 1.5) < _FLAT
+        changed = changed | (untoned.changed(banded) & flat & (np.abs(untoned.smooth) > _PALEST))
+    if not (changed.any() or spotless):  # Faint spots may yet be a mark on the source.
         yield Explanation(None, found, laid.shared, _DOUBTFUL if found.faintly_changed.any() else math.inf)
+
+
+def _watermark(
+    laid: Overlay, found: Differences, untoned: Differences | None, drawn: bool
+) -> Explanation | None:
+    """Marks would mislead a tone curve, so the differences without one are used where the tones are kept."""
+    grey = untoned or found
+    clearest = _in_clearest_channel(laid) if untoned else None
+    if not (watermark := watermark_area(clearest or grey, laid, drawn)):
+        return None
+    area, evidence = watermark
+    rest = laid.shared & ~area & ~grown(grey.faintly_changed, 3)
+    if rest.sum() < _LEAST_UNMARKED * laid.shared.sum():
+        return None
+    # Other tones can only be told from a mark where most of the detail is clear of it.
+    if untoned or 2 * found.slope[rest].sum() > found.slope[laid.shared].sum():
+        return Explanation("watermarked", grey, rest, evidence)
+    return None
 
 
 def _in_clearest_channel(laid: Overlay) -> Differences | None:

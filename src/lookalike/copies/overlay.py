@@ -8,11 +8,13 @@ from PIL import Image
 
 from lookalike.base.types import Bools, Bytes, Doubles
 from lookalike.copies.picture import Picture
+from lookalike.geometry.filtering import blurred
 from lookalike.geometry.registration import registered
 from lookalike.geometry.transforms import Size, inverse, resizing, scale_of, scaled_size, turn_of
 
 _COARSEST_SIDE, _STEP = 48, 3.0
 _LEAST_CORRELATION = 0.9
+_GLANCE_SIDE, _DETAIL, _LEAST_KEPT = 200, 2.0, 0.25
 _MARGIN = 1.5  # Pixels, within which resampling reads beyond the border
 _LEAST_TILT = 0.5  # Degrees
 
@@ -51,6 +53,22 @@ def aligned(first: Picture, second: Picture, matrix: Doubles, factor: float) -> 
         if correlation >= _LEAST_CORRELATION and 0.8 < scale_of(better) / scale_of(matrix) < 1.25
         else None
     )
+
+
+def partly_coincide(first: Picture, second: Picture, matrix: Doubles) -> bool:
+    """Whether, frame on frame, much of one's detail is in the other just as it is.
+
+    A strong watermark on a faint picture defeats alignment, but leaves that between its strokes.
+    """
+    if not np.allclose(matrix, resizing(first.size, second.size)):
+        return False
+    size = scaled_size(
+        first.size, min(_GLANCE_SIDE / math.sqrt(math.prod(first.size)), common_factor(first, second, matrix))
+    )
+    one, other = (picture.grey(size) for picture in (first, second))
+    details = [np.abs(grey - blurred(grey, 1.5)) > _DETAIL for grey in (one, other)]
+    kept = details[0] & details[1] & (np.abs(one - other) < _DETAIL)
+    return bool(kept.sum() > _LEAST_KEPT * min(detail.sum() for detail in details))
 
 
 def finely_aligned(first: Picture, second: Picture, matrix: Doubles) -> Doubles | None:

@@ -18,7 +18,7 @@ from lookalike.copies.sketch import TINY
 from lookalike.files.decoders import hushed, open_header
 from lookalike.files.images import ImageSource, load_image, sample_digest
 from lookalike.geometry.filtering import blurred
-from lookalike.geometry.transforms import scaled_size
+from lookalike.geometry.transforms import Size, scaled_size
 
 # Pictures are compared at no more than the area of a square of this side. Small print needs more.
 _SIDE, _PAGE_SIDE = 560, 1600
@@ -121,14 +121,16 @@ class Picture:
         cross = [grey[1:-1, 1:-1], grey[:-2, 1:-1], grey[2:, 1:-1], grey[1:-1, :-2], grey[1:-1, 2:]]
         return np.asarray(np.ptp(cross, axis=0))
 
+    def grey(self, size: Size) -> Floats:
+        """Its grey levels, at that size."""
+        image = self._image if size[0] <= self._image.width else self.image
+        return np.asarray(image.convert("F").resize(size, Image.Resampling.BILINEAR))
+
     def level(self, factor: float) -> Floats:
         """Slightly blurred grey levels, at about `factor` times the full size."""
         step = round(4 * math.log2(factor))
         if step not in self._levels:
-            size = scaled_size(self.size, 2 ** (step / 4))
-            image = self._image if size[0] <= self._image.width else self.image
-            grey = image.convert("F").resize(size, Image.Resampling.BILINEAR)
-            self._levels[step] = blurred(np.asarray(grey), 0.8)
+            self._levels[step] = blurred(self.grey(scaled_size(self.size, 2 ** (step / 4))), 0.8)
         return self._levels[step]
 
     @cached_property

@@ -26,7 +26,7 @@ def contours_part(first: Picture, second: Picture, matrix: Doubles) -> bool:
     """Whether both are two-toned, and their aligned contours differ as no edit could make them."""
     factor = min(_SIDE / math.sqrt(math.prod(first.size)), common_factor(first, second, matrix) / 1.5)
     fixed, moving = _two_toned(first.level(factor)), _two_toned(second.level(factor / scale_of(matrix)))
-    if fixed is None or moving is None:
+    if fixed is None or moving is None or first.is_page or second.is_page:
         return False
     grid, frame = fixed.shape[::-1], moving.shape[::-1]
     laid = resizing(second.size, frame) @ matrix @ resizing(grid, first.size)
