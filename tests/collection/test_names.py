@@ -38,8 +38,20 @@ def test_a_path_to_another_file_on_this_machine_labels_nothing(photos, tmp_path)
         labels_by(photos, tmp_path, f"{tmp_path / 'a.png'},cat")
 
 
-def test_the_rows_of_another_part_label_nothing(tmp_path):
-    pictures(tmp_path / "train" / "1.png")
-    table = write(tmp_path / "kinds.csv", "image,kind\n/content/test/1.png,cat")
+@pytest.mark.parametrize(("folder", "inner"), [("", ""), ("", "cats/"), ("images/", "")])
+def test_the_rows_of_another_part_label_nothing(tmp_path, folder, inner):
+    pictures(tmp_path / f"train/{folder}{inner}1.png")
+    table = write(tmp_path / "kinds.csv", f"image,kind\n/content/test/{folder}{inner}1.png,cat")
     with pytest.raises(LookalikeError, match="no row"):
-        Collection(tmp_path / "train", features="color").sync(labels=table)
+        Collection(tmp_path / f"train/{folder}", features="color").sync(labels=table)
+
+
+def test_the_rows_of_a_like_folder_label_nothing(tmp_path):
+    pictures(tmp_path / "mon/images/1.png", tmp_path / "mon/images/2.png")
+    table = write(tmp_path / "kinds.csv", "image,kind\n/x/mon/images/1.png,cat\n/x/tue/images/2.png,dog")
+    assert Collection(tmp_path / "mon/images", features="color").sync(labels=table).labelled == 1
+
+
+def test_a_path_from_beside_a_notebook_is_foreign(photos, tmp_path):
+    photos.put({"a.png": 1})
+    assert labels_by(photos, tmp_path, "../input/cups/a.png,cup") == {"a.png": "cup"}

@@ -45,7 +45,8 @@ class Names:
         by_ending = self._resolver.by_ending(cells, whole=True)
 
         def foreign(cell: str) -> list[int]:
-            return [] if self._names_another_file(cell) else by_ending(cell)
+            found = [] if self._exists_elsewhere(cell) else by_ending(cell)
+            return [image for image in found if not self._is_in_another_part(cell, image)]
 
         rules = [self._from_table, self._from_folder, foreign]
         best = best_rule(rules, [[cell] for cell in cells]) or foreign
@@ -57,21 +58,22 @@ class Names:
 
         return lookup
 
-    def _names_another_file(self, cell: str) -> bool:
-        """Whether a path is plainly not this collection's, though an image here has the same file name.
-
-        It is then in another part of a set, as test/1.jpg is for the folder train, or it exists elsewhere on
-        this machine.
-        """
+    def _exists_elsewhere(self, cell: str) -> bool:
+        """Whether a path leads to another file on this machine, and only its file name is found here."""
         path = spellings(cell)[-1]
         *folders, file_name = path_steps(path)
         if not folders or folded(folders[-1]) == folded(self._folder.name):
             return False
         if all("/" in self.present[image] for image in self._resolver.named(file_name)):
             return False  # A folder has to agree too.
-        from lookalike.files.annotations.splits import is_part_name, part_named  # It would slow each start.
-
-        own, named = self._folder.name, folders[-1]
-        if is_part_name(own) and is_part_name(named) and part_named([own]) != part_named([named]):
-            return True
         return os.path.isfile(self._table_folder / path) and not self._from_table(cell)  # noqa: PTH113
+
+    def _is_in_another_part(self, cell: str, image: int) -> bool:
+        """As test/cats/1.jpg is for the image cats/1.jpg of the folder train."""
+        if not (folders := path_steps(spellings(cell)[-1])[:-1]):
+            return False
+        from lookalike.files.annotations.parts import is_part_name, part_named  # It would slow each start.
+
+        own = [*self._folder.parts[-2:], *self.present[image].split("/")[:-1]]
+        parts = {part_named(filter(is_part_name, steps)) for steps in (own, folders[-len(own) :])}
+        return len(parts - {None}) > 1

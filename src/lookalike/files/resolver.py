@@ -23,7 +23,7 @@ Rule = Callable[[str], list[Image]]
 """One way to read names. It gives the images that a name could mean."""
 
 _URL = re.compile(r"[a-z][a-z\d+.-]+://", re.IGNORECASE)
-_ABSOLUTE = re.compile(r"[\\/~]|[a-z][a-z\d+.-]*:[\\/]", re.IGNORECASE)
+_FOREIGN = re.compile(r"[\\/~]|\.\./|[a-z][a-z\d+.-]*:[\\/]", re.IGNORECASE)
 # Label Studio serves local files by a query. It puts eight random hex digits before the name of an upload,
 # and eight more before the name of a file that it exports. A date also has eight digits, and is no prefix.
 _LOCAL_FILE = re.compile(r"local-files/?\?d=([^&]*)")
@@ -189,13 +189,13 @@ class Resolver(Generic[Image]):
                 if not (closer := self._grouped(found, depth).get(folded(steps[-depth - 1]))):
                     break
                 found, depth = closer, depth + 1
-            is_absolute = _ABSOLUTE.match(path)
+            is_foreign = _FOREIGN.match(path)
             if whole and depth < len(steps):
-                if depth == 1 and not is_absolute:  # old/a.jpg is not the a.jpg that is here.
+                if depth == 1 and not is_foreign:  # old/a.jpg is not the a.jpg that is here.
                     continue
                 found = [image for image in found if self._paths[image].count("/") < depth]
             if found:
-                return found, ("/" if is_absolute else ".", *steps[:-depth]), depth
+                return found, ("/" if is_foreign else ".", *steps[:-depth]), depth
         return [], (), 0
 
     def _grouped(self, images: list[Image], depth: int) -> dict[str, list[Image]]:
@@ -204,7 +204,7 @@ class Resolver(Generic[Image]):
             return groups
         groups = {}
         for image in images:
-            steps = f"{self._root.name if self._root else ''}/{self._paths[image]}".split("/")
+            steps = [*(self._root.parts[-2:] if self._root else ()), *self._paths[image].split("/")]
             if depth < len(steps):
                 groups.setdefault(folded(steps[-depth - 1]), []).append(image)
         if len(images) > _FEW:  # Such a list lives in an index or in this cache, so its id is never reused.

@@ -63,3 +63,13 @@ def objects(data=".", part=None):
         ]
         for image in read_annotations(data, part)
     }
+
+
+def yolo_set(*images):
+    for image in images:
+        pictures(f"{image}.png")
+        write(f"{image.replace('images', 'labels')}.txt", YOLO)
+
+
+def stems(data, part):
+    return "".join(sorted(image.path.stem for image in read_annotations(data, part)))

@@ -254,3 +254,40 @@ def test_labelmes_voc_export_names_its_masks(shared_data):
     folder = shared_data / "annotation-formats" / "labelme"
     exported, drawn = read_labelled(folder / "voc-export"), read_labelled(folder / "json-polygons")
     assert set(exported.legend.names[1:]) == set(drawn.legend.names[1:])
+
+
+def test_a_field_of_view_alone_is_refused_unless_it_is_named():
+    view = Image.new("L", (80, 40))
+    ImageDraw.Draw(view).ellipse((2, 1, 77, 38), 255)
+    for name in "ab":
+        pictures(f"images/{name}.png")
+        write(f"mask/{name}.png", np.asarray(view))
+    with pytest.raises(InputError, match="mask only outlines the field of view"):
+        read_labelled(".")
+    assert len(read_labelled("mask").images) == 2
+    write("experts/first/a.png", np.eye(40, 80, dtype=np.uint8) * 255)
+    with pytest.raises(InputError, match="any of mask, experts"):
+        read_labelled(".")
+
+
+def test_a_black_and_white_gif_is_figure_and_ground():
+    pictures("images/a.png")
+    write("1st_manual/a.gif", np.eye(40, 80, dtype=np.uint8) * 255)
+    assert read_labelled(".").images[0].counts.tolist() == [3160, 40]
+
+
+def test_roboflows_masks_lie_among_the_images():
+    for part in ("train", "valid"):
+        pictures(f"{part}/{part[0]}_jpg.rf.0f.jpg")
+        write(f"{part}/{part[0]}_jpg.rf.0f_mask.png", np.eye(40, 80, dtype=np.uint8))
+        write(f"{part}/_classes.csv", "Pixel Value, Class\n0, background\n1, crack")
+    labelled = read_labelled(".", "train")
+    assert labelled.legend.names == ("background", "crack")
+    assert [(each.path.name, each.counts[1]) for each in labelled.images] == [("t_jpg.rf.0f.jpg", 40)]
+
+
+def test_a_class_number_before_the_box_is_not_taken_for_x1():
+    pictures("a.png")
+    assert objects(write("last.csv", "a.png,10,8,30,24,0\na.png,10,8,30,24,1"))["a.png"][1] == ("1", *BOX)
+    with pytest.raises(InputError, match="classes before its boxes"):
+        objects(write("first.csv", "a.png,0,10,8,30,24\na.png,0,12,9,30,25"))

@@ -14,19 +14,9 @@ from lookalike.files.annotations import (
     read_truth,
 )
 from lookalike.files.labelled import read_labelled
-from tests.files.annotations.sets import YOLO, coco, pictures, voc, write
+from tests.files.annotations.sets import coco, pictures, stems, voc, write, yolo_set
 
 MASK = np.pad(np.full((16, 20), 255, np.uint8), ((8, 16), (10, 50)))
-
-
-def yolo_set(*images):
-    for image in images:
-        pictures(f"{image}.png")
-        write(f"{image.replace('images', 'labels')}.txt", YOLO)
-
-
-def stems(data, part):
-    return "".join(sorted(image.path.stem for image in read_annotations(data, part)))
 
 
 @pytest.mark.parametrize(

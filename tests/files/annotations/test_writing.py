@@ -201,3 +201,18 @@ def test_the_command(cli):
     [record] = cli("convert yolo --to folders -o classes --json")
     assert record["left_out"] == {"the places of objects": 2} and Path("classes/train/cat/a.png").exists()
     assert "must be one of" in cli("convert set --to tfrecord -o other", 1).err
+
+
+@pytest.mark.parametrize("format", ["yolo", "voc", "masks"])
+def test_images_that_are_named_like_a_sets_own_files_and_filled_by_one_object(format):
+    names = ["classes.png", "b.txt.png", "a.png", "a_mask.png"]
+    for name in names:
+        pictures(f"set/train/{name}")
+    content = coco(*names, bbox=[0, 0, 80, 40], segmentation=[[0, 0, 80, 0, 80, 40, 0, 40]])
+    content["annotations"] = [content["annotations"][0] | {"id": at, "image_id": at} for at in range(4)]
+    write("set/train/cats.json", content)
+    write_dataset(read_dataset("set"), "out", format)
+    back = read_dataset("out").with_objects().samples
+    assert {each.path.name: (each.split, [one.label for one in each.instances]) for each in back} == {
+        name: ("train", ["cat"]) for name in names
+    }

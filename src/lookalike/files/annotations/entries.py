@@ -9,7 +9,8 @@ from lookalike.base.errors import InputError
 from lookalike.files.annotations.formats.source import Source
 from lookalike.files.annotations.instances import Part
 from lookalike.files.annotations.locating import Locator
-from lookalike.files.annotations.splits import Declarations, folder_parts, joins_train_and_val, part_named
+from lookalike.files.annotations.parts import folder_parts, joins_train_and_val, part_named
+from lookalike.files.annotations.splits import Declarations
 from lookalike.files.resolver import absolute
 
 

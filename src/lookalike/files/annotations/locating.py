@@ -74,6 +74,10 @@ class Locator:
         """The files and folders in this folder itself, but for hidden ones."""
         return [path for paths in self._entries(folder).values() for path in paths]
 
+    def folders_in(self, folder: Path) -> list[Path]:
+        """The folders in this folder itself."""
+        return [path for path in self.inside(folder) if not has_image_suffix(path.name) and path.is_dir()]
+
     def images_in(self, folder: Path) -> list[Path]:
         """The images in this folder itself."""
         return [path for path in self.inside(folder) if has_image_suffix(path.name)]

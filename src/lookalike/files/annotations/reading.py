@@ -1,6 +1,7 @@
 """What the readers share: files of bounded size, checked values, and errors that name their place."""
 
 import json
+import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -20,6 +21,8 @@ from lookalike.files.text import decode_text
 MAX_JSON_BYTES = 2**30  # COCO's own training set takes 450 MB.
 MAX_TEXT_BYTES = 16 * 2**20
 MAX_COORDINATE = 10**7
+
+_YOLO_LINE = re.compile(r"\d+(\s+-?[\d.]+(e-?\d+)?){4,}")
 
 
 @contextmanager
@@ -53,6 +56,12 @@ def read_lines(path: Path, limit: int = MAX_TEXT_BYTES, *, strip: bool = True) -
     with naming(path):
         lines = decode_text(read_bytes(path, limit), path).splitlines()
         return [line.strip() for line in lines] if strip else lines
+
+
+def listed_lines(path: Path) -> list[str]:
+    """The entries of a list. There are none if classes.txt or test.txt is the YOLO file of an image."""
+    lines = list(filter(None, read_lines(path)))
+    return [] if lines and _YOLO_LINE.fullmatch(lines[0]) else lines
 
 
 def read_xml(path: Path, limit: int = MAX_TEXT_BYTES) -> Element:

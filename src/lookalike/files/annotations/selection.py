@@ -10,8 +10,9 @@ from lookalike.base.progress import notice
 from lookalike.files.annotations.entries import Entry
 from lookalike.files.annotations.formats.source import Source
 from lookalike.files.annotations.instances import Part
+from lookalike.files.annotations.parts import PARTS, folder_parts
 from lookalike.files.annotations.reading import left_out, some_of
-from lookalike.files.annotations.splits import PARTS, Declarations, folder_parts
+from lookalike.files.annotations.splits import Declarations
 from lookalike.files.resolver import Resolver, absolute
 
 

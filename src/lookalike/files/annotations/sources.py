@@ -23,11 +23,12 @@ from lookalike.files.annotations.formats.yolo import Yolo, yolo_backgrounds
 from lookalike.files.annotations.frames import open_frames
 from lookalike.files.annotations.instances import Annotations, Part
 from lookalike.files.annotations.locating import Locator
-from lookalike.files.annotations.masks.folders import find_masks
+from lookalike.files.annotations.masks.folders import find_masks, masks_among_images
+from lookalike.files.annotations.parts import PARTS
 from lookalike.files.annotations.reading import left_out, some_of
 from lookalike.files.annotations.selection import Selection, select
 from lookalike.files.annotations.settings import SETTINGS_SUFFIXES, read_settings
-from lookalike.files.annotations.splits import PARTS, Declarations
+from lookalike.files.annotations.splits import Declarations
 from lookalike.files.folders import has_image_suffix
 from lookalike.files.resolver import absolute
 
@@ -111,9 +112,13 @@ class _Reader:
         return [Mask(path, self._context) for path in found]
 
     def last_resort(self, prefer: Kind | None) -> Dataset:
-        """A folder that holds nothing but images is one of masks, or one of classes."""
+        """A folder that holds nothing but images is one of classes, or masks lie among them."""
         files = self._files(self._root)
         pictures = [file for file in files if has_image_suffix(file.name)]
+        if prefer is None and (entries := class_folder_entries(pictures, self._root, self._context)):
+            return self._read_entries(entries, self._declarations(of_masks=False))
+        if tagged := masks_among_images(pictures):
+            return self.read([Mask(path, self._context) for path in tagged])
         masks: list[Source] = [Mask(path, self._context) for path in pictures]
         are_scored = not set(map(absolute, pictures)).isdisjoint(map(absolute, self._images))
         if masks and prefer == "masks" and self._images and not are_scored:
@@ -123,8 +128,6 @@ class _Reader:
             entries = locate(masks, self._locator.without(pictures))
             if any(entry.image for entry in entries):
                 return self.read(masks)
-        if prefer is None and (entries := class_folder_entries(pictures, self._root, self._context)):
-            return self._read_entries(entries, self._declarations(of_masks=False))
         if tables := [file for file in files if file.suffix.lower() in TABLE_SUFFIXES]:
             return self.read([BoxTable(tables[0], self._context)])  # Reading it will say what it lacks.
         raise InputError(

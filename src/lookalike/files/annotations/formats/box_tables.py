@@ -13,8 +13,8 @@ from lookalike.files.annotations.formats.source import Source
 from lookalike.files.annotations.frames import Frame
 from lookalike.files.annotations.instances import UNNAMED, Instance, Part
 from lookalike.files.annotations.locating import Locator
+from lookalike.files.annotations.parts import SPLIT_HEADINGS, part_in_row
 from lookalike.files.annotations.reading import class_name, coordinates, is_true, naming, some_of
-from lookalike.files.annotations.splits import part_named
 from lookalike.files.folders import has_image_suffix
 from lookalike.files.key_columns import STEM, WHOLE
 from lookalike.files.resolver import spellings
@@ -38,7 +38,6 @@ _LAYOUTS = [
 _LABELS = ["label", "labelname", "class", "classname", "category", "categoryname", "labels", "object", "name"]
 _LABELS += ["classid", "categoryid", "labelid"]
 _CROWDS = ("iscrowd", "crowd", "difficult", "ignore", "isgroupof")
-_SPLITS = ("split", "subset", "set")
 _WITHOUT_HEADER = ("image", "x1", "y1", "x2", "y2", "label")  # keras-retinanet's columns
 
 
@@ -69,7 +68,7 @@ class BoxTable(Source):
     def _rows(self) -> list[Row]:
         """With plain headings."""
         return [
-            Row(row.place, row.key, {_plain(name): cell for name, cell in row.values.items()})
+            Row(row.place, row.key, {plain_heading(name): cell for name, cell in row.values.items()})
             for row in self._written
         ]
 
@@ -79,9 +78,7 @@ class BoxTable(Source):
         parts: dict[str, Part | None] = {}
         for row in self._rows:
             if parts.get(row.key) in ("train", None):
-                parts[row.key] = part_named(row.values.get(name, "") for name in _SPLITS) or parts.get(
-                    row.key
-                )
+                parts[row.key] = part_in_row(row.values) or parts.get(row.key)
         return parts
 
     def names(self) -> list[str]:
@@ -101,6 +98,7 @@ class BoxTable(Source):
                         raise ValueError("it names no image")
                     boxes[row.place] = _corners(layout, coordinates([row.values[name] for name in columns]))
         label_column = _label_column(path, [row for row in self._rows if row.place in boxes])
+        _check_order_of_columns(path, self._rows)
         for names in (headings[column] for column in (*columns, label_column) if column):
             cells_of = ({row.values[name] for name in names if name in row.values} for row in self._written)
             if names[1:] and any(len(cells) > 1 for cells in cells_of):
@@ -142,12 +140,12 @@ def _headings(rows: list[Row]) -> dict[str, list[str]]:
     """The headings as they are written, by their plain form."""
     headings: dict[str, list[str]] = {}
     for name in sorted({name for row in rows for name in row.values}):
-        headings.setdefault(_plain(name), []).append(name)
+        headings.setdefault(plain_heading(name), []).append(name)
     return headings
 
 
 @cache
-def _plain(heading: str) -> str:
+def plain_heading(heading: str) -> str:
     """Both `X min (px)` and `bbox_xmin` become `xmin`."""
     name = re.sub(r"[(\[].*|[\W_]", "", heading.casefold())
     name = name.replace("bbox", "box")
@@ -170,6 +168,17 @@ def _corners(layout: str, numbers: Doubles) -> Doubles:
     return np.concatenate([start, start + numbers[2:]])
 
 
+def _check_order_of_columns(path: Path, rows: list[Row]) -> None:
+    """Some tables without a header have the class's number first, which would pass for x1."""
+    if rows[0].place != "line 1" or not all(row.values.get("label", "0").isdecimal() for row in rows):
+        return
+    boxed = [row.values for row in rows if row.values.keys() >= {"x1", "x2", "label"}]
+    first, last = ({cells[name] for cells in boxed} for name in ("x1", "label"))
+    ends_in_corner = all(float(cells["label"]) > coordinates(cells["x2"])[0] for cells in boxed)
+    if boxed and ends_in_corner and len(first) <= len(last):
+        raise InputError(f"{path} seems to have its classes before its boxes: add a header row to say so")
+
+
 def _label_column(path: Path, rows: list[Row]) -> str:
     headings = {name for row in rows for name in row.values}
     if named := next((name for name in _LABELS if name in headings), None):
@@ -177,7 +186,7 @@ def _label_column(path: Path, rows: list[Row]) -> str:
     # Words in every row may well be classes, which must not be merged into one.
     worded = [
         name
-        for name in sorted(headings.difference(_CROWDS, _SPLITS))
+        for name in sorted(headings.difference(_CROWDS, SPLIT_HEADINGS))
         if all(re.search(r"[^\W\d]{2}", row.values.get(name, "")) for row in rows)
         and len({row.values[name] for row in rows}) > 1
         and not has_image_suffix(rows[0].values[name])

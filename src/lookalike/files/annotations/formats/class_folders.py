@@ -9,7 +9,7 @@ from lookalike.files.annotations.entries import Entry
 from lookalike.files.annotations.formats.source import Context, File, Source, within
 from lookalike.files.annotations.frames import Frame
 from lookalike.files.annotations.locating import IMAGE_FOLDERS
-from lookalike.files.annotations.splits import is_part_name
+from lookalike.files.annotations.parts import is_part_name
 from lookalike.files.file_names import free_name, portable_name
 
 

@@ -11,6 +11,7 @@ from lookalike.files.annotations.dataset import Dataset, Sample
 from lookalike.files.annotations.formats.source import Source
 from lookalike.files.annotations.frames import Frame
 from lookalike.files.annotations.instances import Instance, Part
+from lookalike.files.annotations.parts import part_named
 from lookalike.files.annotations.polygons import ellipse, turned, turned_box
 from lookalike.files.annotations.reading import (
     MAX_JSON_BYTES,
@@ -21,7 +22,6 @@ from lookalike.files.annotations.reading import (
     read_xml,
 )
 from lookalike.files.annotations.runs import Runs
-from lookalike.files.annotations.splits import part_named
 
 
 class Cvat(Source):

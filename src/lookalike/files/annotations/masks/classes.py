@@ -7,19 +7,19 @@ from pathlib import Path
 
 from lookalike.base.errors import InputError
 from lookalike.files.annotations.locating import IMAGE_FOLDERS, Locator, folders_up
+from lookalike.files.annotations.parts import part_named
 from lookalike.files.annotations.reading import class_name, naming, read_lines
-from lookalike.files.annotations.splits import part_named
 from lookalike.files.resolver import absolute
 
 HEX_COLOUR = re.compile(r"#([0-9a-f]{6})\b", re.IGNORECASE)
 
-_FILES = ("classes.txt", "labelmap.txt", "class_names.txt")
+_FILES = ("classes.txt", "labelmap.txt", "class_names.txt", "_classes.csv")
 _LABEL_MAP_LINE = re.compile(r"(.+?):(?:\s*(\d{1,3})\s*,\s*(\d{1,3})\s*,\s*(\d{1,3})\s*)?(?::[^:]*){2}")
 
 
 @dataclass(frozen=True)
 class ClassList:
-    """A classes.txt, LabelMe's class_names.txt, or CVAT's labelmap.txt."""
+    """A classes.txt, LabelMe's class_names.txt, CVAT's labelmap.txt or Roboflow's _classes.csv."""
 
     path: Path
     names: list[str]
@@ -60,7 +60,13 @@ def _read(path: Path) -> ClassList | None:
     names: list[str] = []
     colours: dict[int, str] = {}
     is_label_map = path.name.lower() == "labelmap.txt"
-    for line in filter(None, read_lines(path)):
+    lines = list(filter(None, read_lines(path)))
+    if path.suffix.lower() == ".csv":  # After a header, each line has a value and its class.
+        rows = [line.partition(",") for line in lines[1:]]
+        if [value.strip() for value, _, _ in rows] != list(map(str, range(len(rows)))):
+            raise ValueError("its first column must count the masks' values from 0")
+        lines = [name for _, _, name in rows]
+    for line in lines:
         colour = None
         if is_label_map and line.startswith("#"):
             continue

@@ -45,7 +45,13 @@ def find_masks(files: list[Path], root: Path, locator: Locator) -> list[Path]:
     chosen = {_labels_among(folders, images, locator): folders for images, folders in groups.items()}
     # A part whose labels are withheld may still have its field of view.
     views = {each.name for folder, folders in chosen.items() for each in folders if each != folder}
-    return sorted(mask for folder in chosen if folder.name not in views for mask in chosen[folder][folder])
+    labels = {folder: chosen[folder][folder] for folder in chosen if folder.name not in views}
+    if labels and all("mask" in each.name.casefold() and _is_aperture(labels[each]) for each in labels):
+        raise InputError(
+            f"{some_of(list(labels))} only outlines the field of view, and no labels lie beside it. "
+            "If these are the labels, give that folder as DATA"
+        )
+    return sorted(mask for masks in labels.values() for mask in masks)
 
 
 def _below(files: list[Path], root: Path, locator: Locator) -> dict[Path, dict[Path, list[Path]]]:
@@ -79,6 +85,13 @@ def _beside(root: Path, locator: Locator) -> dict[Path, dict[Path, list[Path]]]:
     return {images: folders} if folders else {}
 
 
+def masks_among_images(files: list[Path]) -> list[Path]:
+    """Such as a_mask.png next to a.jpg, as Roboflow exports them."""
+    pictures = {file.with_suffix(""): file for file in files if has_image_suffix(file.name)}
+    tagged = {stem: name for stem in pictures if (name := stem.name.removesuffix("_mask")) != stem.name}
+    return [pictures[stem] for stem, name in tagged.items() if stem.parent / name in pictures]
+
+
 def _labels_among(folders: dict[Path, list[Path]], images: Path, locator: Locator) -> Path:
     """The one folder that holds the labels. In many sets, mask/ shows only where the camera sees."""
     views = [folder for folder, masks in folders.items() if _is_field_of_view(masks)]
@@ -90,8 +103,8 @@ def _labels_among(folders: dict[Path, list[Path]], images: Path, locator: Locato
         return labels[0]
     candidates = list(folders)
     if not labels:  # The labels may then lie in a folder of any name.
-        others = (each for each in locator.inside(parent_of(images)) if each not in (images, *folders))
-        candidates += [each for each in others if each.is_dir() and _are_masks(locator.images_in(each))]
+        others = (each for each in locator.folders_in(parent_of(images)) if each not in (images, *folders))
+        candidates += [each for each in others if _are_masks(images_below(each))]
     if len(candidates) > 1:
         raise InputError(
             f"the labels could be in any of {some_of(candidates)}: give the right folder as DATA"
@@ -106,16 +119,34 @@ def _are_masks(pictures: list[Path]) -> bool:
 
 def _is_field_of_view(masks: list[Path]) -> bool:
     """Whether the masks each show one large region, which is either convex or much the same in all."""
+    figures = _large_figures(masks)
+    return bool(figures) and (_overlap(figures) > 0.8 or all(map(_is_convex, figures)))
+
+
+def _is_aperture(masks: list[Path]) -> bool:
+    """The strict test, for masks without a rival: one round shape that fills every image but its corners."""
+    figures = _large_figures(masks)
+    if len(figures) < 2 or _overlap(figures) < 0.9 or not all(map(_is_convex, figures)):
+        return False
+    figure = figures[0]
+    width, height = (figure.any(axis=axis).mean() for axis in (0, 1))
+    is_round = figure.mean() < 0.93 * width * height and not figure[:: _SIDE - 1, :: _SIDE - 1].any()
+    return bool(is_round and min(width, height) > 0.8)
+
+
+def _large_figures(masks: list[Path]) -> list[Bools]:
+    """The regions that a few of the masks show, if all are binary and large."""
     figures = []
     for values in _sampled(masks):
         levels = values / max(values.max(), 1)
         if ((levels > 0.1) & (levels < 0.9)).mean() > 0.05 or (levels > 0.5).mean() < _LEAST_VIEW:
-            return False
+            return []
         figures.append(levels > 0.5)
-    if not figures:
-        return False
-    is_constant = np.all(figures, axis=0).sum() > 0.8 * np.any(figures, axis=0).sum()
-    return bool(is_constant) or all(map(_is_convex, figures))
+    return figures
+
+
+def _overlap(figures: list[Bools]) -> float:
+    return float(np.all(figures, axis=0).sum() / np.any(figures, axis=0).sum())
 
 
 def _is_convex(figure: Bools) -> bool:

@@ -103,7 +103,7 @@ def _scheme(surveys: list[tuple[set[float], float]], listing: ClassList | None) 
         names if of_classes else {},
         next(iter(names.values())) if len(names) == 1 else UNNAMED,
         binary,
-        inverted=binary and painted_border > 0.9,
+        inverted=binary and painted_border > 0.9 and others.isdisjoint(names),
         void=void,
     )
 

@@ -62,6 +62,7 @@ def survey(path: Path, frame: Frame) -> Survey:
             f"Save masks without anti-aliasing, with one value for each of at most {_MOST_CLASSES} classes"
         )
     colours = {value: int.from_bytes(palette[3 * value : 3 * value + 3]) for value in counts if palette}
+    one_bit |= bool(colours) and colours.items() <= {0: 0, 1: 0xFFFFFF}.items()  # As in a binary GIF.
     coloured = mode.startswith("RGB") and values.dtype == np.int32
     return Survey(path, frame, dict(counts), coloured, one_bit, colours, len(palette) == 3 * len(colours))
 
