@@ -10,9 +10,11 @@ from contextlib import closing
 from pathlib import Path
 from unittest.mock import patch
 
+import cv2
 import numpy as np
 import pytest
-from PIL import Image
+import tifffile
+from PIL import Image, ImageFilter
 
 from lookalike import Collection
 from tests.scenes import scene
@@ -75,6 +77,16 @@ def test_the_pixels_show_the_original_where_times_and_names_do_not(exif):
         (".avif", 85, ".jpg", 92, lambda image: image),
         (".webp", 85, ".tif", None, lambda image: image),
         (".jpg", 92, ".png", 0, lambda image: via_jpeg(image).transpose(MIRROR)),
+        (".jpg", 90, ".png", 0, lambda image: image.filter(ImageFilter.GaussianBlur(0.7))),
+        (
+            ".png",
+            0,
+            ".jpg",
+            95,
+            lambda image: Image.fromarray(
+                cv2.resize(np.asarray(image), (328, 244), interpolation=cv2.INTER_CUBIC)
+            ),
+        ),
     ]
     for seed, (suffix, quality, new_suffix, new_quality, edit) in enumerate(cases):
         put(original := f"photos/{seed} the original{suffix}", photo(seed), quality=quality, exif=exif)
@@ -82,16 +94,14 @@ def test_the_pixels_show_the_original_where_times_and_names_do_not(exif):
         with Image.open(original) as image:
             put(f"photos/{seed}{new_suffix}", edit(image.convert("RGB")), exif=exif, **options)
     report = move()
-    assert sorted(report.moved) == [f"{seed}{case[2]}" for seed, case in enumerate(cases)] and not report.left
+    assert set(report.moved) == {f"{seed}{case[2]}" for seed, case in enumerate(cases)} and not report.left
 
 
 def test_metadata_shows_the_original_where_the_pixels_cannot():
     put("photos/a.png", photo(0).transpose(MIRROR), exif=tags(software="GIMP 2.10"))
     put("photos/a the original.png", photo(0))
-    (
-        put("photos/b.jpg", photo(1)),
-        put("photos/b tagged.jpg", photo(1), exif=tags(caption="Ann", software="GIMP")),
-    )
+    put("photos/b.jpg", photo(1))
+    put("photos/b tagged.jpg", photo(1), exif=tags(caption="Ann", software="GIMP"))
     exif = Image.Exif()
     exif.get_ifd(0x8769).update({0xA002: 164, 0xA003: 122})
     put("photos/c.webp", photo(2).resize((205, 152)), exif=exif, quality=95)
@@ -106,6 +116,30 @@ def test_a_reduction_is_not_taken_for_the_original():
             put(f"photos/{seed}.png", large.resize((144, 108)), exif=tags(caption="Ann"))
     report = move()
     assert not report.moved and sorted(report.left) == ["0.png", "1.png"]
+
+
+def test_a_sharpened_reduction_is_not_taken_for_the_original():
+    for seed in range(3):
+        put(f"photos/{seed} large.png", large := photo(seed, (240, 180)).filter(ImageFilter.GaussianBlur(1)))
+        put(f"photos/{seed}.png", large.resize((180, 135)).filter(ImageFilter.UnsharpMask(1, 80, 0)))
+    assert sorted(move().moved) == ["0.png", "1.png", "2.png"]
+
+
+def test_unused_bits_do_not_make_a_keeper_and_other_measurements_stay():
+    put("photos/a the original.png", photo(0))
+    tifffile.imwrite("photos/a.tif", np.asarray(photo(0), np.uint16) * 257)
+    counts = np.asarray(photo(1).convert("L"), np.uint16) * 200 + 7
+    tifffile.imwrite("photos/b.tif", counts), tifffile.imwrite("photos/b scaled.tif", counts // 2)
+    report = move()
+    assert list(report.moved) == ["a.tif"] and "other values" in "".join(report.left.values())
+
+
+def test_a_copy_with_another_transparency_stays():
+    for name, rows in (("a", 20), ("b", 90)):
+        image = photo(0).convert("RGBA")
+        image.putalpha(Image.fromarray(np.where(np.indices((122, 164))[0] < rows, 250, 255).astype(np.uint8)))
+        put(f"photos/{name}.png", image)
+    assert not move().moved
 
 
 def test_a_copy_that_holds_more_stays_and_the_output_says_why(command):
@@ -125,11 +159,8 @@ def test_a_copy_that_holds_more_stays_and_the_output_says_why(command):
 
 def test_a_better_file_stays_even_if_its_keeper_must_lie_in_the_other_folder():
     put("train/a.png", photo(0).resize((123, 91))), put("train/b.png", photo(1).crop((0, 0, 130, 100)))
-    (
-        put("train/c.png", photo(2).convert("L")),
-        put("train/d.jpg", photo(3), quality=60),
-        put("train/e.png", photo(4)),
-    )
+    put("train/c.png", photo(2).convert("L")), put("train/d.jpg", photo(3), quality=60)
+    put("train/e.png", photo(4))
     for seed, name in enumerate("abcd"):
         put(f"photos/{name}.png", photo(seed))
     put("photos/e.png", photo(4).resize((123, 91)))
@@ -188,6 +219,10 @@ SIDECARS = [
     ("x.jpg", "._x.jpg"),
     ("JPG/x.jpg", "x.CR2"),
     ("img/x.jpg", "ann/x.jpg.json"),
+    ("image_2/x.jpg", "label_2/x.txt"),
+    ("train_images/a/x.jpg", "train_labels/a/x.txt"),
+    ("Export/x.jpg", "NEF/x.NEF"),
+    ("leftImg8bit/val/x_leftImg8bit.jpg", "gtFine/val/x_gtFine_polygons.json"),
 ]
 STRANGERS = [
     ("x(2).jpg", "x.jpg.json"),
@@ -195,6 +230,7 @@ STRANGERS = [
     ("x.jpg", "x_1.txt"),
     ("IMG_0007.JPG", "IMG_0008.AAE"),
     ("x.jpg", "CaptureOne/Cache/x.jpg.cop"),
+    ("x.jpg", "x.jpg:Zone.Identifier"),
 ]
 
 
@@ -242,6 +278,28 @@ def test_tables_and_notes_hold_the_images_that_they_name_but_a_report_does_not(c
     assert sorted(move().moved) == ["backup/é.png", "star.png"]
 
 
+NAMED_BY = {
+    "photos/captions.json": ("é.png", json.dumps({"é.png": "A dog"})),
+    "photos/meta/list.csv": ("a, b [1].png", 'file,kind\n"a, b [1].png",cat\n'),
+    "photos/pairs.txt": ("second.png", "a.png second.png 1\n"),
+    "photos/notes.md": ("figs/a b.png", "See ![this](figs/a%20b.png)."),
+    "photos/index.html": ("r&d.png", '<img src="r&amp;d.png">'),
+    "photos/model.mtl": ("skin.png", "map_Kd skin.png\n"),
+    "transforms.json": ("view.png", '{"frames": [{"file_path": "./photos/view.png"}]}'),
+    "scores.csv": ("00ab.png", "id,score\n00ab,1\n"),
+}
+
+
+def test_any_list_or_document_in_or_beside_the_folder_holds_the_images_that_it_names():
+    put("photos/a.png"), write("photos/a.xmp"), put("photos/free.png")
+    write("unrelated.txt", b"free.png\n"), write("photos/figs/other.md", b"![](free.png)")
+    for file, (image, text) in NAMED_BY.items():
+        put(f"photos/{image}"), write(file, text.encode())
+    report = move()
+    assert list(report.moved) == ["free.png"]
+    assert all(Path(file).name in report.left[image] for file, (image, _) in NAMED_BY.items())
+
+
 def test_pictures_of_pure_black_and_white_are_ranked_too():
     shapes = scene(0).convert("L").point(lambda level: 255 * (level > 128))
     put("photos/the shapes.png", shapes), put("photos/a.jpg", shapes, quality=90)
@@ -278,6 +336,9 @@ CATALOGUES = {
     ".local/share/shotwell/data/photo.db": """
         CREATE TABLE PhotoTable AS SELECT '/home/ann/photos/trip/known.png' AS filename;
         CREATE TABLE BackingPhotoTable (filepath)""",
+    ".config/darktable/library.db": """
+        CREATE TABLE film_rolls AS SELECT 1 AS id, '/home/ann/photos/trip' AS folder;
+        CREATE TABLE images AS SELECT 1 AS film_id, 'known.png' AS filename""",
 }
 
 
@@ -286,9 +347,18 @@ def test_a_catalogue_holds_only_the_images_that_it_lists(catalogue):
     put("photos/a.png"), write("photos/a.xmp"), put("photos/trip/known.png"), put("photos/trip/new.png")
     write(catalogue)
     with closing(sqlite3.connect(catalogue)) as database:
-        database.executescript(CATALOGUES[catalogue])
+        database.executescript(f"PRAGMA journal_mode = WAL; {CATALOGUES[catalogue]}")
+    before = Path(catalogue).read_bytes()
     report = move()
+    assert Path(catalogue).read_bytes() == before and not list(Path().glob(f"{catalogue}-*"))
     assert list(report.moved) == ["trip/new.png"] and Path(catalogue).name in report.left["trip/known.png"]
+
+
+def test_a_catalogue_that_is_in_use_holds_the_images_beside_its_folder():
+    put("photos/a.png"), put("photos/trip/known.png"), write(catalogue := "Lightroom/Catalog.lrcat")
+    with closing(sqlite3.connect(catalogue)) as database:
+        database.executescript(f"PRAGMA journal_mode = WAL; {CATALOGUES[catalogue]}")
+        assert "Catalog.lrcat" in move().left["trip/known.png"]
 
 
 def modes(*names):

@@ -68,6 +68,23 @@ def tiff(samples=None, **options):
     return buffer.getvalue()
 
 
+def with_pages(*pages):
+    with tifffile.TiffWriter(buffer := io.BytesIO()) as file:
+        for number, page in enumerate(pages):
+            file.write(np.asarray(page), subfiletype=int(number > 0))
+    return buffer.getvalue()
+
+
+def class_mask():
+    mask = Image.fromarray(np.eye(8, dtype=np.uint8) * 2)
+    mask.putpalette([0, 0, 0, 128, 0, 0, 0, 128, 0, 128, 128, 0])
+    return mask
+
+
+def cut_out():
+    return Image.merge("RGBA", [*PICTURE.split(), Image.new("L", PICTURE.size)])
+
+
 def profile(name):
     return ImageCms.ImageCmsProfile(ImageCms.createProfile(name)).tobytes()
 
@@ -120,6 +137,16 @@ HOLDING = [
     ("GeoTIFF tags", tiff(extratags=[(33550, "d", 3, (0.5, 0.5, 0.0), True)])),
     ("a description", tiff(ome=True)),
     ("a physical scale", tiff(resolution=(15384, 15384), resolutionunit="CENTIMETER")),
+    ("a physical scale", tiff(resolution=(100, 100), resolutionunit="MICROMETER")),
+    ("a physical scale", tiff(resolution=(1, 2))),
+    *(("a physical scale", saved(kind, dpi=(1200, 1200))) for kind in ("JPEG", "PNG", "BMP")),
+    ("an author", with_resource(0x040B, b"example.org/")),
+    ("a comment", with_segment(0xEC, b"Ducky\0\1\0\4\0\0\0\x3c\0\3\0\6\0\0\0\1\0A\0\0")),
+    ("XMP data", saved(xmp=xmp('mm:PreservedFileName="IMG_1.CR2"'))),
+    ("class numbers", saved("PNG", class_mask())),
+    ("a picture under its transparent parts", saved("PNG", cut_out())),
+    ("layers", with_pages(PICTURE, scene(1, (16, 16)))),
+    *((TRAILER, data + b"[SEM]\nPixelSizeX=3e-9") for data in (tiff(), saved("TIFF"), saved("PPM"))),
     ("layers", tiff(extratags=[(37724, 7, 8, b"8BIMLayr", True)])),
     (FURTHER, tiff(np.zeros((8, 8, 5), np.uint8), photometric="minisblack", planarconfig="contig")),
     (FURTHER, saved("TIFF", save_all=True, append_images=[PICTURE])),
@@ -144,6 +171,10 @@ PLAIN = [
     saved("AVIF", PICTURE.convert("RGBA")),
     saved("TIFF", compression="tiff_lzw", tiffinfo={269: "scan.tif"}, dpi=(300, 300)),
     tiff(bigtiff=True, tile=(16, 16), compression="zlib"),
+    with_pages(PICTURE, PICTURE.reduce(2)),
+    tiff(np.asarray(PICTURE, np.uint16) * 257),
+    saved("PNG", PICTURE.quantize(8)),
+    with_segment(0xEC, b"Ducky\0\1\0\4\0\0\0\x3c\0\0"),
 ]
 
 
@@ -167,8 +198,8 @@ def test_a_fact_is_the_same_in_every_format_but_not_with_another_value(read):
 
 
 def test_depth_transparency_and_signs_of_an_editor(read):
-    assert read(saved("PNG", Image.new("I;16", (8, 8)))).bits == 16
-    assert read(tiff(np.zeros((8, 8, 3), np.float32), photometric="rgb")).bits == 32
+    assert read(saved("PNG", Image.new("I;16", (8, 8), 300))).bits == 16
+    assert read(tiff(np.full((8, 8, 3), 0.5, np.float32), photometric="rgb")).bits == 32
     assert read(saved("PNG", Image.new("RGBA", (8, 8), (9, 9, 9, 254)))).transparent
     assert read(saved(exif=exif({0x010F: "Maker", 0x0131: "v1.02"}, {0xA002: 48, 0xA003: 32}))).from_camera
     for main, inner in (({0x0131: "Adobe Photoshop"}, {}), ({0x0112: 2}, {}), ({}, {0xA002: 32, 0xA003: 48})):

@@ -7,13 +7,15 @@ leaves a trace. Redraw picture A on the blocks of the JPEG B, and look at its co
 - If B was made from A, they lie within half a step of B's, and anywhere in that range.
 - If A was made from B, they crowd around B's, since they started there.
 
-Between lossless files, an enlargement is the one that resampling the other reproduces.
+Otherwise, an enlargement or a blurred copy is the one that resampling or filtering the other reproduces.
 """
 
 import math
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -27,12 +29,15 @@ from lookalike.geometry.filtering import LUMA
 
 _WINDOW_BLOCKS, _WINDOWS_A_SIDE = 10, 3  # Only this sample of a picture is measured.
 _KERNELS = [Image.Resampling[name] for name in ("BILINEAR", "BICUBIC", "LANCZOS", "BOX", "NEAREST")]
+_CUBICS = (0, 0.75), (1 / 3, 1 / 3)  # Those of OpenCV and PyTorch, and of ImageMagick
 _MOST_PIXELS = 110_000_000  # Both pictures are held at full size.
 _FEWEST = 40  # Coefficients, for a statistic to count
 _CROWDED = 0.16  # The mean distance from a multiple, in steps. It is 0.25 for evenly spread values.
 _LOW = np.add.outer(range(8), range(8)) <= 2  # Resampling hardly changes these frequencies.
 _LOW[0, 0] = False
 _ARITHMETIC = 1.5  # Grey levels, by which encoders and decoders differ
+_FILTERED = 2.0  # Grey levels. A greater difference may be the work of a filter.
+_FILTER_REACH, _LEAST_FILTERED = 3, 32  # Pixels
 
 _Window = tuple[int, int, int, int]
 
@@ -111,18 +116,40 @@ def _original(one: _Stored, two: _Stored, recoloured: bool) -> _Stored | None:
     if up.crowded != down.crowded:
         return large if up.crowded else small
     if small.area < large.area:
-        # A reduction has lost detail, so it gives the large picture less well than that gives it.
-        rounded = up.within_steps and down.error > (1 if down.within_steps else 0.5) * up.error
-        redrawn = large.lossless and up.error < 0.75 * min(down.error, 1) and not down.within_steps
-        return small if (rounded or redrawn or up.error <= 0.5 * down.error) and not up.crowded else None
+        return small if not up.crowded and _is_enlarged(small, large, up, down, recoloured) else None
     if up.within_steps != down.within_steps:
         return small if up.within_steps else large
     if up.within_steps and (first := _first_of_two_jpegs((small, down), (large, up))):
         return first
+    if (
+        min(up.error, down.error) > _FILTERED
+        and not up.within_steps
+        and min(small.image.size) >= _LEAST_FILTERED
+    ):
+        up, down = (_fit(*pair, recoloured, filtered=True) for pair in ((small, large), (large, small)))
+        if up.crowded != down.crowded:
+            return large if up.crowded else small
+        if min(up.error, down.error) < 0.5 * max(up.error, down.error):
+            return small if up.error < down.error else large
     # One of them may have passed through a coarse JPEG that is gone.
     earlier = [(_earlier_step(each), each) for each in (one, two)]
     (fine, better), (coarse, worse) = sorted(earlier, key=lambda pair: pair[0])
     return better if coarse > 1.3 * max(fine, _own_step(better), _own_step(worse)) else None
+
+
+def _is_enlarged(small: _Stored, large: _Stored, up: _Fit, down: _Fit, recoloured: bool) -> bool:
+    """A reduction has lost detail, so it gives the large picture less well than that gives it."""
+    if small.lossless and down.error < min(up.error, 1):
+        return False
+    rounded = up.within_steps and down.error > (1 if down.within_steps else 0.5) * up.error
+    redrawn = large.lossless and up.error < 0.75 * min(down.error, 1) and not down.within_steps
+    if rounded or redrawn or up.error < 0.1:
+        return True
+    if up.error > 0.8 * down.error or down.within_steps or min(large.image.size) < _LEAST_FILTERED:
+        return False
+    # A reduction that was then sharpened looks the same so far. But there a filter improves the fit.
+    improved = _fit(small, large, recoloured, filtered=True).error / max(up.error, 0.01)
+    return improved > 0.65 if up.error <= 0.5 * down.error else improved > 0.9 and up.error < 3
 
 
 def _first_of_two_jpegs(*files: tuple[_Stored, _Fit]) -> _Stored | None:
@@ -143,17 +170,24 @@ def _lossy_one(one: _Stored, two: _Stored) -> _Stored | None:
     return None if one.lossless == two.lossless else two if one.lossless else one
 
 
-def _fit(source: _Stored, target: _Stored, recoloured: bool) -> _Fit:
-    """Redraw the source on the target's pixels, with the resampling that suits best."""
+def _fit(source: _Stored, target: _Stored, recoloured: bool, *, filtered: bool = False) -> _Fit:
+    """Redraw the source on the target's pixels, with the resampling or else the filter that suits best."""
     size, turned = target.image.size, _turned_like(source.image, target.image)
-    windows, resized = _windows(size), turned.size != size
+    windows = _windows(size)
+    if filtered:
+        turned = turned.resize(size, Image.Resampling.LANCZOS)
+        inner = _windows((size[0] - 16, size[1] - 16))  # A filter reaches beyond its window.
+        windows = [(left + 8, top + 8, right + 8, bottom + 8) for left, top, right, bottom in inner]
+    resized = turned.size != size
     colours = _blocks([target.image.crop(window) for window in windows])
     wanted, usable = colours @ LUMA, _usable(colours)
     pieces = (_resamplings(turned, size, each) if resized else [turned.crop(each)] for each in windows)
     versions = [_blocks(version) for version in zip(*pieces, strict=True)]
-    if recoloured:
+    if recoloured or filtered:
         usable = np.intersect1d(usable, _usable(versions[0]))
     greys = [_toned(each @ LUMA, wanted, usable) if recoloured else each @ LUMA for each in versions]
+    if filtered and usable.size:
+        greys = [_filtered(turned, windows, wanted, usable)]
     error = math.sqrt(min(np.square(each - wanted).mean() for each in greys))
     if (steps := target.steps) is None:
         return _Fit(error)
@@ -215,9 +249,35 @@ def _resamplings(image: Image.Image, size: tuple[int, int], window: _Window) -> 
     box = left * width / size[0], top * height / size[1], right * width / size[0], bottom * height / size[1]
     shape = right - left, bottom - top
     versions = [image.resize(shape, kernel, box) for kernel in _KERNELS]
-    # OpenCV and PyTorch do not smooth first, and their cubic lies halfway between Pillow's two.
+    if size[0] * size[1] > width * height:
+        return [*versions, *(_cubic(image, shape, box, *spline) for spline in _CUBICS)]
+    # OpenCV and PyTorch do not smooth first. Their cubic is only approximated here, between Pillow's two:
+    # the exact one also undoes an enlargement, which would then pass for the original.
     linear, sharp = (image.transform(shape, Image.Transform.EXTENT, box, each) for each in _KERNELS[:2])
     return [*versions, linear, Image.blend(versions[1], sharp, 0.5)]
+
+
+def _cubic(
+    image: Image.Image, shape: tuple[int, int], box: Sequence[float], b: float, c: float
+) -> Image.Image:
+    """The part of an image in `box`, resampled by Mitchell and Netravali's spline with these parameters."""
+    left, top = (max(0, int(start) - 2) for start in box[:2])
+    right, bottom = (min(length, int(end) + 3) for length, end in zip(image.size, box[2:], strict=True))
+    pixels = np.asarray(image.crop((left, top, right, bottom)), float)
+    for axis, count, start, end in (
+        (1, shape[0], box[0] - left, box[2] - left),
+        (0, shape[1], box[1] - top, box[3] - top),
+    ):
+        centres = start + (np.arange(count) + 0.5) * (end - start) / count - 0.5
+        taps = np.floor(centres).astype(int)[:, None] + np.arange(-1, 3)
+        distances = np.abs(taps - centres[:, None])
+        near = np.polyval([12 - 9 * b - 6 * c, 12 * b + 6 * c - 18, 0, 6 - 2 * b], distances)
+        far = np.polyval([-b - 6 * c, 6 * b + 30 * c, -12 * b - 48 * c, 8 * b + 24 * c], distances)
+        lines = np.moveaxis(pixels, axis, 0).take(taps, axis=0, mode="clip")
+        pixels = np.moveaxis(
+            np.einsum("it,itjk->ijk", np.where(distances < 1, near, far) / 6, lines), 0, axis
+        )
+    return Image.fromarray(pixels.round().clip(0, 255).astype(np.uint8))
 
 
 def _turned_like(image: Image.Image, model: Image.Image) -> Image.Image:
@@ -246,6 +306,18 @@ def _usable(colours: Doubles) -> Array:
 def _coefficients(greys: Doubles) -> Doubles:
     """Without the blocks' means, in which the rounding of all 64 pixels can add up."""
     return np.asarray(dctn(greys - greys.mean(axis=(1, 2), keepdims=True), axes=(1, 2), norm="ortho"))
+
+
+def _filtered(image: Image.Image, windows: list[_Window], wanted: Doubles, blocks: Array) -> Doubles:
+    """The grey levels after the sharpening or blur that brings these blocks nearest to the wanted ones."""
+    shifted = defaultdict(list)  # By the distance of the shift, since such filters are symmetric
+    for x, y in product(range(-_FILTER_REACH, _FILTER_REACH + 1), repeat=2):
+        crops = (image.crop((left + x, top + y, right + x, low + y)) for left, top, right, low in windows)
+        shifted[x * x + y * y].append(_blocks(crops) @ LUMA)
+    rings = np.stack([np.sum(each, axis=0) for each in shifted.values()], axis=-1)
+    return np.asarray(
+        rings @ np.linalg.lstsq(rings[blocks].reshape(-1, len(shifted)), wanted[blocks].ravel(), None)[0]
+    )
 
 
 def _toned(greys: Doubles, wanted: Doubles, blocks: Array) -> Doubles:

@@ -14,9 +14,13 @@ from lookalike.files.resolver import folded
 
 # Data sets keep what they know of images/a/x.jpg in labels/a/x.txt, Annotations/a/x.xml or masks/a/x.png.
 # Photographers keep RAW/x.CR2 beside JPG/x.jpg. A mask needs its image as much as the image needs it.
-_IMAGE_FOLDERS = re.compile(r"(jpeg)?images?|imgs?|jpe?gs?", re.IGNORECASE)
+_IMAGE_FOLDERS = re.compile(
+    r"([a-z\d]+[-_ ]|jpeg|png)?(images?|imgs?)([-_ ][a-z\d]+|tr|ts)?|jpe?gs?|rgb|(left|right)img8bit",
+    re.IGNORECASE,
+)
 _LABEL_FOLDERS = re.compile(
-    r"(label|annot|mask|segmentation|caption|ground.?truth).*|anns?|gts?|raws?|xmps?|jsons?|depths?|sidecars?",
+    r"(label|annot|mask|segmentation|caption|ground.?truth).*|[a-z\d]+[-_ ](label|annotation|mask|gt)s?"
+    r"|(ann|gt|raw|xmp|json|depth|sidecar)s?|gt(fine|coarse)",
     re.IGNORECASE,
 )
 # Where Nikon's NX Studio, Silkypix, gThumb, Picasa, ACDSee and people keep sidecars, below the images.
@@ -35,6 +39,7 @@ class Companions:
     def __init__(self, root: Path) -> None:
         self._root = root
         self._listing, self._places = cache(_Listing), cache(self._places_for)
+        self._imageless = cache(self._imageless_in)
 
     def of(self, path: str) -> tuple[str, ...]:
         """The companions of an image, relative to the collection's folder."""
@@ -77,12 +82,22 @@ class Companions:
                 places += [folder / name / each for each in inside if each.startswith("Settings")]
         if folder.name.casefold() in ("mask", "masks", "labels"):
             places.append(folder.parent)
+        if folder != self._root:  # NEF/x.NEF or voc/x.xml, whatever those folders are called
+            places += self._imageless(folder.parent)
         for level in (folder, *folder.parents):
             for mine, theirs in ((_IMAGE_FOLDERS, _LABEL_FOLDERS), (_LABEL_FOLDERS, _IMAGE_FOLDERS)):
                 if mine.fullmatch(level.name):
                     beside = filter(theirs.fullmatch, self._listing(level.parent).folders)
                     places += [level.parent / name / folder.relative_to(level) for name in beside]
         return places
+
+    def _imageless_in(self, folder: Path) -> list[Path]:
+        """The sub-folders that hold neither images nor folders."""
+        inner = (folder / name for name in self._listing(folder).folders if not name.startswith((".", "@")))
+        listings = {place: self._listing(place) for place in inner}
+        return [
+            place for place, each in listings.items() if not each.folders and all(map(_is_data, each.files))
+        ]
 
 
 class _Listing:
@@ -98,12 +113,14 @@ class _Listing:
                 if os.path.isdir(entry):  # noqa: PTH112 - it never raises
                     self.folders.append(entry.name)
                     continue
+                if entry.name.endswith("Zone.Identifier"):  # Windows' note that a file was downloaded
+                    continue
                 self.files[name := folded(entry.name)] = entry.name
-                ends = [dot.start() for dot in re.finditer(r"\.", name)]
-                for end in filter(
-                    None, [*ends, len(name) * _is_data(name)]
-                ):  # x.MP is the video of x.MP.jpg.
-                    self.by_start[name[:end]].append(entry.name)
+                starts = [name[: dot.start()] for dot in re.finditer(r"(?<=.)\.", name)]
+                if _is_data(name):  # x.MP is the video of x.MP.jpg.
+                    starts.append(name)
+                for start in starts:
+                    self.by_start[start].append(entry.name)
         self.has_json = any(name.endswith(".json") for name in self.files)
         self._extended = self._by_extended_stem()
 

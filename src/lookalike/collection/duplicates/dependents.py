@@ -24,14 +24,12 @@ class Dependents:
     """Looks at the folder as it is now, and only as far as it is asked to."""
 
     def __init__(self, shelf: Shelf) -> None:
-        self._folder, self._database = shelf.folder, shelf.database
+        self._shelf, self._folder, self._database = shelf, shelf.folder, shelf.database
         self._companions, self._libraries = Companions(shelf.folder), Libraries(shelf.folder)
-        self._mentions = Mentions(shelf)
         self.of = cache(self._ties)
 
     def _ties(self, file: File) -> Ties:
-        annotations = self._annotated.get(self._folder / file.path) or self._mentions.of(file.path)
-        lists = [annotations, self._libraries.of(file.path)]
+        lists = [self._named_in.get(self._folder / file.path), self._libraries.of(file.path)]
         if self._database.value("SELECT table_key FROM images WHERE id = ?", file.image) is not None:
             lists.append(remembered_table(self._database, self._folder))
         return Ties(
@@ -39,8 +37,9 @@ class Dependents:
         )
 
     @cached_property
-    def _annotated(self) -> dict[Path, Path]:
-        return annotated_images(self._folder)
+    def _named_in(self) -> dict[Path, Path]:
+        annotated = annotated_images(self._folder)
+        return Mentions(self._shelf, known=set(annotated.values())).by_image() | annotated
 
     def _shown(self, path: Path) -> str:
         inside = self._folder in path.parents

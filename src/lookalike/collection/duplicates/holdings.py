@@ -77,9 +77,16 @@ def held_beyond(copy: Held, keeper: Held, found: Comparison) -> list[str]:
     kinds = kinds_beyond(copy.extras.facts, keeper.extras.facts)
     edits = found.forward
     enlarged = edits.derived or sorted(copy.extras.stated_size or ()) == sorted(keeper.size)
+    toned = any(name.startswith("recoloured") for name in edits.names)
+    repainted = edits.names == ("recompressed",) and copy.size == keeper.size
     more = {
         f"{copy.extras.bits} bits a sample": copy.extras.bits > keeper.extras.bits,
-        "transparency": copy.extras.transparent and not keeper.extras.transparent,
+        "transparency": copy.extras.transparent
+        and (
+            not keeper.extras.transparent or (repainted and copy.extras.opacities != keeper.extras.opacities)
+        ),
+        # Deep samples are measurements, which a change of brightness or a filter replaces.
+        "other values": 8 < copy.extras.bits == keeper.extras.bits and (toned or repainted),
         "more pixels": _is_larger(copy, keeper) and not (enlarged or edits.lossy or "padded" in edits.names),
         "finer detail": found.backward.derived and found.kind != "same-pixels" and copy.size == keeper.size,
         "more of the scene": "less cropped" in edits.names,

@@ -30,21 +30,23 @@ _CATALOGUES = {
     r"digikam\d\.db": """SELECT rtrim(relativePath, '/') || '/' || name FROM Images
         JOIN Albums ON Albums.id = album""",
     r"photo\.db": "SELECT filename FROM PhotoTable UNION SELECT filepath FROM BackingPhotoTable",
+    r"darktable/library\.db": """SELECT folder || '/' || filename FROM images
+        JOIN film_rolls ON film_rolls.id = film_id""",
 }
-# Where Lightroom and Shotwell put their catalogues, from a folder above the photos.
-_CATALOGUE_FOLDERS = "Lightroom", "data", ".shotwell/data", ".local/share/shotwell/data"
+# Where Lightroom, Shotwell and darktable put their catalogues, from a folder above the photos.
+_CATALOGUE_FOLDERS = "Lightroom", "data", ".shotwell/data", ".local/share/shotwell/data", ".config/darktable"
 
 
 class _Catalogue(NamedTuple):
     path: Path
+    home: Path
+    """The folder whose images it is taken to list if it cannot be read."""
     ends: frozenset[tuple[str, ...]] | None
     """The folder's name and the file's name of each image, or None if the catalogue cannot be read."""
 
     def names(self, image: Path) -> bool:
         if self.ends is None:
-            return image.is_relative_to(
-                self.path.parent.parent if self.path.name == "photo.db" else self.path.parent
-            )
+            return image.is_relative_to(self.home)
         end = _end(image.as_posix())
         return end in self.ends or end[1:] in self.ends
 
@@ -55,7 +57,7 @@ class Libraries:
     def __init__(self, root: Path) -> None:
         self._root = root
         self._owner, self._catalogues = cache(self._owner_of), cache(self._catalogues_for)
-        self._catalogues_in = cache(_catalogues_in)
+        self._listed = cache(_listed)
 
     def of(self, path: str) -> Path | None:
         """The library that an image lies in, or the catalogue that lists it."""
@@ -74,21 +76,18 @@ class Libraries:
         return folder if marked or _PACKAGE.fullmatch(folder.name) else None
 
     def _catalogues_for(self, folder: Path) -> list[_Catalogue]:
-        places = {folder, *(folder / name for name in _CATALOGUE_FOLDERS)}
-        if folder.is_relative_to(self._root):
-            places.update(folder / name for name in _names(folder, folders=True))
-        places.update([folder / "Lightroom" / name for name in _names(folder / "Lightroom", folders=True)])
-        above = self._catalogues(folder.parent) if folder.parent != folder else []
-        return [*(each for place in sorted(places) for each in self._catalogues_in(place)), *above]
-
-
-def _catalogues_in(folder: Path) -> list[_Catalogue]:
-    return [
-        _Catalogue(folder / name, _listed(folder / name, query))
-        for name in _names(folder)
-        for pattern, query in _CATALOGUES.items()
-        if name.lower().endswith((".db", ".lrcat")) and re.fullmatch(pattern, name, re.IGNORECASE)
-    ]
+        usual = [folder, *(folder / name for name in _CATALOGUE_FOLDERS), *_folders_in(folder / "Lightroom")]
+        inner = _folders_in(folder) if folder.is_relative_to(self._root) else []
+        homes = {place: place for place in inner} | dict.fromkeys(usual, folder)
+        found = [
+            _Catalogue(place / name, home, self._listed(place / name, query))
+            for place, home in homes.items()
+            for name in _names(place)
+            if name.lower().endswith((".db", ".lrcat"))
+            for pattern, query in _CATALOGUES.items()
+            if re.fullmatch(f"(.*/)?{pattern}", f"{place.name}/{name}", re.IGNORECASE)
+        ]
+        return found + (self._catalogues(folder.parent) if folder.parent != folder else [])
 
 
 def _listed(catalogue: Path, query: str) -> frozenset[tuple[str, ...]] | None:
@@ -106,7 +105,13 @@ def _end(path: str) -> tuple[str, ...]:
     return tuple(filter(None, path.casefold().split("/")[-2:]))
 
 
-def _names(folder: Path, *, folders: bool = False) -> list[str]:
+def _names(folder: Path) -> list[str]:
     with suppress(OSError), os.scandir(folder) as entries:
-        return sorted(entry.name for entry in entries if not folders or entry.is_dir(follow_symlinks=False))
+        return sorted(entry.name for entry in entries)
+    return []
+
+
+def _folders_in(folder: Path) -> list[Path]:
+    with suppress(OSError), os.scandir(folder) as entries:
+        return sorted(folder / entry.name for entry in entries if entry.is_dir(follow_symlinks=False))
     return []

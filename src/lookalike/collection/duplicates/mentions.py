@@ -1,8 +1,11 @@
-"""Plain tables and notes that name a folder's images: labels.csv, captions.txt, .picasa.ini and the like."""
+"""Tables, lists and documents that name a folder's images: labels.csv, captions.json, notes.md and so on."""
 
+import html
+import json
+import os
 import re
+from collections.abc import Container, Iterator
 from contextlib import suppress
-from functools import cache, cached_property
 from pathlib import Path
 
 from lookalike.base.errors import InputError
@@ -13,55 +16,86 @@ from lookalike.files.resolver import Resolver, first_found
 from lookalike.files.text import decode_text
 
 _TABLES = ".csv", ".tsv"
-_NOTES = ".txt", ".jsonl", ".lst", ".ini", ".ion"
+_JSON = ".json", ".jsonl", ".ndjson", ".manifest", ".odgt", ".geojson", ".qpproj"
+_LISTS = (*_TABLES, *_JSON, ".txt", ".lst", ".ini", ".ion", ".xml", ".yaml", ".yml")
+# Pages, papers, panoramas, maps and 3D models. Their names are exact paths, which those in lists may not be.
+_DOCUMENTS = (
+    *(".md", ".rst", ".tex", ".html", ".htm", ".css", ".svg", ".ipynb"),
+    *(".pto", ".vrt", ".kml", ".qgs", ".mtl", ".gltf", ".dae"),
+)
+_SEARCHED = *_LISTS, *_DOCUMENTS
 _MOST_BYTES = 256 * 2**20
+_LONGEST_PATH = 400
 _SUFFIX = rf"\.(?:{'|'.join(suffix[1:] for suffix in IMAGE_SUFFIXES)})\b"
-_CELL = re.compile(r'[^,;|"\[\]\t\r\n]+')
-_PRINTED_BY_DUPES = b"keep  ", b'{"keep"'
+_NEVER_IN_A_NAME = re.compile(r'["<>|\t\r\n]')
+_BEFORE_A_NAME = re.compile(r"[\s,;=:'(\[{]+")
+_JSON_ESCAPES = re.compile(r"(?:\\u[\da-fA-F]{4}|\\[\\/])+")
+_PRINTED_BY_DUPES = b"keep  ", b'{"keep"', b'{"restored"'
 
 
 class Mentions:
-    """Reads those that lie in an image's folder or above it, up to the tables beside the collection."""
+    """Reads those in and beside the collection's folder, apart from the `known` ones."""
 
-    def __init__(self, shelf: Shelf) -> None:
-        self._shelf = shelf
-        self._named_in = cache(self._read_folder)
+    def __init__(self, shelf: Shelf, known: Container[Path]) -> None:
+        self._root, self._known = shelf.folder, known
+        images = [shelf.folder / file.path for entry in shelf.entries.values() for file in entry.files]
+        self._stems = {image.stem for image in images}
+        self._resolver = Resolver({path: path.as_posix() for path in images}, any_suffix=False)
 
-    def of(self, path: str) -> Path | None:
-        """The nearest file that names an image."""
-        root = self._shelf.folder
-        folders = *(root / parent for parent in Path(path).parents), root.parent
-        return next(filter(None, (self._named_in(folder).get(root / path) for folder in folders)), None)
+    def by_image(self) -> dict[Path, Path]:
+        """A file that names each image. One that lies deeper is preferred."""
+        return {image: file for file in self._files() for image in self._named_in(file)}
 
-    @cached_property
-    def _resolver(self) -> Resolver[Path]:
-        files = (file for entry in self._shelf.entries.values() for file in entry.files)
-        paths = [self._shelf.folder / file.path for file in files]
-        return Resolver({path: path.as_posix() for path in paths}, any_suffix=False)
-
-    def _read_folder(self, folder: Path) -> dict[Path, Path]:
-        suffixes = _TABLES if folder == self._shelf.folder.parent else _TABLES + _NOTES
+    def _files(self) -> Iterator[Path]:
         files = []
         with suppress(OSError):
-            files = sorted(file for file in folder.iterdir() if file.suffix.lower() in suffixes)
-        named: dict[Path, Path] = {}
+            files += sorted(self._root.parent.iterdir())
+        for folder, inner, names in os.walk(self._root):
+            inner[:] = sorted(name for name in inner if not name.startswith((".", "@")))
+            files += [Path(folder, name) for name in sorted(names) if name.lower().endswith(_SEARCHED)]
         for file in files:
-            if names := _names_in(file):
-                nearby, anywhere = self._resolver.relative_to(folder), self._resolver.by_ending(names)
-                for name in names:
-                    forms = name, name.split()[-1]  # A name may hold spaces, or follow one.
-                    images = first_found(nearby, forms) or first_found(anywhere, forms)
-                    named.update(dict.fromkeys(images, file))
-        return named
+            suffix = file.suffix.lower()
+            # Takeout's x.jpg(1).json speaks of x.jpg, and means x(1).jpg. Companions finds such files.
+            named_after = file.stem in self._stems or re.search(_SUFFIX, file.name, re.IGNORECASE)
+            is_sidecar = named_after and suffix in (".json", ".xml", ".txt")
+            if suffix in _SEARCHED and not is_sidecar and file not in self._known:
+                yield file
+
+    def _named_in(self, file: Path) -> Iterator[Path]:
+        suffix, text = file.suffix.lower(), _text_of(file)
+        names = _names_in(text) or (_column_of_stems(text, self._stems) if suffix in _TABLES else [])
+        rules = [self._resolver.relative_to(file.parent)]
+        if suffix in (_LISTS if file.is_relative_to(self._root) else _TABLES):
+            rules.append(self._resolver.by_ending(forms[-1] for forms in names))
+        for forms in names:
+            yield from next(filter(None, (first_found(rule, forms) for rule in rules)), [])
 
 
-def _names_in(file: Path) -> list[str]:
+def _text_of(file: Path) -> str:
+    """Nothing for Lookalike's own reports, and for what cannot be read."""
     with suppress(OSError, InputError):
         if file.is_file() and file.stat().st_size <= _MOST_BYTES:
-            data = file.read_bytes()
-            promising = re.search(_SUFFIX.encode(), data.replace(b"\0", b""), re.IGNORECASE)
+            data, suffix = file.read_bytes(), file.suffix.lower()
+            promising = suffix in _TABLES or re.search(_SUFFIX.encode(), data.replace(b"\0", b""), re.I)
             if promising and not data.startswith(_PRINTED_BY_DUPES) and not is_ours(file):
-                cells = (cell[0] for cell in _CELL.finditer(decode_text(data, file)))
-                ends = ((cell, re.search(_SUFFIX, cell, re.IGNORECASE)) for cell in cells)
-                return list(dict.fromkeys(cell[: end.end()].strip() for cell, end in ends if end))
-    return []
+                text = decode_text(data, file)
+                if suffix in _JSON:
+                    return _JSON_ESCAPES.sub(lambda found: json.loads(f'"{found[0]}"'), text)
+                return html.unescape(text) if text.startswith("<") else text
+    return ""
+
+
+def _names_in(text: str) -> list[tuple[str, ...]]:
+    """What each image's name in a text may be, the longest first: a space or a comma may be part of it."""
+    names = []
+    for suffix in re.finditer(_SUFFIX, text, re.IGNORECASE):
+        longest = _NEVER_IN_A_NAME.split(text[max(0, suffix.start() - _LONGEST_PATH) : suffix.end()])[-1]
+        starts = 0, *(found.end() for found in _BEFORE_A_NAME.finditer(longest))
+        names.append(tuple(longest[start:] for start in starts))
+    return list(dict.fromkeys(names))
+
+
+def _column_of_stems(text: str, stems: set[str]) -> list[tuple[str, ...]]:
+    """The names in a table's first column, if most are those of images without their suffix."""
+    cells = set(re.findall(r'^"?([^",;\t\r\n]+)', text, re.MULTILINE))
+    return [(cell,) for cell in cells & stems] if 2 * len(cells & stems) >= len(cells) else []

@@ -14,6 +14,8 @@ _TAKEOUT_ENDING = ".supplemental-metadata"
 _CLIPPED = 43  # Takeout cuts a name to 46 characters before .json, or in some years a few less.
 _APPLE = re.compile(r"([a-z]{3,4}_?)[eo]?(\d{4})o?( ?\(\d+\))?")
 _MASK_ENDINGS = ("_mask", "-mask", ".mask", "_label", "_seg", "_segmentation", "_gt", "_depth", "_matte")
+_CITYSCAPES = re.compile(r"(.+)_(leftimg8bit|gt(fine|coarse)_[a-z]+)")
+_CITYSCAPES_ENDINGS = "_leftimg8bit", "_gtfine_labelids", "_gtfine_polygons", "_gtcoarse_polygons"
 
 
 def takeout_names(stem: str, suffix: str) -> Iterator[str]:
@@ -51,4 +53,6 @@ def apple_stems(stem: str) -> set[str]:
 
 def mask_stems(stem: str) -> set[str]:
     """The stems of an image's masks, or of a mask's image."""
+    if cityscapes := _CITYSCAPES.fullmatch(stem):
+        return {cityscapes[1] + ending for ending in _CITYSCAPES_ENDINGS} - {stem}
     return {stem.removesuffix(end) if stem.endswith(end) else stem + end for end in _MASK_ENDINGS} - {""}

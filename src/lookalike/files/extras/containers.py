@@ -22,7 +22,7 @@ _CREDENTIALS = "content credentials"
 _JPEG_MARKER = re.compile(rb"\xff[\xc0-\xcf\xd9-\xfe]")
 _JPEG_XMP, _JPEG_MORE_XMP = b"http://ns.adobe.com/xap/1.0/\0", b"http://ns.adobe.com/xmp/extension/\0"
 # The segments that Pillow reads, and those that hold only settings and thumbnails.
-_JPEG_KNOWN = (b"Exif\0", b"ICC_PROFILE\0", b"JFIF", b"JFXX", b"Adobe", b"Ducky", b"MPF\0", b"AVI1", b"AMPF")
+_JPEG_KNOWN = (b"Exif\0", b"ICC_PROFILE\0", b"JFIF", b"JFXX", b"Adobe", b"MPF\0", b"AVI1", b"AMPF")
 
 _PNG_KNOWN = {
     *(b"IHDR", b"PLTE", b"IDAT", b"tRNS", b"acTL", b"fcTL", b"fdAT", b"iCCP"),  # Pillow reads these.
@@ -31,6 +31,7 @@ _PNG_KNOWN = {
 }
 _PNG_SRGB = {b"gAMA": (b"\0\0\xb1\x8f", b"\0\0\xb1\x8e", b"\0\0\xb1\x88"), b"cICP": (b"\x01\x0d\0\x01",)}
 _PNG_HARMLESS_TEXT = re.compile(r"Software|(date|jpeg|png|tiff|icc|Thumb):.*|Raw profile type icc", re.I)
+_PNG_EXIF_TEXT = re.compile(r"exif:.*|Make|Model")
 
 _WEBP_KNOWN = {b"VP8 ", b"VP8L", b"VP8X", b"ALPH", b"ANIM", b"ANMF", b"ICCP", b"EXIF", b"XMP "}
 _HEIF_PARTS = re.compile(rb"auxC\0{4}(?![^\0]*(alpha|auxid:1\0))|infe\x02.{7}(tmap|uri )", re.DOTALL)
@@ -69,6 +70,8 @@ def _jpeg(data: bytes, found: Blocks) -> None:
             found.facts.update(photoshop_facts(body))
         elif body.startswith(b"MPF\0"):
             trailer = _FURTHER_PICTURES
+        elif body.startswith(b"Ducky"):  # Save for Web writes its quality first, and then any copyright.
+            found.facts.update(comment_facts(body[13:]))
         elif code >= 0xE0 and body.strip(b"\0") and not body.startswith(_JPEG_KNOWN):
             found.facts.add(fact(_CREDENTIALS if b"c2pa" in body[:64] else UNKNOWN, code, body))
 
@@ -79,8 +82,8 @@ def _png(data: bytes, found: Blocks) -> None:
         length, name = struct.unpack_from(">I4s", data, place)
         start, place = place + 8, place + 12 + length
         if name == b"IEND":
-            if found.exif:  # ImageMagick repeats it as text.
-                found.facts = {each for each in found.facts if not each.key.startswith("exif:")}
+            if found.exif:  # ImageMagick and ExifTool repeat it as text.
+                found.facts = {each for each in found.facts if not _PNG_EXIF_TEXT.fullmatch(each.key)}
             return found.add_trailer(data[place:])
         if name in _PNG_KNOWN:
             continue
@@ -176,7 +179,10 @@ def _pnm(data: bytes, found: Blocks) -> None:
     for comment in re.findall(rb"#(.*)", header[0] if header else b""):
         found.facts.update(comment_facts(comment))
     if header and data[1] in b"2356":
-        found.bits = max(8, int(header[0].split()[-1]).bit_length())
+        width, height, white = map(int, re.sub(rb"#.*", b"", header[0]).split()[1:])
+        found.bits = max(8, white.bit_length())
+        if bands := {b"P5": 1, b"P6": 3}.get(data[:2]):
+            found.add_trailer(data[header.end() + 1 + width * height * bands * (1 + (white > 255)) :])
     elif data[1] in b"fF":
         found.bits = 32
 

@@ -1,11 +1,10 @@
 """Gathering all that one file holds."""
 
-import math
 import re
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 from PIL import Image, ImageFile
 from PIL.ExifTags import IFD, Base
@@ -14,8 +13,12 @@ from lookalike.base.digests import digest_of
 from lookalike.files.decoders import Unreadable, hushed, open_header
 from lookalike.files.extras.containers import READERS, Blocks
 from lookalike.files.extras.facts import UNREADABLE, Fact, fact
-from lookalike.files.extras.tags import exif_facts, iptc_facts, profile_facts, xmp_facts
+from lookalike.files.extras.samples import bits_in_use, opacities, sample_facts
+from lookalike.files.extras.tags import exif_facts, iptc_facts, profile_facts, scale_facts, xmp_facts
 from lookalike.files.images import load_image, sample_digest
+
+if TYPE_CHECKING:
+    from tifffile import TiffPage
 
 _FURTHER_PAGES = "further pages, frames or bands"
 _EDITORS = re.compile(
@@ -25,7 +28,6 @@ _EDITORS = re.compile(
     re.IGNORECASE,
 )
 _MIRRORED = 2, 4, 5, 7  # EXIF orientations
-_USUAL_RESOLUTIONS = {0, 1, 72, 75, 96, 100, 120, 144, 150, 180, 200, 240, 300, 350, 600}
 
 
 @dataclass(frozen=True)
@@ -34,17 +36,21 @@ class Extras:
 
     facts: frozenset[Fact]
     bits: int = 8
-    """Of a sample."""
-    transparent: bool = False
-    """Whether any pixel is less than opaque."""
+    """Those of a sample that are in use: 8 for a picture that was merely saved with 16."""
+    opacities: tuple[int, ...] = ()
+    """How many pixels have each opacity, if any is less than opaque."""
     reworked: bool = False
-    """Whether it names an editor, is tagged as mirrored, or has the EXIF of a picture of another size."""
+    """Whether it names an editor, is tagged as mirrored, has unused bits or the EXIF of another size."""
     from_camera: bool = False
     """Whether it has a camera's tags and a camera's format, and is not reworked."""
     stated_size: tuple[int, int] | None = None
     """The size in its EXIF, which many programs leave as it was when they resize."""
     profiled: bool = False
     """Whether it has an ICC profile, if only that of sRGB."""
+
+    @property
+    def transparent(self) -> bool:
+        return bool(self.opacities)
 
 
 def extras_of(path: Path) -> Extras:
@@ -69,13 +75,15 @@ def _read(path: Path, file: BinaryIO, found: Blocks) -> Extras:
     exif = Image.Exif()
     exif.load(found.exif or image.info.get("exif") or b"")
     found.facts.update(exif_facts(exif), iptc_facts(image))
+    if image.format != "GIF":
+        found.facts.update(scale_facts(image.info.get("dpi", ())))
     if packet := image.info.get("xmp"):
         found.facts.update(xmp_facts(packet))
     if profile := image.info.get("icc_profile"):
         found.facts.update(profile_facts(profile))
     if image.format != "MPO" and getattr(image, "is_animated", False):  # An MPO's pictures are its trailer.
         found.facts.add(fact(_FURTHER_PAGES, "", sample_digest(path)))
-    return _summary(found, exif, image.size, image)
+    return _summary(path, found, exif, image.size, image)
 
 
 def _read_tiff(path: Path, file: BinaryIO, found: Blocks) -> Extras:
@@ -85,20 +93,19 @@ def _read_tiff(path: Path, file: BinaryIO, found: Blocks) -> Extras:
     with tifffile.TiffFile(file, name="image") as tiff:
         pages = [page.aspage() for page in tiff.pages]
         main = next((page for page in pages if not page.is_reduced), pages[0])
+        found.bits = max(8, (main.dtype.itemsize if main.dtype else 1) * 8)
         for page in [*(page for page in pages if page is not main), main]:
             exif = Image.Exif()
             exif.bigtiff, exif.endian = tiff.is_bigtiff, tiff.byteorder
             exif.load_from_fp(file, page.offset)
             found.facts.update(exif_facts(exif))
-        found.bits = max(8, (main.dtype.itemsize if main.dtype else 1) * 8)
-        # Microscopes and maps give the size of a pixel this way. Other programs write a number by habit.
-        per_inch = float(exif.get(Base.XResolution, 0)) * (2.54 if exif.get(Base.ResolutionUnit) == 3 else 1)
-        if math.isfinite(per_inch) and round(per_inch, 1) not in _USUAL_RESOLUTIONS:
-            found.facts.add(fact("a physical scale", "", round(per_inch, 3)))
-        if any(not page.aspage().is_reduced for page in main.pages or ()) or any(
-            page.is_mask for page in pages
-        ):
-            found.facts.add(fact("layers", "", digest_of(path)))  # Sub-images, which the loader leaves out
+        inner = [page.aspage() for page in main.pages or ()]
+        unshown = inner + [page for page in pages if page.is_reduced or page.is_mask]
+        if not all(_is_preview(page, main) for page in unshown):
+            found.facts.add(fact("layers", "", digest_of(path)))
+        if not (inner or tiff.is_imagej or exif.keys() & {IFD.Exif, IFD.GPSInfo}):  # These may lie last.
+            file.seek(max(map(_end_of, pages)))
+            found.add_trailer(file.read())  # Electron microscopes append their settings.
         several = len(pages) > 1 or tiff.is_imagej or main.samplesperpixel not in (1, 3) or main.extrasamples
     if several and ((loaded := load_image(path, at_least=8)).pages > 1 or loaded.hidden_bands):
         found.facts.add(fact(_FURTHER_PAGES, "", sample_digest(path)))
@@ -106,11 +113,26 @@ def _read_tiff(path: Path, file: BinaryIO, found: Blocks) -> Extras:
     with suppress(Unreadable):  # Only tifffile reads it.
         image = open_header(file)
         found.facts.update(iptc_facts(image))
-    return _summary(found, exif, (main.imagewidth, main.imagelength), image)
+    return _summary(path, found, exif, (main.imagewidth, main.imagelength), image)
+
+
+def _is_preview(page: "TiffPage", main: "TiffPage") -> bool:
+    """A slide's label is marked as a preview too, but has another shape."""
+    height = main.imagelength * page.imagewidth / main.imagewidth
+    return page.is_reduced and not page.is_mask and abs(page.imagelength - height) <= 1 + 0.02 * height
+
+
+def _end_of(page: "TiffPage") -> int:
+    """The offset after a page's samples, its tags' values and its list of tags."""
+    samples = map(sum, zip(page.dataoffsets, page.databytecounts, strict=False))
+    values = (tag.valueoffset + tag.valuebytecount for tag in page.tags)
+    layout = page.parent.tiff
+    tags = page.offset + layout.tagnosize + len(page.tags) * layout.tagsize + layout.offsetsize
+    return max(tags, *samples, *values)
 
 
 def _summary(
-    found: Blocks, exif: Image.Exif, size: tuple[int, int], image: ImageFile.ImageFile | None
+    path: Path, found: Blocks, exif: Image.Exif, size: tuple[int, int], image: ImageFile.ImageFile | None
 ) -> Extras:
     tags = {**exif, **exif.get_ifd(IFD.Exif)}
     width, height = tags.get(Base.ExifImageWidth), tags.get(Base.ExifImageHeight)
@@ -118,18 +140,17 @@ def _summary(
     kind = image.format if image else None
     # The HEIC and TIFF decoders turn the picture themselves.
     sizes = (None, size, size[::-1]) if kind in ("HEIF", "AVIF", "TIFF") else (None, size)
+    bits = bits_in_use(path, found.bits)
     reworked = (
         bool(_EDITORS.search(f"{tags.get(Base.Software, '')}{found.software}"))
         or tags.get(Base.Orientation) in _MIRRORED
         or stated not in sizes
+        or bits < found.bits
     )
     shot = bool(tags.keys() & {Base.Make, Base.Model, Base.DateTimeOriginal})
     from_camera = shot and kind in ("JPEG", "MPO", "HEIF", "AVIF") and not reworked
-    transparent = bool(image and image.has_transparency_data and _least_opacity(image) < 255)
+    if image and kind in ("PNG", "TIFF"):
+        found.facts.update(sample_facts(image))
     profiled = bool(image and image.info.get("icc_profile"))
-    return Extras(frozenset(found.facts), found.bits, transparent, reworked, from_camera, stated, profiled)
-
-
-def _least_opacity(image: Image.Image) -> int:
-    alpha = (image if "A" in image.getbands() else image.convert("RGBA")).getchannel("A")
-    return next(level for level, count in enumerate(alpha.histogram()) if count)
+    alpha = opacities(image) if image else ()
+    return Extras(frozenset(found.facts), bits, alpha, reworked, from_camera, stated, profiled)

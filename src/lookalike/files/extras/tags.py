@@ -4,8 +4,9 @@ Whatever is not listed here as harmless counts. A harmless entry only says how t
 which program wrote them and when.
 """
 
+import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 from xml.etree import ElementTree
 
@@ -47,7 +48,7 @@ _XMP_KINDS = {
     "RegionInfo": "faces",
 }
 _HARMLESS_XMP = re.compile(
-    r"\{(adobe:ns:meta/|http://www\.gimp\.org/xmp/|http://ns\.adobe\.com/xap/1\.0/mm/)\}.*"
+    r"\{(adobe:ns:meta/|http://www\.gimp\.org/xmp/|http://ns\.adobe\.com/xap/1\.0/mm/)\}(?!Preserved).*"
     r"|.*\}(about|parseType|lang|CreatorTool|ModifyDate|MetadataDate|format|ColorMode|ICCProfile"
     r"|LegacyIPTCDigest|NativeDigest|HasExtendedXMP|Orientation|[XY]Resolution|ResolutionUnit|Compression"
     r"|PhotometricInterpretation|Pixel[XY]Dimension|Image(Width|Length)|ColorSpace|BitsPerSample"
@@ -64,6 +65,9 @@ _SIGNATURE = re.compile(  # What encoders write where a comment belongs
     re.IGNORECASE,
 )
 _PATH_RESOURCE = re.compile(rb"8BIM(\x07[\xd0-\xff]|[\x08-\x0a].|\x0b[\x00-\xb7])", re.DOTALL)
+_WEB_ADDRESS_RESOURCE = re.compile(rb"8BIM\x04\x0b\0\0.{4}([ -~]+?)(?=\0|8BIM|$)", re.DOTALL)
+_USUAL_RESOLUTIONS = {0, 1, 72, 75, 96, 100, 120, 144, 150, 180, 192, 200, 220, 240, 300, 350}  # Per inch
+_PER_INCH = {3: 2.54, 4: 25.4, 5: 25_400}  # By ResolutionUnit: centimetres, millimetres and micrometres
 
 
 def exif_facts(exif: Image.Exif) -> Iterator[Fact]:
@@ -81,12 +85,21 @@ def exif_facts(exif: Image.Exif) -> Iterator[Fact]:
     for tag, value in exif.get_ifd(IFD.GPSInfo).items():
         if tag != ExifTags.GPS.GPSVersionID and plain(value):
             yield fact("a location", tag, value)
+    unit = _PER_INCH.get(tags.get(Base.ResolutionUnit, 2), 1)
+    yield from scale_facts([float(tags.get(tag, 0)) * unit for tag in (Base.XResolution, Base.YResolution)])
     if packet := tags.get(Base.XMLPacket):
         yield from xmp_facts(bytes(packet) if isinstance(packet, tuple) else plain(packet))
     if profile := tags.get(Base.InterColorProfile):
         yield from profile_facts(profile)
     if resources := tags.get(Base.ImageResources):
         yield from photoshop_facts(resources)
+
+
+def scale_facts(per_inch: Iterable[float]) -> Iterator[Fact]:
+    """Microscopes, scanners and maps give a pixel's size as a resolution. Others write one by habit."""
+    for value in map(float, per_inch):
+        if math.isfinite(value) and not any(abs(value - usual) < 0.05 for usual in _USUAL_RESOLUTIONS):
+            yield fact("a physical scale", "", f"{value:.4g}")
 
 
 def xmp_facts(packet: bytes) -> Iterator[Fact]:
@@ -126,7 +139,9 @@ def iptc_facts(image: Any) -> Iterator[Fact]:
 
 
 def photoshop_facts(resources: bytes) -> Iterator[Fact]:
-    """Paths that were drawn in Photoshop. Its other resources are print and window settings."""
+    """Paths and a web address entered in Photoshop. Its other resources are print and window settings."""
+    if found := _WEB_ADDRESS_RESOURCE.search(resources):
+        yield fact("an author", "address", found[1])
     if found := _PATH_RESOURCE.search(resources):
         yield fact("clipping paths", "", resources[found.start() :])
 
