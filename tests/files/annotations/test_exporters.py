@@ -291,3 +291,15 @@ def test_a_class_number_before_the_box_is_not_taken_for_x1():
     assert objects(write("last.csv", "a.png,10,8,30,24,0\na.png,10,8,30,24,1"))["a.png"][1] == ("1", *BOX)
     with pytest.raises(InputError, match="classes before its boxes"):
         objects(write("first.csv", "a.png,0,10,8,30,24\na.png,0,12,9,30,25"))
+
+
+def test_label_studios_short_json():
+    pictures("a.png", "b.png", "c.png")
+    box = {"x": 12.5, "y": 20, "width": 25, "height": 40, "original_width": 80, "original_height": 40}
+    rows = [
+        {"image": "/data/upload/1/0a1b2c3d-a.png", "label": [box | {"rectanglelabels": ["cat"]}]},
+        {"image": "b.png", "annotation_id": 2},
+        {"image": "c.png"},
+    ]
+    write("project.json", rows)
+    assert objects() == {"a.png": CAT, "b.png": []}

@@ -21,7 +21,7 @@ from lookalike.files.annotations.reading import naming
 _HEAD_BYTES = 2**20
 _SIGNS: tuple[tuple[str, type[Source], re.Pattern[bytes]], ...] = (  # What the start of such a file holds.
     (".json", LabelMe, re.compile(rb'"(shapes|imagePath)"\s*:')),
-    (".json", LabelStudio, re.compile(rb'(?s)\A[^{\[]{0,9}\[\s*\{.*?"result"\s*:\s*\[')),
+    (".json", LabelStudio, re.compile(rb'(?s)\A[^{\[]{0,9}\[\s*\{.*?("result"\s*:\s*\[|"original_width")')),
     (".json", Coco, re.compile(rb'"(images|annotations)"\s*:\s*\[')),
     (".xml", Cvat, re.compile(rb"<annotations>\s*<version>")),
     (".xml", Voc, re.compile(rb"<annotations?[\s>/]", re.IGNORECASE)),

@@ -25,8 +25,9 @@ class LabelStudio(Source):
     def _tasks(self) -> dict[str, list[Any]]:
         """The annotations of each image that were not skipped."""
         tasks: dict[str, list[Any]] = {}
-        for number, task in enumerate(read_json(self.path), 1):
+        for number, written in enumerate(read_json(self.path), 1):
             with naming(f"{self.path}, task {number}"):
+                task = written if "data" in written else _in_full(written)
                 texts = [text for text in task["data"].values() if isinstance(text, str)]
                 images = [text for text in texts if has_image_suffix(spellings(text)[-1])]
                 if len(images) != 1:
@@ -69,6 +70,17 @@ class LabelStudio(Source):
             elif value.keys() & {"x", "points", "vertices"} and result.get("id") not in shapes:
                 raise ValueError(f"the shape type {result['type']!r} is unknown; use rectangles or polygons")
         return None if thin and not instances else Sample(frame.path, frame.size, instances, tuple(labels))
+
+
+def _in_full(row: dict[str, Any]) -> dict[str, Any]:
+    """A row of the JSON-MIN export as a task. It has the image and the lists of shapes side by side."""
+    results = []
+    for value in (each for cell in row.values() if isinstance(cell, list) for each in cell):
+        if isinstance(value, dict) and "original_width" in value:
+            if not (kind := next((key for key in value if key.removesuffix("labels") in _SHAPES), None)):
+                raise ValueError("its shapes do not say their type: export them as JSON, not as JSON-MIN")
+            results.append(value | {"type": kind, "value": value})
+    return {"data": row, "annotations": [{"result": results}] if row.get("annotation_id") or results else []}
 
 
 def _instances(place: str, kind: str, value: dict[str, Any], label: str, frame: Frame) -> list[Instance]:
