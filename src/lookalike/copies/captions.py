@@ -83,9 +83,8 @@ def _writing(found: Differences, former: Floats, strip: Bools, *, upright: bool,
         return 0.0
     flattened = dulling > _SOME_DULLING or np.quantile(now, 0.3) < _FLAT
     if not (full and flattened and (np.abs(fine[inside]) > INK).mean() > _LEAST_BAR_COVER):
-        parts = former, found.actual, strip
-        old, new, strip = (part.T if upright else part for part in parts)
-        if not is_new_line(old, new, strip, clear=peak > _CLEARLY_SHARPER):
+        level = (former.T, found.actual.T, strip.T) if upright else (former, found.actual, strip)
+        if not is_new_line(*level, clear=peak > _CLEARLY_SHARPER):
             return 0.0
     return float(peak * math.sqrt(dulling))
 

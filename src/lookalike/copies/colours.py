@@ -18,9 +18,8 @@ from lookalike.copies.overlay import Overlay
 from lookalike.copies.regions import grown, local_maximum, shrunk
 from lookalike.geometry.filtering import LUMA, blurred
 
-_TINT = ((np.array([0, 0, 1]) - LUMA) * 0.564 + 1j * (np.array([1, 0, 0]) - LUMA) * 0.713).astype(
-    np.complex64
-)
+_BLUENESS, _REDNESS = 0.564 * (np.array([0, 0, 1]) - LUMA), 0.713 * (np.array([1, 0, 0]) - LUMA)  # As in JPEG
+_TINT = (_BLUENESS + 1j * _REDNESS).astype(np.complex64)
 _TONE, _CAST = hat_functions([0, 50, 100, 150, 185, 220, 255]), hat_functions([0, 85, 170, 255])
 _PREFER_NO_CAST = np.diag([0.0, *[10] * _CAST.shape[1]]) + 1e-3 * np.eye(1 + _CAST.shape[1])
 _SAMPLES = 500
@@ -71,9 +70,8 @@ def _explains(old: Bytes, new: Bytes, where: Bools, noise: Floats) -> bool:
     expected, actual = _smoothed(_expected_tints(old, new, places, ground_cast)), _smoothed(new @ _TINT)
     error, strength = np.abs(actual - expected), np.maximum(np.abs(expected), np.abs(actual))
     usual = min(_LEAST_ALLOWANCE + 4 * float(np.median(error.take(everywhere))), _MOST_ALLOWANCE)
-    noise = noise.clip(
-        max=1 + 3 * np.median(noise.take(places[-_SAMPLES:]))
-    )  # A change is no excuse for itself.
+    # A change of colour leaves errors in the grey too, which must not excuse it.
+    noise = noise.clip(max=1 + 3 * np.median(noise.take(places[-_SAMPLES:])))
     allowance = usual + _EXCUSED_BY_TINT * local_maximum(strength, 2)
     return bool((where & (error > allowance + _EXCUSED_BY_NOISE * noise)).sum() < _FEWEST_STRAYS)
 

@@ -55,7 +55,7 @@ class Differences:
     @cached_property
     def _limit(self) -> Floats:
         allowance = min(_LEAST_ALLOWANCE + spread((self.fine - self.smooth)[self.shared]), _MOST_ALLOWANCE)
-        return allowance * (1 + _EXCUSED_BY_SLOPE * self.slope)
+        return np.asarray(allowance * (1 + _EXCUSED_BY_SLOPE * self.slope))
 
     def only_noise(self, where: Bools, slack: float) -> bool:
         """Whether that part has detail to go by, and differs as noise does, which blurring mostly removes."""
