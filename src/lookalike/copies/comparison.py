@@ -35,7 +35,7 @@ SAME_PIXELS, EDITED, SIMILAR, DIFFERENT = "same-pixels", "edited", "similar", "d
 
 _BURST = timedelta(minutes=10)  # Correcting a clock's time zone moves it by more.
 _MOST_WARP, _SAME_PLACE = 0.02, 0.1  # A share, and pixels
-_MOST_SHAKE = 4.0  # Degrees
+_MOST_SHAKE, _SLIGHT_MOVE = 4.0, 0.08  # Degrees, and a share of the side
 # The share of the inner picture that may lie outside the other. A tilted one has filled corners there.
 _MOST_BEYOND, _MOST_IF_TILTED = 0.25, 0.45
 _FEWEST_PIXELS = 30
@@ -161,6 +161,8 @@ def _as_edit(source: Picture, copy: Picture, matrix: Doubles) -> tuple[Compariso
     if found.are_dark_frames(laid.source):
         return None, 0.0
     for mark, measured, where, evidence in explanations(source, copy, laid, found, tilt_of(matrix)):
+        if mark == "watermarked" and _slightly_moved(source, copy, matrix):
+            continue
         rest = replace(laid, shared=where)
         if measured.only_noise(where, _SLACK_BESIDE_MARK if mark else _SLACK) and colours_agree(
             rest, measured
@@ -171,6 +173,13 @@ def _as_edit(source: Picture, copy: Picture, matrix: Doubles) -> tuple[Compariso
             edits = name_edits(old, new, matrix), name_edits(new, old, inverse(matrix))
             return Comparison(EDITED, *edits), evidence
     return None, 0.0
+
+
+def _slightly_moved(source: Picture, copy: Picture, matrix: Doubles) -> bool:
+    """Whether frames of one size nearly coincide, as two views do. Marking a picture moves nothing."""
+    frame = corners(source.size)
+    drift = np.abs(transformed(matrix, frame) - frame).max()
+    return source.size == copy.size and bool(_SAME_PLACE < drift < _SLIGHT_MOVE * max(source.size))
 
 
 def _differ_by_profile(source: Picture, copy: Picture, laid: Overlay) -> bool:
