@@ -106,7 +106,10 @@ def test_metadata_shows_the_original_where_the_pixels_cannot():
     exif.get_ifd(0x8769).update({0xA002: 164, 0xA003: 122})
     put("photos/c.webp", photo(2).resize((205, 152)), exif=exif, quality=95)
     put("photos/c the original.webp", photo(2), exif=exif, quality=95)
-    assert sorted(move().moved) == ["a.png", "b.jpg", "c.webp"]
+    shot = encoded(photo(3), quality=90, exif=tags(make="Maker"))
+    write("photos/d the original.jpg", shot[:2] + shot[20:])  # Without its JFIF header
+    put("photos/d.jpg", photo(3).filter(ImageFilter.UnsharpMask(2, 30)), quality=98, exif=tags(make="Maker"))
+    assert sorted(move().moved) == ["a.png", "b.jpg", "c.webp", "d.jpg"]
 
 
 def test_a_reduction_is_not_taken_for_the_original():
@@ -284,6 +287,7 @@ NAMED_BY = {
     "photos/pairs.txt": ("second.png", "a.png second.png 1\n"),
     "photos/notes.md": ("figs/a b.png", "See ![this](figs/a%20b.png)."),
     "photos/index.html": ("r&d.png", '<img src="r&amp;d.png">'),
+    "photos/meta/foreign.txt": ("My Set/c d_jpg.rf.1.jpg.png", "7 C:\\Old Disk\\c d_jpg.rf.1.jpg.png\n"),
     "photos/model.mtl": ("skin.png", "map_Kd skin.png\n"),
     "transforms.json": ("view.png", '{"frames": [{"file_path": "./photos/view.png"}]}'),
     "scores.csv": ("00ab.png", "id,score\n00ab,1\n"),

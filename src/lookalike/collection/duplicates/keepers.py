@@ -46,7 +46,7 @@ class Rank(NamedTuple):
     derived: bool = False
     smallness: int = 0
     shallowness: tuple[int, bool] = (0, False)
-    not_from_camera: bool = False
+    not_from_camera: tuple[bool, bool] = (False, False)
     coarseness: float = 0.0
     poverty: int = 0
     reworked: bool = False
@@ -87,7 +87,7 @@ class Ranking:
             derived=digest in self.derived,
             smallness=-round(math.log(math.prod(held.size)) / _SAME_SIZE),
             shallowness=(-extras.bits, not extras.transparent),
-            not_from_camera=not extras.from_camera,
+            not_from_camera=(not extras.from_camera, extras.from_camera and extras.rewrapped),
             coarseness=math.inf if made.palette else made.coarseness,
             poverty=-len(extras.facts),
             reworked=extras.reworked,

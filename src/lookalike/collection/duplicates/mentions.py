@@ -6,13 +6,15 @@ import os
 import re
 from collections.abc import Container, Iterator
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
+from urllib.parse import unquote
 
 from lookalike.base.errors import InputError
 from lookalike.collection.duplicates.shelf import Shelf
 from lookalike.files.images import IMAGE_SUFFIXES
 from lookalike.files.outputs import is_ours
-from lookalike.files.resolver import Resolver, first_found
+from lookalike.files.resolver import Resolver, first_found, folded, path_steps
 from lookalike.files.text import decode_text
 
 _TABLES = ".csv", ".tsv"
@@ -41,6 +43,8 @@ class Mentions:
         images = [shelf.folder / file.path for entry in shelf.entries.values() for file in entry.files]
         self._stems = {image.stem for image in images}
         self._resolver = Resolver({path: path.as_posix() for path in images}, any_suffix=False)
+        self._steps = {".."} | {folded(step) for image in images for step in image.parts}
+        self._is_name = lru_cache(self._resolver.named)
 
     def by_image(self) -> dict[Path, Path]:
         """A file that names each image. One that lies deeper is preferred."""
@@ -63,12 +67,20 @@ class Mentions:
 
     def _named_in(self, file: Path) -> Iterator[Path]:
         suffix, text = file.suffix.lower(), _text_of(file)
-        names = _names_in(text) or (_column_of_stems(text, self._stems) if suffix in _TABLES else [])
+        names = list(dict.fromkeys(filter(None, map(self._plausible, _names_in(text)))))
+        if not names and suffix in _TABLES:
+            names = _column_of_stems(text, self._stems)
         rules = [self._resolver.relative_to(file.parent)]
         if suffix in (_LISTS if file.is_relative_to(self._root) else _TABLES):
             rules.append(self._resolver.by_ending(forms[-1] for forms in names))
         for forms in names:
             yield from next(filter(None, (first_found(rule, forms) for rule in rules)), [])
+
+    def _plausible(self, forms: list[str]) -> tuple[str, ...]:
+        """Of those that end in an image's name, the shortest and any that start with a folder's name."""
+        steps = {form: path_steps(unquote(form)) for form in forms}
+        named = [form for form in forms if self._is_name(steps[form][-1])]
+        return *(form for form in named[:-1] if folded(steps[form][0]) in self._steps), *named[-1:]
 
 
 def _text_of(file: Path) -> str:
@@ -85,14 +97,14 @@ def _text_of(file: Path) -> str:
     return ""
 
 
-def _names_in(text: str) -> list[tuple[str, ...]]:
+def _names_in(text: str) -> Iterator[list[str]]:
     """What each image's name in a text may be, the longest first: a space or a comma may be part of it."""
-    names = []
-    for suffix in re.finditer(_SUFFIX, text, re.IGNORECASE):
-        longest = _NEVER_IN_A_NAME.split(text[max(0, suffix.start() - _LONGEST_PATH) : suffix.end()])[-1]
+    end = 0
+    for suffix in re.finditer(rf"{_SUFFIX}(?![\w.]*{_SUFFIX})", text, re.IGNORECASE):
+        start, end = max(end, suffix.start() - _LONGEST_PATH), suffix.end()
+        longest = _NEVER_IN_A_NAME.split(text[start:end])[-1]
         starts = 0, *(found.end() for found in _BEFORE_A_NAME.finditer(longest))
-        names.append(tuple(longest[start:] for start in starts))
-    return list(dict.fromkeys(names))
+        yield [longest[place:] for place in starts]
 
 
 def _column_of_stems(text: str, stems: set[str]) -> list[tuple[str, ...]]:

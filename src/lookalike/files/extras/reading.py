@@ -48,6 +48,9 @@ class Extras:
     profiled: bool = False
     """Whether it has an ICC profile, if only that of sRGB."""
 
+    rewrapped: bool = True
+    """False for a JPEG without the JFIF header that libraries write and most cameras do not."""
+
     @property
     def transparent(self) -> bool:
         return bool(self.opacities)
@@ -153,4 +156,5 @@ def _summary(
         found.facts.update(sample_facts(image))
     profiled = bool(image and image.info.get("icc_profile"))
     alpha = opacities(image) if image else ()
-    return Extras(frozenset(found.facts), bits, alpha, reworked, from_camera, stated, profiled)
+    rewrapped = not (image and kind in ("JPEG", "MPO") and "jfif" not in image.info)
+    return Extras(frozenset(found.facts), bits, alpha, reworked, from_camera, stated, profiled, rewrapped)
