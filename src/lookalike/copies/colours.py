@@ -34,6 +34,7 @@ _FEWEST_STRAYS = 4
 _GREY_TINT, _CLEAR_TINT, _MOST_RICHER = 3, 10, 1.5
 
 _FLAT, _FEWEST_OF_A_COLOUR, _MOST_COLOURS = 8, 12, 10
+_LEAST_FLAT, _LEAST_FILLED = 0.1, 0.5  # Shares of the subject. Narrow bars have few flat pixels.
 _FEW_COLOURS, _FILL_TOLERANCE = 3, 16
 
 
@@ -136,13 +137,16 @@ def _fills(old: Bytes, new: Bytes, where: Bools, subject: Bools) -> tuple[Array,
         *(np.abs(np.roll(old, 1, axis) - np.roll(old, -1, axis).astype(np.int16)) for axis in (0, 1))
     )
     flat = where & ~grown(_largest(steps) > _FLAT, 1)
-    if (flat & subject).sum() <= 0.3 * subject.sum():
+    if (flat & subject).sum() <= _LEAST_FLAT * subject.sum():
         return None
-    bins = (old[flat] >> 3).astype(np.int32) @ [1 << 10, 1 << 5, 1]
+    every_bin = (old >> 3).astype(np.int32) @ np.array([1 << 10, 1 << 5, 1], np.int32)
+    bins = every_bin[flat]
     counts = np.bincount(bins)
     common = np.argsort(-counts)[:_MOST_COLOURS]
     common = common[counts[common] >= max(_FEWEST_OF_A_COLOUR, 0.002 * len(bins))]
     if not len(common) or np.isin(bins[subject[flat]], common).mean() < 0.9:
+        return None
+    if np.isin(every_bin[subject], common).mean() < _LEAST_FILLED:
         return None
     before, after = (
         np.array([np.median(colours[bins == each], axis=0) for each in common])

@@ -23,6 +23,7 @@ _INKS, _LEAST_OF_ONE_INK = (-9, 64, 96, 128, 160, 192, 264), 0.92
 # Shares of the mark's outline
 _MOST_VANISHED, _LEAST_FRESH, _STRAY = 0.003, 0.08, 0.01
 _LEAST_CROSSING_IF_FADED, _LEAST_CROSSING, _LEAST_CROSSING_IN_TWO_INKS = 0.18, 0.22, 0.42
+_LEAST_CROSSING_OF_GLYPHS, _LEAST_SLANTED = 0.1, 0.15
 _MOST_LOST = 0.12  # Of the fresh edges
 _MOST_DETAIL_COVERED = 0.75
 
@@ -99,7 +100,8 @@ class Mark:
             contrast = np.median(new.length[self._judged] / old.length[self._judged])
             if contrast > 1 / _FADED:  # Ink never raises contrast.
                 return 0.0
-            if contrast < _FADED and crossing > _LEAST_CROSSING_IF_FADED:
+            least = _LEAST_CROSSING_OF_GLYPHS if self.has_glyphs else _LEAST_CROSSING_IF_FADED
+            if contrast < _FADED and crossing > least:
                 return _EVIDENCE_OF_FADING
         if self.has_one_ink:
             return evidence if crossing > _LEAST_CROSSING and lost < fresh + _STRAY else 0.0
@@ -198,6 +200,17 @@ class Mark:
         """The growth of its area when narrow gaps are filled. A blob or a lone line has none."""
         reach = round(2 * self.thickness)
         return float((shrunk(grown(self.strokes, reach), reach) | self.strokes).sum() / self.strokes.sum())
+
+    @property
+    def has_slants(self) -> bool:
+        """Whether a fair part of its outline is neither level nor upright, as with letters but not bars."""
+        down, across = np.abs(self._added.down[self._rim]), np.abs(self._added.across[self._rim])
+        return bool((np.minimum(down, across) > 0.4 * np.maximum(down, across)).mean() > _LEAST_SLANTED)
+
+    @property
+    def is_open(self) -> bool:
+        """Whether there is more ground than ink between its strokes, which is seldom so of an object."""
+        return self._density > 2
 
     @property
     def is_tiled(self) -> bool:

@@ -67,6 +67,8 @@ def _suits_a_photograph(mark: Mark, laid: Overlay) -> bool:
         from_corner_to_corner = min(mark.extents) > _ACROSS and mark.has_one_ink
         no_shadow = mark.is_light or mark.sharpness > _CUT_OUT
         return grey_ink and (from_corner_to_corner or (shown and no_shadow))
+    if mark.has_one_ink and mark.has_glyphs and mark.is_open and extent > 2 * _SMALLEST:
+        return True  # A logo drawn in lines
     if not shown and mark.opacity > _MOST_UNPROVEN and extent < 1.5 * _LARGE:
         return False
     if shown or (extent > _LARGE and max(mark.strokes_crossed) >= MANY_STROKES):
@@ -76,7 +78,7 @@ def _suits_a_photograph(mark: Mark, laid: Overlay) -> bool:
 
 def _suits_a_drawing(mark: Mark, laid: Overlay) -> bool:
     """Here a pale line, bar or sentence is content. A watermark lies across the content, or dwarfs it."""
-    word = min(mark.strokes_crossed) > 1 and mark.fill > _LEAST_FILL
+    word = min(mark.strokes_crossed) > 1 and mark.fill > _LEAST_FILL and mark.has_slants
     if mark.opacity > _MOST_UNPROVEN or not (mark.is_tiled or (word and mark.has_glyphs)):
         return False
     if max(mark.extents) > _LARGE and mark.overlap > _LEAST_OVERLAP:
