@@ -60,4 +60,4 @@ def placed(points: Doubles, fits: Doubles) -> Doubles:
 
 def _coordinates(fits: Doubles) -> Doubles:
     """Squaring flattens the small fits of unrelated images."""
-    return _STRENGTH * fits.clip(0, 1) ** 2
+    return np.asarray(_STRENGTH * fits.clip(0, 1) ** 2)
