@@ -50,7 +50,7 @@ Where = Annotated[
     Option(
         "--where",
         metavar="COLUMN=VALUE",
-        help="Only images with this label, in any letter case. If repeated, each column must match one of its values.",
+        help="Only images with this label, in any case. If repeated, each column must match one value.",
     ),
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON, one record a line.")]
