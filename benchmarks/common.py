@@ -32,7 +32,7 @@ def cached(name, compute):
     """An array that is slow to make, kept between runs."""
     path = SCRATCH / f"{name}.npy"
     if not path.exists():
-        SCRATCH.mkdir(parents=True, exist_ok=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
         np.save(path, compute())
     return np.load(path)
 

@@ -1,6 +1,9 @@
 """Real vectors for the benchmarks, as float32 (base, queries). Queries come from images of their own."""
 
+import functools
+
 import numpy as np
+from PIL import Image
 
 from benchmarks.common import DATA, cached, fashion_mnist
 from lookalike.base.threads import parallel_map
@@ -65,4 +68,31 @@ def patches():
     return _from_images("patches", describe, ["caltech101/train/*/*.jpg"], 1_000_000)
 
 
-SETS = {"fashion": fashion, "fashion-fractions": fashion_fractions, "sift": sift, "patches": patches}
+def tokens():
+    """The last layer's patch tokens of ViT-B/16 on Caltech-101: 768 dimensions, of unit length."""
+
+    @functools.cache
+    def network():
+        from transformers import AutoModel
+
+        return AutoModel.from_pretrained("google/vit-base-patch16-224", add_pooling_layer=False)
+
+    def describe(path):
+        import torch
+
+        image = Image.fromarray(load_image(path).pixels).resize((224, 224))
+        pixels = torch.tensor(np.array(image)).permute(2, 0, 1)[None] / 127.5 - 1
+        with torch.inference_mode():
+            rows = network()(pixels).last_hidden_state[0, 1:].numpy()
+        return rows / np.linalg.norm(rows, axis=1, keepdims=True)
+
+    return _from_images("tokens", describe, ["caltech101/train/*/*[13579].jpg"], 100_000)
+
+
+SETS = {
+    "fashion": fashion,
+    "fashion-fractions": fashion_fractions,
+    "sift": sift,
+    "patches": patches,
+    "tokens": tokens,
+}
