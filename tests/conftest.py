@@ -1,4 +1,5 @@
 import json
+import logging
 import os
 from pathlib import Path
 
@@ -8,6 +9,8 @@ from lookalike.app.cli import main
 from lookalike.base.threads import set_threads
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+# Which test is the first to compile depends on the cache, so none may see the notice.
+logging.getLogger("lookalike.kernels").setLevel(logging.ERROR)
 
 
 @pytest.fixture(scope="session")

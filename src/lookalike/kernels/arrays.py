@@ -1,7 +1,8 @@
 """Annotations from which `@kernel` reads its one signature, and arrays laid out for vector loads.
 
 `F32x2` is a C-ordered float32 matrix that the kernel only reads; `Out[F32x2]` is one that it may write.
-`Anyx2` takes any dtype, and each dtype met is compiled as a function of its own.
+`Anyx2` takes any dtype, and each dtype met is compiled as a function of its own. float16 can only be
+read: an element converts to float32 in arithmetic, and a vector of them through `simd.convert`.
 """
 
 import math

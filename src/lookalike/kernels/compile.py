@@ -1,31 +1,29 @@
 """The decorators behind every compiled loop.
 
-Numba's own cache misses edits to helpers and changes of flags, and two processes that fill it at once can
-corrupt it. So each kernel has one signature, is compiled under a file lock on its first call, and is cached
-in a folder named after everything that decides its machine code.
+Each kernel has one signature, and is compiled on its first call. `arguments` says how arrays are passed, and
+`cache` where the machine code is kept.
 """
 
-import hashlib
+import gc
 import inspect
+import logging
 import os
-import re
-import sys
 import threading
 import types
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from functools import cache, update_wrapper
 from pathlib import Path
 from typing import Any, TypeVar, cast, get_args
 
 import numba
 import numpy as np
-from filelock import FileLock
 from numba.core.registry import cpu_target
 
-from lookalike.base.places import cache_folder
 from lookalike.base.progress import task
+from lookalike.kernels.arguments import Borrowed
 from lookalike.kernels.arrays import WRITABLE, Layout
+from lookalike.kernels.cache import caching_in, folder_for, remove_unused
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -34,7 +32,6 @@ _FAST_MATH = {"reassoc", "contract", "nsz"}
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": _FAST_MATH, "no_cfunc_wrapper": True}
 _STEP_OPTIONS = {**_OPTIONS, "_nrt": False, "no_cpython_wrapper": True}
 _SCALARS = {int: numba.int64, float: numba.float64, bool: numba.boolean}
-_SOURCE_ROOT = Path(__file__).parents[2]
 _compiling = threading.RLock()
 
 if hasattr(os, "register_at_fork"):  # A child forked halfway through a compilation would wait for ever.
@@ -47,17 +44,25 @@ def kernel(function: Function) -> Function:
     """Compile a loop that Python calls, with the signature that its annotations give (see `arrays`).
 
     The kernel releases the GIL. It takes positional arguments only, and arrays must be C-ordered.
+    It must not return a view of an argument.
     """
     annotations = [parameter.annotation for parameter in inspect.signature(function).parameters.values()]
     generic = [at for at, note in enumerate(annotations) if note not in _SCALARS and not _layout(note).dtype]
-    compiled: dict[tuple[np.dtype[Any], ...], Callable[..., Any]] = {}
+    compiled: dict[tuple[np.dtype[Any], ...], Any] = {}
+    latest: Callable[..., Any] = _not_compiled
 
     def call(*arguments: Any) -> Any:
+        nonlocal latest
+        try:
+            return latest(*arguments)
+        except TypeError:  # An entry point refuses other dtypes than its own before it does anything.
+            pass
         dtypes = tuple([arguments[at].dtype for at in generic])
         if dtypes not in compiled:
             signature = tuple(map(_numba_type, annotations, arguments))
-            compiled[dtypes] = _compile(function, signature, dtypes)
-        return compiled[dtypes](*arguments)
+            compiled.setdefault(dtypes, _compile(function, signature, dtypes))
+        latest = entry_point = compiled[dtypes].entry_point
+        return entry_point(*arguments)
 
     return cast(Function, update_wrapper(call, function))
 
@@ -87,46 +92,46 @@ def _numba_type(annotation: Any, argument: Any) -> Any:
     if annotation in _SCALARS:
         return _SCALARS[annotation]
     dtype, ndim = _layout(annotation)
-    element = numba.from_dtype(np.dtype(dtype or argument.dtype))
-    # A writable array converts to a read-only one, so one compilation serves both.
-    return numba.types.Array(element, ndim, "C", readonly=WRITABLE not in get_args(annotation))
+    return Borrowed(np.dtype(dtype or argument.dtype), ndim, WRITABLE in get_args(annotation))
+
+
+def _not_compiled(*arguments: Any) -> None:
+    raise TypeError
 
 
 def _compile(function: Any, signature: tuple[Any, ...], dtypes: tuple[np.dtype[Any], ...]) -> Any:
     constants = [cell.cell_contents for cell in function.__closure__ or ()]
     variant = types.FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
     variant.__qualname__ = "_".join(map(str, [function.__name__, *dtypes, *constants]))
-    dispatcher = numba.njit(variant, **_OPTIONS)
-    with _compiling, ExitStack() as stack:
-        folder = cache_folder() / "kernels" / _fingerprint(Path(function.__code__.co_filename))
-        if not any(folder.glob(f"*/*.{variant.__qualname__}-*.nbi")):
-            stack.enter_context(task("Compiling for this CPU, once"))
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-            stack.enter_context(FileLock(folder / "lock"))
-        except OSError:
-            pass  # With nowhere to write, compile on every run.
-        else:
-            stack.callback(setattr, numba.config, "CACHE_DIR", numba.config.CACHE_DIR)
-            numba.config.CACHE_DIR = str(folder)
+    parameters = zip(function.__code__.co_varnames, signature, strict=False)
+    arrays = {name: kind.array for name, kind in parameters if isinstance(kind, Borrowed)}
+    dispatcher = numba.njit(variant, locals=arrays, **_OPTIONS)
+    folder = folder_for(Path(function.__code__.co_filename))
+    with _compiling, caching_in(folder) as cached:
+        if cached:  # With nowhere to write, compile on every run.
             dispatcher.enable_caching()
-        dispatcher.compile(signature)
-    dispatcher.disable_compile()
-    return dispatcher
+        if new := not any(folder.glob(f"*/*.{variant.__qualname__}-*.nbi")):
+            _before_first_compilation()
+        with task("Compiling for this CPU, once") if new else nullcontext(), _collection_paused():
+            dispatcher.compile(signature)
+    return dispatcher.overloads[signature]
+
+
+@contextmanager
+def _collection_paused() -> Iterator[None]:
+    """The compiler makes so many objects that Python's garbage collector would take a sixth of its time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
 
 
 @cache
-def _fingerprint(source: Path) -> str:
-    """A digest of a module, the modules of ours that it draws on, the compiler, its flags and the CPU."""
-    target = cpu_target.target_context.codegen().magic_tuple()
-    flags = numba.config.BOUNDSCHECK, os.environ.get("NUMBA_OPT")
-    digest = hashlib.sha256(repr((sys.version, numba.__version__, np.__version__, target, flags)).encode())
-    paths = [source, *sorted(Path(__file__).parent.glob("*.py"))]
-    for path in paths:
-        text = path.read_bytes()
-        digest.update(text)
-        for module in re.findall(rb"^from (lookalike[\w.]+) import", text, re.MULTILINE):
-            imported = _SOURCE_ROOT / (module.decode().replace(".", "/") + ".py")
-            if imported not in paths and imported.exists():
-                paths.append(imported)
-    return digest.hexdigest()[:20]
+def _before_first_compilation() -> None:
+    logging.getLogger("lookalike.kernels").warning(
+        "Lookalike is compiling for this CPU. That takes some seconds, and later runs reuse the result."
+    )
+    remove_unused()

@@ -69,7 +69,7 @@ def _rarer_distance(kind: int, queries: Array, query: int, rows: Array, row: int
 
 @inline
 def distance(kind: int, queries: Array, query: int, rows: Array, row: int) -> float:
-    """From `queries[query]` (float32 or float64) to `rows[row]` (that dtype, or uint8)."""
+    """From `queries[query]` (float32 or float64) to `rows[row]` (that dtype, float16 or uint8)."""
     if kind == SQUARED_L2:
         return _sum_of_terms(np.int64(SQUARED_L2), queries, query, rows, row)
     return _rarer_distance(kind, queries, query, rows, row)

@@ -97,11 +97,17 @@ def four_dots(panels: Array, panel: int, rows: Array, row: int) -> tuple[Vector,
 @inline
 def _one_dot(panels: Array, panel: int, rows: Array, row: int) -> Vector:
     pairs, start = panels.shape[1], row * rows.shape[1]
-    sums = simd.splat(np.int32(0), PANEL)
-    for pair in range(pairs):
-        lanes = simd.load(panels, (panel * pairs + pair) * _PANEL_PAIR, _PANEL_PAIR)
-        sums += _products(lanes, rows, start + 2 * pair)
-    return simd.convert(sums, np.float32)
+    first, fours = panel * pairs * _PANEL_PAIR, pairs - pairs % 4
+    a = b = c = d = simd.splat(np.int32(0), PANEL)  # With one sum, each step would wait for the last.
+    for pair in range(0, fours, 4):
+        lanes, at = first + pair * _PANEL_PAIR, start + 2 * pair
+        a += _products(simd.load(panels, lanes, _PANEL_PAIR), rows, at)
+        b += _products(simd.load(panels, lanes + _PANEL_PAIR, _PANEL_PAIR), rows, at + 2)
+        c += _products(simd.load(panels, lanes + 2 * _PANEL_PAIR, _PANEL_PAIR), rows, at + 4)
+        d += _products(simd.load(panels, lanes + 3 * _PANEL_PAIR, _PANEL_PAIR), rows, at + 6)
+    for pair in range(fours, pairs):
+        a += _products(simd.load(panels, first + pair * _PANEL_PAIR, _PANEL_PAIR), rows, start + 2 * pair)
+    return simd.convert(a + b + (c + d), np.float32)
 
 
 @subroutine

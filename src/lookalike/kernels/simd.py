@@ -1,7 +1,7 @@
 """Vectors as values inside kernels. One source becomes AVX-512, AVX2 or NEON code.
 
 `load` and `splat` make a vector of any number of lanes; LLVM spreads it over as many registers as it needs.
-`+ - * / & | ^ >>` work lane by lane on two vectors of one type. Offsets count elements from the start of
+`+ - * / & | ^ << >>` work lane by lane on two vectors of one type. Offsets count elements from the start of
 a C-ordered array, whatever its shape, and are checked when `NUMBA_BOUNDSCHECK` is set.
 """
 
@@ -13,8 +13,9 @@ import numba
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import intrinsic, lower_builtin, lower_cast, models, register_model, type_callable
 
+from lookalike.kernels.arguments import Half, half
 from lookalike.kernels.compile import cpu_features
 
 REGISTER_BYTES = 64 if "avx512bw" in cpu_features() else 32 if "avx2" in cpu_features() else 16
@@ -139,12 +140,37 @@ def splat(emit: _Emitter, value: Any, lanes: Any) -> Any:
     return emit.pick(first, first, [0] * emit.returns.lanes)
 
 
+def _widen_halves(builder: Any, bits: Any, real: Any) -> Any:
+    """A vector of finite float16 values, held as 16-bit words, as lanes of the LLVM type `real`."""
+
+    def lanes(element: Any) -> Any:
+        return ir.VectorType(element, bits.type.count)
+
+    if cpu_features() & {"f16c", "fp-armv8"}:
+        return builder.fpext(builder.bitcast(bits, lanes(ir.HalfType())), lanes(real))
+    # Move the sign, exponent and fraction to their places in a float32, then correct the exponent's bias.
+    words, singles = lanes(_INT32), lanes(ir.FloatType())
+    moved = builder.and_(builder.shl(builder.sext(bits, words), words(13)), words(0x8FFFE000))
+    values = builder.fmul(builder.bitcast(moved, singles), singles(2.0**112))
+    return builder.fpext(values, lanes(real))
+
+
+def _widen_half(context: Any, builder: Any, old: Any, new: Any, bits: Any) -> Any:
+    one = builder.bitcast(bits, ir.VectorType(bits.type, 1))
+    return builder.extract_element(_widen_halves(builder, one, context.get_value_type(new)), _INT32(0))
+
+
+lower_cast(Half, types.Float)(_widen_half)
+
+
 @_operation(lambda vector, dtype: VectorType(dtype.dtype, vector.lanes))
 def convert(emit: _Emitter, vector: Any, dtype: Any) -> Any:
     """Each lane as another type. Reals round to the nearest whole number, which must fit."""
     old, new = emit.types[0], emit.returns
     if old == new:
         return vector
+    if old.dtype == half:
+        return _widen_halves(emit.ir, vector, emit.result.element)
     wider = new.dtype.bitwidth > old.dtype.bitwidth
     if old.real and not new.real:
         rounded = emit.call(f"llvm.rint.{old.suffix}", vector.type, vector)
@@ -288,4 +314,5 @@ _define_operator([operator.truediv], "", "fdiv")
 _define_operator([operator.and_, operator.iand], "and_")
 _define_operator([operator.or_, operator.ior], "or_")
 _define_operator([operator.xor, operator.ixor], "xor")
+_define_operator([operator.lshift], "shl")
 _define_operator([operator.rshift], "lshr")

@@ -4,6 +4,7 @@ A search kernel compares a distance with `bounds[query]`, and hands the rare row
 So one kernel serves both kinds of search. Ties go to the smaller row, in whatever order rows arrive.
 """
 
+import math
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from lookalike.kernels.arrays import F64x1, F64x2, I64x1, I64x2, Out
 from lookalike.kernels.compile import inline, kernel, subroutine
 
 _LONGEST_SORTED = 48  # A longer list is kept as a heap.
+_INT64 = np.dtype(np.int64)
 
 
 class Collector(NamedTuple):
@@ -28,20 +30,15 @@ class Collector(NamedTuple):
     @classmethod
     def empty(cls, queries: int, room: int, radius: float | None = None) -> Self:
         """Room for the `room` nearest rows of each query or, given a radius, for the first `room` in it."""
-        bounds = np.empty(queries)
-        bounds.fill(np.inf if radius is None else radius)
-        return cls(
-            np.empty((queries, room)),
-            np.empty((queries, room), np.int64),
-            np.zeros(queries, np.int64),
-            bounds,
-            np.zeros(queries, np.int64),
-            radius is not None,
-        )
+        shape, bounds = (queries, room), np.empty(queries)
+        counts, compared = np.empty(queries, _INT64), np.empty(queries, _INT64)
+        _start(counts, bounds, compared, math.inf if radius is None else radius)
+        fields = np.empty(shape), np.empty(shape, _INT64), counts, bounds, compared, radius is not None
+        return tuple.__new__(cls, fields)  # A third of the time that the named tuple's constructor takes.
 
     @property
     def room(self) -> int:
-        return int(self.rows.shape[1])
+        return self.rows.shape[1]  # type: ignore[no-any-return]
 
     def span(self, start: int, stop: int) -> "Collector":
         """A view of some of the queries."""
@@ -64,7 +61,7 @@ class Collector(NamedTuple):
 
     def sort(self) -> None:
         """Put each query's rows in order. Nothing may be offered afterwards."""
-        if self.by_radius or self.room > _LONGEST_SORTED:
+        if self.by_radius or self.rows.shape[1] > _LONGEST_SORTED:
             _sort(self.distances, self.rows, self.counts)
 
 
@@ -140,6 +137,12 @@ def offer(found: Found, query: int, distance: float, row: int) -> None:
     distances[mine, at], rows[mine, at] = distance, row
     if counts[mine] == room:
         bounds[mine] = distances[mine, last]
+
+
+@kernel
+def _start(counts: Out[I64x1], bounds: Out[F64x1], compared: Out[I64x1], bound: float) -> None:
+    for query in range(len(counts)):
+        counts[query], bounds[query], compared[query] = 0, bound, 0
 
 
 @kernel

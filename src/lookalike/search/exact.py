@@ -17,6 +17,7 @@ class VectorIndex(BaseIndex):
     """An index over real vectors under a named metric."""
 
     metrics: ClassVar[tuple[str, ...]] = METRICS
+    _stores_halves: ClassVar[bool] = True
 
     def __init__(self, metric: str = "l2", *, matrix: ArrayLike | None = None) -> None:
         super().__init__()
@@ -30,7 +31,7 @@ class VectorIndex(BaseIndex):
         return as_matrix(vectors, name)
 
     def _rows(self, matrix: Array) -> Array:
-        return self._metric.rows(matrix)
+        return self._metric.rows(matrix, self._stores_halves)
 
     def _queries(self, matrix: Array) -> Array:
         return self._metric.queries(matrix)
@@ -58,7 +59,7 @@ class VectorIndex(BaseIndex):
 
     def _restore_flat(self, contents: Contents, count: int) -> Flat:
         return Flat(
-            array_in(contents, "rows", "uint8 float32 float64", count, self._width), self._metric.kind
+            array_in(contents, "rows", "uint8 float16 float32 float64", count, self._width), self._metric.kind
         )
 
 

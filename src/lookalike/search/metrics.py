@@ -96,14 +96,18 @@ class Metric:
             return mapped
         return vectors
 
-    def rows(self, vectors: Array) -> Array:
-        """A private copy to store: bytes where they lose nothing, and otherwise the input's precision."""
+    def rows(self, vectors: Array, halves: bool = False) -> Array:
+        """A private copy to store: bytes where they lose nothing, and otherwise the input's precision.
+
+        float16 stays as it is only with `halves`, which says that the structure can read it.
+        """
+        halves = halves and vectors.dtype.char == "e"
         if vectors.dtype != np.uint8 or self.name in ("cosine", "mahalanobis"):
-            checked = self.queries(vectors, "vectors")
-            if self.name in ("cosine", "mahalanobis"):
-                return checked
-            vectors = checked
-        rows = aligned_zeros(vectors.shape, _storage_type(vectors))
+            vectors = self.queries(vectors, "vectors")
+        if self.name == "mahalanobis" or (self.name == "cosine" and not halves):
+            return vectors
+        dtype = vectors.dtype if self.name == "cosine" else _storage_type(vectors)
+        rows = aligned_zeros(vectors.shape, np.float16 if halves and dtype != np.uint8 else dtype)
         rows[...] = vectors
         return rows
 

@@ -41,6 +41,7 @@ class KDTree(VectorIndex):
 
     saved_as = "KDTree"
     metrics = ("l2", "l1", "cosine", "mahalanobis")
+    _stores_halves = False
 
     def __init__(
         self,

@@ -35,6 +35,8 @@ class Tree(Structure):
     @classmethod
     def build(cls, rows: Array, distance_kind: int) -> Self:
         check_size(len(rows))
+        if rows.dtype == np.float16:  # Building writes coordinates, and kernels can only read float16.
+            rows = rows.astype(np.float32)
         return cls(tree_building.build(rows), distance_kind)
 
     @classmethod
