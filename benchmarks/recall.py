@@ -6,6 +6,9 @@
 `--case` takes parts of names. Without it or `--full`, only l2 and ip run every case. The metric
 "ip-unequal" is ip on rows of very unequal length. A tie with the k-th neighbour counts as found. Exact
 answers are kept under build/benchmarks.
+
+The rows are a set's first 100,000. Those of sift and patches come from only some of Caltech-101's classes,
+while the queries come from all, so even their "own" queries mostly show other objects.
 """
 
 import argparse
