@@ -119,6 +119,21 @@ def test_weighted_distances_equal_the_unpacked_reference(bits, batch):
     assert_within(index.within(queries, np.median(table), among=ids), table, np.median(table), ids)
 
 
+@pytest.mark.parametrize("scale", [0, 1e-300, 1, 1e12])
+def test_weights_of_any_size_give_exact_answers_after_a_reload(scale, tmp_path):
+    rows, queries = codes(5000, 64, 0), codes(6, 64, 1)
+    rows[1000::500] = queries[0]
+    weights = scale * np.random.default_rng(0).choice([0, 1e-6, 1, 500], 64)
+    HammingIndex(64, weights=weights).add(rows).save(tmp_path / "index")
+    index, table = HammingIndex.open(tmp_path / "index"), naive.hamming(queries, rows, weights)
+    for asked in (slice(0, 1), slice(None)):
+        found = index.search(queries[asked], 12)
+        np.testing.assert_allclose(found.distances, np.sort(table[asked])[:, :12], rtol=1e-4)
+        np.testing.assert_array_equal(index.within(queries[asked], 0).counts, (table[asked] == 0).sum(axis=1))
+    assert index.within(queries, np.inf).counts.tolist() == [len(rows)] * 6
+    assert not index.within(queries, -1).counts.any()
+
+
 def test_equal_weights_rank_like_no_weights():
     rows, queries = codes(2000, 40, 0), codes(9, 40, 1)
     plain, weighted = HammingIndex(40).add(rows), HammingIndex(40, weights=[0.1] * 40).add(rows)

@@ -9,7 +9,7 @@ radius 2 of a 30-bit code then touch 101 lines.
 import numpy as np
 
 from lookalike.base.threads import spans
-from lookalike.base.types import Array, Bools, Bytes
+from lookalike.base.types import Bools, Bytes
 from lookalike.kernels import simd
 from lookalike.kernels.arrays import (
     F64x1,
@@ -18,6 +18,7 @@ from lookalike.kernels.arrays import (
     I64x1,
     I64x2,
     Out,
+    U8x2,
     U32x1,
     U32x2,
     U64x1,
@@ -27,7 +28,7 @@ from lookalike.kernels.compile import inline, kernel
 from lookalike.kernels.topk import Collector, offer
 from lookalike.search.buckets import locate, row_at
 from lookalike.search.hamming.bit_planes import BitPlanes
-from lookalike.search.hamming.lookup import Lookup
+from lookalike.search.hamming.lookup import LEFT_TO_SCAN, Lookup, cut_code
 
 _SECONDS_A_PROBE = 4e-9
 _SPARE_ADDRESS_BITS = 6  # At most one address in 2⁶ is occupied, unless the codes are too short for that.
@@ -48,10 +49,10 @@ class Ball(Lookup):
         self._moves = np.empty(len(self._flips), np.int64)
         _plan_moves(self._flips, self._address_bits, self._moves)
 
-    def _look_up(self, keys: Array, allowed: Bools, unfinished: Bools, found: Collector) -> None:
-        _visit_balls(
-            keys, self._flips, self._moves, self._shells, self._lengths[0], self._occupied,
-            self._address_bits, self._buckets.starts, self._buckets.entries, allowed, unfinished, *found,
+    def _look_up(self, queries: Bytes, found: Collector, allowed: Bools) -> int:
+        return _visit_balls(
+            queries, self._flips, self._moves, self._shells, self._lengths, self._occupied,
+            self._address_bits, self._buckets.starts, self._buckets.entries, allowed, *found,
         )  # fmt: skip
 
 
@@ -92,14 +93,17 @@ def _moved(home: int, move: int, address_bits: int) -> int:
 
 @kernel
 def _visit_balls(
-    codes: U32x2, flips: U32x1, moves: I64x1, shells: I64x1, bits: int, occupied: U64x1, address_bits: int,
-    starts: U32x2, entries: U32x2, allowed: Flags, unfinished: Out[Flags],
+    queries: U8x2, flips: U32x1, moves: I64x1, shells: I64x1, lengths: I64x1, occupied: U64x1,
+    address_bits: int, starts: U32x2, entries: U32x2, allowed: Flags,
     distances: Out[F64x2], rows: Out[I64x2], counts: Out[I64x1], bounds: Out[F64x1], compared: Out[I64x1],
     by_radius: bool,
-) -> None:  # fmt: skip
+) -> int:  # fmt: skip
     found = distances, rows, counts, bounds, by_radius
     probes, places = np.empty(_PROBES_AT_ONCE, np.int64), np.empty((_PROBES_AT_ONCE, 3), np.int64)
-    widest = len(shells) - 2
+    widest, bits = len(shells) - 2, lengths[0]
+    codes, left = np.empty((len(queries), len(lengths)), np.uint32), 0
+    for query in range(len(queries)):
+        cut_code(queries, query, lengths, codes)
     for query in range(len(codes)):
         code, done = codes[query, 0], -1
         home = _address(code, address_bits)
@@ -108,7 +112,8 @@ def _visit_balls(
             # A known radius is covered at once. The k nearest are sought a shell at a time.
             radius = int(min(bounds[query], bits)) if by_radius else done + 1
             if radius > widest:
-                unfinished[query] = True
+                compared[query] = LEFT_TO_SCAN
+                left += 1
                 break
             for first in range(shells[done + 1], shells[radius + 1], _PROBES_AT_ONCE):
                 end, hits = min(first + _PROBES_AT_ONCE, shells[radius + 1]), 0
@@ -132,3 +137,4 @@ def _visit_balls(
                                 break  # Later copies of this code would lose the tie.
                     compared[query] += taken
             done = radius
+    return left

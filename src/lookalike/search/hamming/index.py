@@ -61,9 +61,9 @@ class HammingIndex(BaseIndex):
             raise InputError(
                 f"{name} must be bytes from 0 to 255, as np.packbits gives; these are {codes.dtype}"
             )
-        if self.bits % 8 and len(stray := (codes[:, -1] & np.uint8(0xFF >> self.bits % 8)).nonzero()[0]):
+        if self.bits % 8 and (stray := _first_stray(codes, 0xFF >> self.bits % 8)) >= 0:
             raise InputError(
-                f"row {stray[0]} of {name} has a one beyond its {self.bits} bits: "
+                f"row {stray} of {name} has a one beyond its {self.bits} bits: "
                 "pack with np.packbits' default bit order, or raise bits"
             )
         return codes
@@ -95,6 +95,14 @@ class HammingIndex(BaseIndex):
             return WeightedCodes(array_in(contents, "codes", "uint8", count, len(self._costs)), self._costs)
         planes = BitPlanes.restore(contents, count, self.bits)
         return planes if self.method == "scan" else _LOOKUPS[self.method](planes, planes.rows(), self.bits)
+
+
+def _first_stray(codes: Array, spare_bits: int) -> int:
+    """The first row with a one among the spare bits of its last byte, or -1."""
+    if len(codes) == 1:  # An operation on arrays would take longer than the look-up.
+        return 0 if codes.item(-1) & spare_bits else -1
+    strays = np.flatnonzero(codes[:, -1] & np.uint8(spare_bits))
+    return int(strays[0]) if len(strays) else -1
 
 
 def _checked_weights(weights: ArrayLike, bits: int) -> Doubles:

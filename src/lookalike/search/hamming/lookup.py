@@ -6,15 +6,17 @@ from functools import partial
 
 import numpy as np
 
-from lookalike.base.threads import map_spans
+from lookalike.base.threads import map_spans, parallel_map, spans
 from lookalike.base.types import Array, Bools, Bytes, Ints
 from lookalike.files.saved import Contents
 from lookalike.kernels.arrays import I64x1, Out, U8x2, U32x2
-from lookalike.kernels.compile import kernel
+from lookalike.kernels.compile import inline, kernel
 from lookalike.kernels.topk import Collector
 from lookalike.search.buckets import Buckets
 from lookalike.search.hamming.bit_planes import BitPlanes
 from lookalike.search.structure import Structure
+
+LEFT_TO_SCAN = -1
 
 _SCAN_SECONDS_A_BIT = 2e-12
 _SCAN_SECONDS_A_QUERY = 3e-6
@@ -38,8 +40,11 @@ class Lookup(Structure):
         self._batch = min(max(int(_SECONDS_A_CALL / scan_seconds), 1), _MOST_QUERIES_A_CALL)
 
     @abstractmethod
-    def _look_up(self, keys: Array, allowed: Bools, unfinished: Bools, found: Collector) -> None:
-        """Answer the queries with these keys, marking those that a scan would answer sooner."""
+    def _look_up(self, queries: Bytes, found: Collector, allowed: Bools) -> int:
+        """Answer the queries, except those that a scan would answer sooner. Returns how many those are.
+
+        They are marked by `LEFT_TO_SCAN` in `found.compared`.
+        """
 
     def __len__(self) -> int:
         return len(self._planes)
@@ -51,13 +56,18 @@ class Lookup(Structure):
         return self._planes.contents()
 
     def collect(self, queries: Bytes, found: Collector, allowed: Bools) -> None:
-        keys, unfinished = _cut(queries, self._lengths), np.zeros(len(queries), np.bool_)
-
-        def step(start: int, stop: int) -> None:
-            self._look_up(keys[start:stop], allowed, unfinished[start:stop], found.span(start, stop))
-
-        map_spans(step, len(queries), self._batch)
-        if len(rest := unfinished.nonzero()[0]):
+        if len(queries) <= self._batch:
+            left = self._look_up(queries, found, allowed)
+        else:
+            pieces = spans(len(queries), self._batch)
+            left = sum(
+                parallel_map(lambda at: self._look_up(queries[slice(*at)], found.span(*at), allowed), pieces)
+            )
+        if left == len(queries):
+            found.counts[:] = found.compared[:] = 0
+            self._planes.collect(queries, found, allowed)
+        elif left:
+            rest = np.flatnonzero(found.compared == LEFT_TO_SCAN)
             again = Collector.empty(len(rest), found.room)._replace(by_radius=found.by_radius)
             again.bounds[:] = found.bounds[rest]
             self._planes.collect(queries[rest], again, allowed)
@@ -85,15 +95,21 @@ def _cut(codes: Bytes, lengths: Ints) -> Array:
     return keys
 
 
+@inline
+def cut_code(codes: Array, row: int, lengths: Array, keys: Array) -> None:
+    """Write the pieces of one code into its row of `keys`."""
+    waiting = held = byte = 0
+    for piece in range(len(lengths)):
+        while held < lengths[piece]:
+            waiting = waiting << 8 | codes[row, byte]
+            held += 8
+            byte += 1
+        held -= lengths[piece]
+        keys[row, piece] = waiting >> held
+        waiting &= (1 << held) - 1
+
+
 @kernel
 def _cut_rows(codes: U8x2, lengths: I64x1, keys: Out[U32x2], start: int, stop: int) -> None:
     for row in range(start, stop):
-        waiting = held = byte = 0
-        for piece in range(len(lengths)):
-            while held < lengths[piece]:
-                waiting = waiting << 8 | codes[row, byte]
-                held += 8
-                byte += 1
-            held -= lengths[piece]
-            keys[row, piece] = waiting >> held
-            waiting &= (1 << held) - 1
+        cut_code(codes, row, lengths, keys)

@@ -14,12 +14,12 @@ import numpy as np
 from lookalike.base.threads import map_spans
 from lookalike.base.types import Array, Bools, Bytes
 from lookalike.kernels import simd
-from lookalike.kernels.arrays import F64x1, F64x2, Flags, I64x1, I64x2, Out, U32x1, U32x2
+from lookalike.kernels.arrays import F64x1, F64x2, Flags, I64x1, I64x2, Out, U8x2, U32x1, U32x2
 from lookalike.kernels.compile import inline, kernel, subroutine
 from lookalike.kernels.topk import Collector, Found, offer
 from lookalike.search.buckets import KEY_BITS, locate, row_at
 from lookalike.search.hamming.bit_planes import BitPlanes
-from lookalike.search.hamming.lookup import Lookup
+from lookalike.search.hamming.lookup import LEFT_TO_SCAN, Lookup, cut_code
 
 _SECONDS_AN_ENTRY = 1e-9  # Work is counted in entries swept.
 _ENTRIES_A_PROBE = 25
@@ -47,11 +47,11 @@ class MultiIndex(Lookup):
         sizes = [math.comb(lengths[step % pieces], step // pieces) for step in steps]
         self._probes_before = np.cumsum([0, *sizes], dtype=np.int64)
 
-    def _look_up(self, keys: Array, allowed: Bools, unfinished: Bools, found: Collector) -> None:
-        _step_outwards(
-            keys, self._keys, self._sketches, self._lengths, self._flips, self._shells, self._probes_before,
-            self._budget * _ENTRIES_A_PROBE, self._buckets.starts, self._buckets.entries,
-            allowed, unfinished, *found,
+    def _look_up(self, queries: Bytes, found: Collector, allowed: Bools) -> int:
+        return _step_outwards(
+            queries, self._keys, self._sketches, self._lengths, self._flips, self._shells,
+            self._probes_before, self._budget * _ENTRIES_A_PROBE, self._buckets.starts, self._buckets.entries,
+            allowed, *found,
         )  # fmt: skip
 
 
@@ -108,14 +108,17 @@ def _is_hopeless(step: int, last: int, probes_before: Array, spent: int, budget:
 
 @kernel
 def _step_outwards(
-    keys: U32x2, stored: U32x2, sketches: I64x2, lengths: I64x1, flips: U32x1, shells: I64x1,
-    probes_before: I64x1, budget: int, starts: U32x2, entries: U32x2, allowed: Flags, unfinished: Out[Flags],
+    queries: U8x2, stored: U32x2, sketches: I64x2, lengths: I64x1, flips: U32x1, shells: I64x1,
+    probes_before: I64x1, budget: int, starts: U32x2, entries: U32x2, allowed: Flags,
     distances: Out[F64x2], rows: Out[I64x2], counts: Out[I64x1], bounds: Out[F64x1], compared: Out[I64x1],
     by_radius: bool,
-) -> None:  # fmt: skip
-    found, pieces = (distances, rows, counts, bounds, by_radius), keys.shape[1]
+) -> int:  # fmt: skip
+    found, pieces = (distances, rows, counts, bounds, by_radius), len(lengths)
     probes, places = np.empty(_AT_ONCE, np.int64), np.empty((_AT_ONCE, 3), np.int64)
     candidates, bits = np.empty(_AT_ONCE, np.int64), lengths.sum()
+    keys, left = np.empty((len(queries), len(lengths)), np.uint32), 0
+    for query in range(len(queries)):
+        cut_code(queries, query, lengths, keys)
     for query in range(len(keys)):
         step = spent = 0
         while step <= min(bounds[query], bits):
@@ -153,4 +156,7 @@ def _step_outwards(
                                 held, spare = 0, int(min(bounds[query], bits)) - step // pieces
                 _measure(keys, stored, candidates, held, step, found, query)
             step += 1
-        unfinished[query] = spent > budget
+        if spent > budget:
+            compared[query] = LEFT_TO_SCAN
+            left += 1
+    return left
