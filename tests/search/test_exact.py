@@ -111,3 +111,23 @@ def test_agrees_with_the_ground_truth_of_siftsmall(shared_data):
     true_distances = np.linalg.norm(base[truth].astype(float) - queries[:, None], axis=-1)
     np.testing.assert_array_equal(found.distances, true_distances)  # Only tied neighbours can differ.
     np.testing.assert_array_equal(found.ids[:, 0], truth[:, 0])
+
+
+@pytest.mark.parametrize("metric", ["l2", "l1", "cosine", "ip", "chi2", "intersection"])
+@pytest.mark.parametrize("batch", [1, 9])
+def test_float16_is_stored_as_such_and_compared_in_float32(metric, batch, tmp_path):
+    rng = np.random.default_rng(0)
+    rows, queries = rng.random((1001, 75)).astype(np.float16), rng.random((batch, 75), np.float32)
+    ExactIndex(metric).add(rows[:900]).add(rows[900:]).build().save(tmp_path / "halves")
+    assert (tmp_path / "halves").stat().st_size < 1.2 * rows.nbytes
+    found = ExactIndex.open(tmp_path / "halves").search(queries)
+    expected = ExactIndex(metric).add(rows.astype(np.float32)).search(queries)
+    np.testing.assert_allclose(found.distances, expected.distances, 0, 1e-4 if metric == "cosine" else 0)
+    assert (found.ids == expected.ids).mean() >= (0.9 if metric == "cosine" else 1)
+
+
+def test_float16_joins_bytes_and_float32_without_loss():
+    pieces = [np.uint8([[255, 1]]), np.float16([[0.1, 6e4]]), np.float32([[0.1, 1e9]])]
+    index = ExactIndex()
+    for count, piece in enumerate(pieces, 1):
+        np.testing.assert_array_equal(index.add(piece).build().get(range(count)), np.vstack(pieces[:count]))

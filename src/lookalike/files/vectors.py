@@ -96,7 +96,7 @@ def as_matrix(values: ArrayLike, name: str) -> Array:
         found = "a sparse matrix, which only LSHIndex takes" if is_sparse(values) else f"{array.dtype} values"
         raise InputError(f"{name} must be an array of real numbers, not {found}")
     if array.ndim == 1:
-        array = array[None] if len(array) else array.reshape(0, 0)
+        return array[None] if len(array) else array.reshape(0, 0)
     if array.ndim != 2 or (len(array) and not array.shape[1]):
         raise InputError(f"{name} must have the shape (count, dimensions), not {array.shape}")
     return array

@@ -68,6 +68,12 @@ def _rarer_distance(kind: int, queries: Array, query: int, rows: Array, row: int
 
 
 @inline
+def squared_l2(queries: Array, query: int, rows: Array, row: int) -> float:
+    """`distance` of one kind, for a kernel that should not wait for the others to compile."""
+    return _sum_of_terms(np.int64(SQUARED_L2), queries, query, rows, row)
+
+
+@inline
 def distance(kind: int, queries: Array, query: int, rows: Array, row: int) -> float:
     """From `queries[query]` (float32 or float64) to `rows[row]` (that dtype, float16 or uint8)."""
     if kind == SQUARED_L2:

@@ -4,7 +4,6 @@ A search kernel compares a distance with `bounds[query]`, and hands the rare row
 So one kernel serves both kinds of search. Ties go to the smaller row, in whatever order rows arrive.
 """
 
-import math
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -15,6 +14,7 @@ from lookalike.kernels.compile import inline, kernel, subroutine
 
 _LONGEST_SORTED = 48  # A longer list is kept as a heap.
 _INT64 = np.dtype(np.int64)
+_ONE_UNBOUNDED = np.array([np.inf])
 
 
 class Collector(NamedTuple):
@@ -30,15 +30,18 @@ class Collector(NamedTuple):
     @classmethod
     def empty(cls, queries: int, room: int, radius: float | None = None) -> Self:
         """Room for the `room` nearest rows of each query or, given a radius, for the first `room` in it."""
-        shape, bounds = (queries, room), np.empty(queries)
-        counts, compared = np.empty(queries, _INT64), np.empty(queries, _INT64)
-        _start(counts, bounds, compared, math.inf if radius is None else radius)
-        fields = np.empty(shape), np.empty(shape, _INT64), counts, bounds, compared, radius is not None
+        if queries == 1 and radius is None:  # The usual call of a service, where each step shows.
+            bounds = _ONE_UNBOUNDED.copy()
+        else:
+            bounds = np.empty(queries)
+            bounds.fill(np.inf if radius is None else radius)
+        shape, counts = (queries, room), np.zeros(queries, _INT64)
+        fields = np.empty(shape), np.empty(shape, _INT64), counts, bounds, counts.copy(), radius is not None
         return tuple.__new__(cls, fields)  # A third of the time that the named tuple's constructor takes.
 
     @property
     def room(self) -> int:
-        return self.rows.shape[1]  # type: ignore[no-any-return]
+        return int(self.rows.shape[1])
 
     def span(self, start: int, stop: int) -> "Collector":
         """A view of some of the queries."""
@@ -54,10 +57,6 @@ class Collector(NamedTuple):
 
     def absorb(self, other: "Collector") -> None:
         _absorb(other.distances, other.rows, other.counts, other.compared, *self)
-
-    def is_short(self) -> bool:
-        """Whether some query has room left."""
-        return bool((self.counts[0] if len(self.counts) == 1 else self.counts.min()) < self.room)
 
     def sort(self) -> None:
         """Put each query's rows in order. Nothing may be offered afterwards."""
@@ -137,12 +136,6 @@ def offer(found: Found, query: int, distance: float, row: int) -> None:
     distances[mine, at], rows[mine, at] = distance, row
     if counts[mine] == room:
         bounds[mine] = distances[mine, last]
-
-
-@kernel
-def _start(counts: Out[I64x1], bounds: Out[F64x1], compared: Out[I64x1], bound: float) -> None:
-    for query in range(len(counts)):
-        counts[query], bounds[query], compared[query] = 0, bound, 0
 
 
 @kernel

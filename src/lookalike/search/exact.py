@@ -2,6 +2,7 @@
 
 from typing import Any, ClassVar
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from lookalike.base.types import Array, Doubles
@@ -9,38 +10,57 @@ from lookalike.files.saved import Contents, array_in, require
 from lookalike.files.vectors import as_matrix
 from lookalike.search.base_index import BaseIndex
 from lookalike.search.flat import Flat
-from lookalike.search.metrics import METRICS, Metric
-from lookalike.search.structure import Structure
+from lookalike.search.metrics import METRICS, Metric, rounded_to
+from lookalike.search.structure import Rows, Structure
 
 
-class VectorIndex(BaseIndex):
-    """An index over real vectors under a named metric."""
+class MetricIndex(BaseIndex):
+    """An index whose rows and distances pass through a named metric."""
 
-    metrics: ClassVar[tuple[str, ...]] = METRICS
-    _stores_halves: ClassVar[bool] = True
-
-    def __init__(self, metric: str = "l2", *, matrix: ArrayLike | None = None) -> None:
+    def __init__(self, metric: Metric) -> None:
         super().__init__()
-        self._metric = Metric.named(metric, matrix, self.metrics)
+        self._metric = metric
 
     @property
     def metric(self) -> str:
         return self._metric.name
-
-    def _as_matrix(self, vectors: Any, name: str) -> Array:
-        return as_matrix(vectors, name)
-
-    def _rows(self, matrix: Array) -> Array:
-        return self._metric.rows(matrix, self._stores_halves)
-
-    def _queries(self, matrix: Array) -> Array:
-        return self._metric.queries(matrix)
 
     def _reported(self, inner: Doubles) -> Array:
         return self._metric.reported(inner)
 
     def _inner(self, reported: float) -> float:
         return self._metric.inner(reported)
+
+    def _dropped(self, matrix: Rows) -> Doubles:
+        return self._metric.dropped(matrix)
+
+    def _as_given(self, rows: Rows, dropped: Doubles, dtype: np.dtype[Any] | None) -> Any:
+        return rounded_to(self._metric.vectors(rows, dropped), dtype)
+
+    def contents(self) -> Contents:
+        return {**super().contents(), "transform": self._metric.contents()}
+
+    def _restore_items(self, contents: Contents) -> None:
+        self._metric.restore(contents.get("transform"))
+        super()._restore_items(contents)
+
+
+class VectorIndex(MetricIndex):
+    """An index over dense real vectors."""
+
+    metrics: ClassVar[tuple[str, ...]] = METRICS
+    _stores_halves: ClassVar[bool] = True
+
+    def __init__(self, metric: str = "l2", *, matrix: ArrayLike | None = None) -> None:
+        super().__init__(Metric.named(metric, matrix, self.metrics))
+
+    _as_matrix = staticmethod(as_matrix)  # type: ignore[assignment]
+
+    def _rows(self, matrix: Array) -> Array:
+        return self._metric.rows(matrix, self._stores_halves)
+
+    def _queries(self, matrix: Array) -> Array:
+        return self._metric.queries(matrix)
 
     def _scan(self, rows: Array) -> Structure:
         return Flat(rows, self._metric.kind)

@@ -14,7 +14,7 @@ from lookalike.files.saved import Contents
 from lookalike.kernels import simd
 from lookalike.kernels.arrays import Anyx1, Anyx2, F32x1, F64x1, F64x2, Flags, I16x3, I64x1, I64x2, Out
 from lookalike.kernels.compile import inline, kernel
-from lookalike.kernels.distances import NEGATIVE_DOT, SQUARED_L2, distance, prefetch_row
+from lookalike.kernels.distances import NEGATIVE_DOT, SQUARED_L2, distance, prefetch_row, squared_l2
 from lookalike.kernels.products import PANEL, four_dots, make_panels, quantise, rounding_error
 from lookalike.kernels.topk import Collector, offer
 from lookalike.search.structure import Structure, scan
@@ -36,6 +36,7 @@ class Flat(Structure):
 
     def __init__(self, rows: Array, distance_kind: int) -> None:
         self._rows, self.distance_kind = rows, distance_kind
+        self._working = np.dtype(working_type(rows))
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -48,7 +49,7 @@ class Flat(Structure):
 
     def distances_to_self(self, rows: Ints) -> Doubles:
         """Zero, except for inner products and intersections."""
-        vectors, own = self._rows[rows].astype(working_type(self._rows)), np.empty(len(rows))
+        vectors, own = self._rows[rows].astype(self._working), np.empty(len(rows))
         measure_pairs(self.distance_kind, vectors, vectors, own)
         return own
 
@@ -56,21 +57,19 @@ class Flat(Structure):
     def _centre(self) -> Array:
         """A point amid the rows. The nearer it lies to them, the more rows the product rules out."""
         if self.distance_kind == NEGATIVE_DOT:
-            return np.zeros(self._rows.shape[1], working_type(self._rows))
+            return np.zeros(self._rows.shape[1], self._working)
         sample = self._rows[:: -(-len(self._rows) // 64)]
-        return np.asarray(np.median(sample, axis=0), working_type(self._rows))
+        return np.asarray(np.median(sample, axis=0), self._working)
 
     def collect(self, queries: Array, found: Collector, allowed: Bools) -> None:
         rows, kind, width = self._rows, self.distance_kind, self._rows.shape[1]
-        queries = queries.astype(working_type(rows), copy=False)
+        queries = queries.astype(self._working, copy=False)
         if len(queries) < _FEWEST_QUERIES_FOR_PRODUCT or kind not in (SQUARED_L2, NEGATIVE_DOT):
 
             def directly(first: int, end: int, first_row: int, end_row: int, into: Collector) -> None:
                 if kind == SQUARED_L2 and width >= 8 and not len(allowed):
-                    quick_end = end_row - (end_row - first_row) % 4
-                    _scan_by_fours(rows, first_row, quick_end, queries[first:end], *into)
-                    first_row = quick_end
-                if first_row < end_row:
+                    _scan_by_fours(rows, first_row, end_row, queries[first:end], *into)
+                else:
                     _scan_directly(rows, first_row, end_row, kind, queries[first:end], allowed, *into)
 
             scan(directly, found, len(rows), _SECONDS_A_TERM * (width + 64))
@@ -131,23 +130,30 @@ def _scan_by_fours(
 ) -> None:  # fmt: skip
     """Rough squared distances rule most rows out. Four streams of rows draw more from memory than one."""
     found = distances, rows, counts, bounds, by_radius
-    width, quarter = stored.shape[1], (end_row - first_row) // 4
-    apart, margin = quarter * width, 1 - 1e-7 * (width + 16)
+    width, quarter = stored.shape[1], (end_row - first_row + 3) // 4
+    last, margin = (end_row - 1) * width, 1 - 1e-7 * (width + 16)
     for row in range(first_row, first_row + quarter):
+        start, apart = row * width, quarter * width
+        # A stream that has run out of rows reads the last one again.
+        second, third, fourth = (
+            min(start + apart, last),
+            min(start + 2 * apart, last),
+            min(start + 3 * apart, last),
+        )
         for query in range(len(queries)):
             a = b = c = d = simd.splat(queries.dtype.type(0), 8)
             for axis in range(0, width - 7, 8):  # Leaving out the last few axes only lowers the sums.
-                mine, at = simd.load(queries, query * width + axis, 8), row * width + axis
-                a = _add_squares(a, mine, stored, at, queries)
-                b = _add_squares(b, mine, stored, at + apart, queries)
-                c = _add_squares(c, mine, stored, at + 2 * apart, queries)
-                d = _add_squares(d, mine, stored, at + 3 * apart, queries)
+                mine = simd.load(queries, query * width + axis, 8)
+                a = _add_squares(a, mine, stored, start + axis, queries)
+                b = _add_squares(b, mine, stored, second + axis, queries)
+                c = _add_squares(c, mine, stored, third + axis, queries)
+                d = _add_squares(d, mine, stored, fourth + axis, queries)
             rough = simd.total(a), simd.total(b), simd.total(c), simd.total(d)
             if margin * min(rough) <= bounds[query]:
                 for stream in range(4):
-                    if margin * rough[stream] <= bounds[query]:
-                        near = row + stream * quarter
-                        offer(found, query, distance(SQUARED_L2, queries, query, stored, near), near)
+                    near = row + stream * quarter
+                    if margin * rough[stream] <= bounds[query] and near < end_row:
+                        offer(found, query, squared_l2(queries, query, stored, near), near)
     for query in range(len(queries)):
         compared[query] += end_row - first_row
 

@@ -4,9 +4,8 @@ Cosine and Mahalanobis distances become L2 by a transform, so structures need on
 `kernels.distances`. Inside, L2 is squared.
 """
 
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Self
+import math
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,6 +13,7 @@ from numpy.typing import ArrayLike
 from lookalike.base.errors import InputError
 from lookalike.base.threads import spans
 from lookalike.base.types import Array, Doubles
+from lookalike.files.saved import Contents, array_in, require
 from lookalike.files.vectors import as_matrix
 from lookalike.kernels import distances
 from lookalike.kernels.arrays import Anyx2, Out, aligned_zeros
@@ -32,12 +32,18 @@ _KINDS = {
     "mahalanobis": distances.SQUARED_L2,
 }
 METRICS = tuple(_KINDS)
+_FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
+_HALF = np.array(0.5)  # NumPy would take longer to convert a float than to multiply by it.
+_FITS_FLOAT32 = "?bBhHef"  # The codes of bool, integers of up to 16 bits, float16 and float32.
 
 
-@dataclass(frozen=True, eq=False)
 class Metric:
-    name: str
-    matrix: Doubles | None  # A in the Mahalanobis distance √((x − y)ᵀ A (x − y))
+    def __init__(self, name: str, matrix: Doubles | None) -> None:
+        self.name, self.kind = name, _KINDS[name]
+        self.matrix = matrix  # A in the Mahalanobis distance √((x − y)ᵀ A (x − y))
+        self._lowest = 0.0 if name in ("chi2", "intersection") else -LARGEST_VALUE
+        if matrix is not None:
+            self._use_axes(*_axes_and_gains(matrix))
 
     @classmethod
     def named(cls, name: str, matrix: ArrayLike | None = None, choices: tuple[str, ...] = METRICS) -> Self:
@@ -45,26 +51,22 @@ class Metric:
             raise InputError(f"metric must be one of {', '.join(choices)}, not {name!r}")
         if (name == "mahalanobis") != (matrix is not None):
             raise InputError('metric="mahalanobis" and matrix= go together: give both or neither')
-        metric = cls(name, None if matrix is None else as_matrix(matrix, "matrix").astype(np.float64))
-        if matrix is not None:
-            _ = metric._factor  # A bad matrix is refused now, not at the first add.
-        return metric
+        return cls(name, None if matrix is None else as_matrix(matrix, "matrix").astype(np.float64))
 
-    @property
-    def kind(self) -> int:
-        return _KINDS[self.name]
+    def _use_axes(self, axes: Doubles, gains: Doubles) -> None:
+        self._axes, self._gains = axes, gains
+        self._factor = np.ascontiguousarray(axes * gains)  # G with A = G Gᵀ
 
-    @cached_property
-    def _factor(self) -> Doubles:
-        """G with A = G Gᵀ."""
-        matrix = self.matrix
-        assert matrix is not None
-        if not matrix.size or matrix.shape[0] != matrix.shape[1] or not np.isfinite(matrix).all():
-            raise InputError(f"matrix must be square and finite; its shape is {matrix.shape}")
-        values, vectors = np.linalg.eigh((matrix + matrix.T) / 2)
-        if values[0] < -1e-6 * abs(values[-1]):
-            raise InputError(f"matrix must be positive semi-definite, but has the eigenvalue {values[0]:.3g}")
-        return np.asarray(vectors * np.sqrt(values.clip(0)))
+    def contents(self) -> Contents | None:
+        """What to save beside the name and the matrix: another machine could find other eigenvectors."""
+        return None if self.matrix is None else {"axes": self._axes, "gains": self._gains}
+
+    def restore(self, contents: Contents | None) -> None:
+        if contents is not None and self.matrix is not None:
+            axes = array_in(contents, "axes", "float64", *self.matrix.shape)
+            gains = array_in(contents, "gains", "float64", len(axes))
+            require(np.isfinite(axes * gains).all(), "its metric is not finite")
+            self._use_axes(axes, gains)
 
     def width(self, dimensions: int) -> int:
         """The length of the rows that stand for vectors of this many dimensions."""
@@ -72,10 +74,8 @@ class Metric:
 
     def queries(self, vectors: Array, name: str = "queries") -> Array:
         """Checked and transformed vectors, as float32 or float64. They may share memory with the input."""
-        wide = vectors.itemsize > (4 if vectors.dtype.kind == "f" else 2)
-        vectors = np.ascontiguousarray(vectors, np.float64 if wide else np.float32)
-        lowest = 0.0 if self.name in ("chi2", "intersection") else -LARGEST_VALUE
-        if (row := _first_row_outside(vectors, lowest, LARGEST_VALUE)) >= 0:
+        vectors = np.ascontiguousarray(vectors, _FLOAT32 if vectors.dtype.char in _FITS_FLOAT32 else _FLOAT64)
+        if (row := _first_row_outside(vectors, self._lowest, LARGEST_VALUE)) >= 0:
             raise InputError(f"row {row} of {name} {self._fault(vectors[row])}")
         if self.name == "cosine":
             directions = np.empty((len(vectors), vectors.shape[1] + 1), vectors.dtype)
@@ -111,6 +111,25 @@ class Metric:
         rows[...] = vectors
         return rows
 
+    def dropped(self, vectors: Array) -> Doubles:
+        """What `rows` loses of each vector: its length, or its place on axes that the matrix ignores."""
+        if self.name == "cosine":
+            squares = np.einsum("nd,nd->n", vectors, vectors, dtype=np.float64, casting="unsafe")
+            return np.asarray(np.sqrt(squares)[:, None])
+        if self.matrix is not None:
+            return np.asarray(vectors @ self._axes[:, self._gains == 0], np.float64)
+        return np.empty((len(vectors), 0))
+
+    def vectors(self, rows: Array, dropped: Doubles) -> Array:
+        """The inverse of `rows`. Where `dropped` is NaN, one of the vectors that give the same row."""
+        if self.name == "cosine":
+            return np.asarray(rows[:, :-1] * np.nan_to_num(dropped, nan=1))
+        if self.matrix is not None:
+            coordinates = rows / np.where(self._gains == 0, 1, self._gains)
+            coordinates[:, self._gains == 0] = np.nan_to_num(dropped)
+            return np.asarray(coordinates @ self._axes.T)
+        return rows
+
     def _fault(self, vector: Array) -> str:
         if not np.isfinite(vector).all():
             return "holds NaN or inf: remove or repair it"
@@ -119,16 +138,46 @@ class Metric:
         return f'holds a negative value, but "{self.name}" compares histograms: choose another metric'
 
     def reported(self, inner: Doubles) -> Doubles:
-        """The distances that users see."""
+        """The distances that users see, written over the inner ones."""
         if self.name == "cosine":
-            return inner * 0.5
-        return np.sqrt(inner) if self.kind == distances.SQUARED_L2 else inner
+            np.multiply(inner, _HALF, inner)
+        elif self.kind == distances.SQUARED_L2:
+            np.sqrt(inner, inner)
+        return inner
 
     def inner(self, reported: float) -> float:
-        """The inverse of `reported`."""
+        """The largest inner distance that is reported as at most this one."""
         if self.name == "cosine":
             return 2 * reported
-        return reported * abs(reported) if self.kind == distances.SQUARED_L2 else reported
+        if self.kind != distances.SQUARED_L2 or not 0 <= reported < math.inf:
+            return reported
+        inner = reported * reported  # That rounds, and so does the root, so a few neighbours are tried.
+        while math.sqrt(inner) > reported:
+            inner = math.nextafter(inner, 0)
+        while math.sqrt(above := math.nextafter(inner, math.inf)) <= reported:
+            inner = above
+        return inner
+
+
+def rounded_to(values: Array, dtype: np.dtype[Any] | None) -> Array:
+    """Values that came from `dtype`, and may have gained rounding errors since, in that dtype again."""
+    if dtype is None or dtype == values.dtype:
+        return values
+    if values.dtype.kind == "f" and dtype.kind != "f":
+        values = np.rint(values)
+    if dtype == np.float16:  # Its largest value must not round up to inf.
+        values = values.astype(np.float64).clip(np.finfo(np.float16).min, np.finfo(np.float16).max)
+    return values.astype(dtype)
+
+
+def _axes_and_gains(matrix: Doubles) -> tuple[Doubles, Doubles]:
+    """The eigenvectors of a Mahalanobis matrix, and the roots of its eigenvalues."""
+    if not matrix.size or matrix.shape[0] != matrix.shape[1] or not np.isfinite(matrix).all():
+        raise InputError(f"matrix must be square and finite; its shape is {matrix.shape}")
+    values, vectors = np.linalg.eigh((matrix + matrix.T) / 2)
+    if values[0] < -1e-6 * abs(values[-1]):
+        raise InputError(f"matrix must be positive semi-definite, but has the eigenvalue {values[0]:.3g}")
+    return vectors, np.sqrt(values.clip(0))
 
 
 def _storage_type(vectors: Array) -> np.dtype:

@@ -1,63 +1,63 @@
 """A part of an index: one immutable structure, the ids of its rows, and which of them are still there."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from lookalike.base.errors import InputError
-from lookalike.base.types import Bools, Doubles, Ints
-from lookalike.kernels.arrays import F64x2, I64x1, I64x2
+from lookalike.base.types import Array, Bools, Doubles, Ints
+from lookalike.kernels.arrays import F64x1, F64x2, I64x1, I64x2, Out
 from lookalike.kernels.compile import kernel
 from lookalike.kernels.topk import Collector
+from lookalike.search.ids import Names, are_strings
 from lookalike.search.results import RaggedNeighbors
 from lookalike.search.structure import EVERY_ROW, Rows, Structure
 
 # The ids that a search may return, or a function from an array of ids to an array of booleans.
-Among = ArrayLike | set[int] | frozenset[int] | Callable[[Ints], ArrayLike] | None
-# How to search one structure, for indexes with settings per call.
+Among = ArrayLike | Set[int] | Set[str] | Callable[[Array], ArrayLike] | None
+# How to search one structure, for indexes with settings per call. None stands for its own `collect`.
 Collect = Callable[[Structure, Rows, Collector, Bools], None]
 
 _FIRST_ROOM = 32
-
-
-def as_ids(values: object, name: str) -> Ints:
-    try:
-        array = np.atleast_1d(np.asarray(list(values) if isinstance(values, set | frozenset) else values))
-    except ValueError as error:
-        raise InputError(f"{name} must be a flat list of 64-bit whole numbers") from error
-    if array.size and (array.ndim != 1 or array.dtype.kind not in "iu" or array.max() >= 2**63):
-        hint = "; np.flatnonzero turns a mask into ids" if array.dtype == bool else ""
-        raise InputError(
-            f"{name} must be a flat list of 64-bit whole numbers, not {array.shape} {array.dtype}{hint}"
-        )
-    return array.astype(np.int64).reshape(-1)
+_INT64 = np.dtype(np.int64)
 
 
 @dataclass(frozen=True, eq=False)
 class Part:
     structure: Structure
-    ids: Ints  # Ascending, so that the smaller row is the smaller id.
+    numbers: Ints  # Ascending, so that the smaller row wins a tie. Whole ids are their own numbers.
+    names: Names | None  # For an index whose ids are strings.
+    dropped: Doubles  # For each row, what it lacks of the vector that was given. NaN where that is unknown.
     alive: Bools = field(default_factory=lambda: EVERY_ROW)
     removed: int = 0
     built: bool = False  # False while the rows wait in a plain scan for their proper structure.
 
     def __len__(self) -> int:
-        return len(self.ids) - self.removed
+        return len(self.numbers) - self.removed
 
-    def live_ids(self) -> Ints:
-        return self.ids[self.alive] if self.removed else self.ids
+    def live(self, values: Rows) -> Rows:
+        """Of something with an entry for each row, the entries of the rows that are still there."""
+        return values[self.alive] if self.removed else values
 
-    def live_rows(self) -> Rows:
-        return self.structure.rows()[self.alive] if self.removed else self.structure.rows()
+    def live_ids(self) -> Array:
+        ids: Array = self.live(self.names.strings if self.names else self.numbers)
+        return ids
 
-    def locate(self, ids: Ints) -> tuple[Bools, Ints]:
-        """Which of the ids live here, and the rows of those."""
-        first, last = int(self.ids[0]), int(self.ids[-1])
-        dense = last - first == len(self.ids) - 1
-        rows = ids.clip(first, last) - first if dense else np.searchsorted(self.ids[:-1], ids)
-        here = self.ids[rows] == ids
+    def ids_at(self, rows: Ints) -> Array:
+        return (self.names.strings if self.names else self.numbers)[rows]
+
+    def locate(self, ids: Array) -> tuple[Bools, Ints]:
+        """Which of these numbers, or strings, live here, and the rows of those."""
+        if self.names and are_strings(ids):
+            rows = self.names.rows_of(ids)
+            here = rows >= 0
+        else:
+            first, last = int(self.numbers[0]), int(self.numbers[-1])
+            dense = last - first == len(self.numbers) - 1
+            rows = ids.clip(first, last) - first if dense else np.searchsorted(self.numbers[:-1], ids)
+            here = self.numbers[rows] == ids
         if self.removed:
             here &= self.alive[rows]
         return here, rows[here]
@@ -65,39 +65,55 @@ class Part:
     def without(self, rows: Ints) -> "Part":
         if not len(rows):
             return self
-        alive = self.alive.copy() if self.removed else np.ones(len(self.ids), np.bool_)
+        alive = self.alive.copy() if self.removed else np.ones(len(self.numbers), np.bool_)
         alive[rows] = False
         return replace(self, alive=alive, removed=len(alive) - int(np.count_nonzero(alive)))
 
-    def among(self, among: Among) -> "Part":
+    def among(self, among: Array | Callable[[Array], ArrayLike]) -> "Part":
         """This part as a filter sees it."""
+        alive = np.zeros(len(self.numbers), np.bool_)
         if callable(among):
             passed = np.asarray(among(self.live_ids().copy()))
             if passed.dtype != bool or passed.shape != (len(self),):
                 raise InputError("a function given as among must return one boolean for each id")
-            among = self.live_ids()[passed]
-        alive = np.zeros(len(self.ids), np.bool_)
-        alive[self.locate(as_ids(among, "among"))[1]] = True
+            alive[self.alive if self.removed else ...] = passed
+        else:
+            alive[self.locate(among)[1]] = True
         return replace(self, alive=alive, removed=len(alive) - int(np.count_nonzero(alive)))
 
-    def nearest(self, queries: Rows, k: int, collect: Collect) -> tuple[Ints, Doubles, Ints]:
-        """The ids of the min(k, len(self)) nearest rows, their distances, and the rows compared."""
-        found = Collector.empty(queries.shape[0], min(k, len(self)))
-        collect(self.structure, queries, found, self.alive)
-        if found.is_short():  # An approximate search can come back with too few.
-            short = np.flatnonzero(found.counts < found.room)
+    def _collected(self, queries: Rows, found: Collector, collect: Collect | None) -> Collector:
+        if collect is None:
+            self.structure.collect(queries, found, self.alive)
+        else:
+            collect(self.structure, queries, found, self.alive)
+        found.sort()
+        return found
+
+    def nearest(
+        self, queries: Rows, count: int, k: int, collect: Collect | None
+    ) -> tuple[Ints, Doubles, Ints]:
+        """For `count` queries: the numbers of the k nearest rows, their distances, and the rows compared."""
+        size = len(self.numbers) - self.removed
+        found = self._collected(queries, Collector.empty(count, k if k < size else size), collect)
+        distances, rows, counts, _, compared, _ = found
+        if not _number_rows(rows, counts, self.numbers):
+            self._fill_up(queries, found)
+            if not _number_rows(rows, counts, self.numbers):  # A saved file has gone bad.
+                raise InputError("the index is damaged: restore it from a copy, or build it again")
+        return rows, distances, compared
+
+    def _fill_up(self, queries: Rows, found: Collector) -> None:
+        """Search exactly for the queries that an approximate search left with too few rows."""
+        if len(short := np.flatnonzero(found.counts < found.room)):
             again = Collector.empty(len(short), found.room)
             self.structure.exact().collect(queries[short], again, self.alive)
-            if again.is_short():  # Rows were checked when they were added, so a saved file has gone bad.
-                raise InputError("the index is damaged: restore it from a copy, or build it again")
+            again.sort()
             found.distances[short], found.rows[short], found.counts[short] = again[:3]
             found.compared[short] += again.compared
-        found.sort()
-        return self.ids[found.rows], found.distances, found.compared
 
-    def within(self, queries: Rows, radius: float, collect: Collect) -> RaggedNeighbors:
-        first = Collector.empty(queries.shape[0], _FIRST_ROOM, radius)
-        collect(self.structure, queries, first, self.alive)
+    def within(self, queries: Rows, count: int, radius: float, collect: Collect | None) -> RaggedNeighbors:
+        """For `count` queries, the numbers of the rows within the radius."""
+        first = self._collected(queries, Collector.empty(count, _FIRST_ROOM, radius), collect)
         near, complete = self._packed(first)
         if complete:
             return near
@@ -107,8 +123,7 @@ class Part:
         for room in np.unique(rooms[rooms > 0]):
             crowded = np.flatnonzero(rooms == room)
             again = Collector.empty(len(crowded), int(first.counts[crowded].max()), radius)
-            collect(self.structure, queries[crowded], again, self.alive)
-            more, _ = self._packed(again)
+            more, _ = self._packed(self._collected(queries[crowded], again, collect))
             pieces.append((crowded[more.owners], more.flat_ids, more.flat_distances))
         owners, ids, distances = (np.concatenate(column) for column in zip(*pieces, strict=True))
         return RaggedNeighbors.gather(
@@ -117,21 +132,47 @@ class Part:
 
     def _packed(self, found: Collector) -> tuple[RaggedNeighbors, bool]:
         """The finds of the queries that had room for all of theirs, and whether every query had."""
-        found.sort()
-        ids, distances, offsets, complete = _pack(found.distances, found.rows, found.counts, self.ids)
-        return RaggedNeighbors(ids, distances, offsets, found.compared), complete
+        distances, rows, counts, _, compared, _ = found
+        offsets = np.empty(len(counts) + 1, _INT64)
+        total, complete = _lay_out(counts, rows, offsets)
+        flat_numbers, flat_distances = np.empty(total, _INT64), np.empty(total)
+        _pack(distances, rows, offsets, self.numbers, flat_numbers, flat_distances)
+        return RaggedNeighbors(flat_numbers, flat_distances, offsets, compared), complete
 
 
 @kernel
-def _pack(distances: F64x2, rows: I64x2, counts: I64x1, ids: I64x1) -> tuple[Ints, Doubles, Ints, bool]:
-    offsets, complete = np.zeros(len(counts) + 1, np.int64), True
+def _number_rows(rows: Out[I64x2], counts: I64x1, numbers: I64x1) -> bool:
+    """Replace each row by its number. If some query lacks a proper row, change nothing and return False."""
+    for query in range(len(rows)):
+        if counts[query] < rows.shape[1]:
+            return False
+        for at in range(rows.shape[1]):
+            if not 0 <= rows[query, at] < len(numbers):
+                return False
+    first = numbers[0]
+    dense = numbers[-1] - first == len(numbers) - 1  # Then no number need come from memory.
+    for query in range(len(rows)):
+        for at in range(rows.shape[1]):
+            rows[query, at] = first + rows[query, at] if dense else numbers[rows[query, at]]
+    return True
+
+
+@kernel
+def _lay_out(counts: I64x1, rows: I64x2, offsets: Out[I64x1]) -> tuple[int, bool]:
+    offsets[0], complete = 0, True
     for query in range(len(counts)):
         fits = counts[query] <= rows.shape[1]
         offsets[query + 1] = offsets[query] + (counts[query] if fits else 0)
         complete &= fits
-    flat_ids, flat_distances = np.empty(offsets[-1], np.int64), np.empty(offsets[-1])
-    for query in range(len(counts)):
+    return offsets[-1], complete
+
+
+@kernel
+def _pack(
+    distances: F64x2, rows: I64x2, offsets: I64x1, numbers: I64x1,
+    flat_numbers: Out[I64x1], flat_distances: Out[F64x1],
+) -> None:  # fmt: skip
+    for query in range(len(rows)):
         for at in range(offsets[query + 1] - offsets[query]):
-            flat_ids[offsets[query] + at] = ids[rows[query, at]]
+            flat_numbers[offsets[query] + at] = numbers[rows[query, at]]
             flat_distances[offsets[query] + at] = distances[query, at]
-    return flat_ids, flat_distances, offsets, complete

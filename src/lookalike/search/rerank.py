@@ -12,6 +12,7 @@ from lookalike.base.types import Array, Doubles, Ints
 from lookalike.files.vectors import as_matrix
 from lookalike.search.base_index import BaseIndex
 from lookalike.search.flat import measure_pairs
+from lookalike.search.ids import are_strings
 from lookalike.search.metrics import Metric
 from lookalike.search.parts import Among
 from lookalike.search.results import Neighbors
@@ -43,13 +44,15 @@ class Reranked:
         for row, (query, ids) in enumerate(zip(queries, proposed.ids, strict=True)):
             if len(ids):
                 distances[row] = self.distance(query, ids)
-        order = np.lexsort((proposed.ids, distances))[:, :k]
+        order = np.lexsort((self.index._tie_order(proposed.ids), distances))[:, :k]
         ids, distances = np.take_along_axis(proposed.ids, order, 1), np.take_along_axis(distances, order, 1)
         return Neighbors(ids, distances, proposed.compared)
 
     def tune(self, queries: Sequence[Any] | Array, true_ids: ArrayLike, recall: float = 0.95) -> float:
         """Set the shortest shortlist that reaches `recall` on these queries. Returns the recall reached."""
-        truth = as_matrix(true_ids, "true_ids")
+        rows = np.atleast_2d(np.asarray(true_ids, object))
+        strings = rows.size and isinstance(rows.flat[0], str)
+        truth = rows if strings else as_matrix(true_ids, "true_ids")
         if not 0 < recall <= 1 or not truth.size or len(truth) != len(queries):
             raise InputError(
                 "tuning needs a recall above 0 and at most 1, and a row of true_ids for each query"
@@ -74,7 +77,7 @@ def vector_distance(vectors: ArrayLike, metric: str = "l2", *, matrix: ArrayLike
     measure, stored = Metric.named(metric, matrix), as_matrix(vectors, "vectors")
 
     def to_ids(query: ArrayLike, ids: Ints) -> Doubles:
-        if ids.min() < 0 or ids.max() >= len(stored):
+        if are_strings(ids) or ids.min() < 0 or ids.max() >= len(stored):
             raise InputError(f"ids must be row numbers of the {len(stored)} vectors, counted from 0")
         rows, single = (
             measure.queries(stored[ids], "the shortlist"),

@@ -1,4 +1,7 @@
-"""What searches return. Distances ascend, ties go to the smaller id, and no id is padding."""
+"""What searches return. Distances ascend, and no id is padding.
+
+Ties go to the smaller id or, among strings, to the one added first. Strings come in arrays of dtype object.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,7 +16,7 @@ from lookalike.base.types import Array, Ints
 class Neighbors:
     """The k nearest items of each query. One query gives one row."""
 
-    ids: Ints  # queries × min(k, eligible items)
+    ids: Array  # queries × min(k, eligible items)
     distances: Array  # The same shape.
     compared: Ints  # For each query, how many items the search looked at.
 
@@ -32,7 +35,7 @@ def nearest_among(ids: list[Ints], distances: list[Array], k: int) -> tuple[Ints
 class RaggedNeighbors:
     """The items within a radius of each query: `ids[i]` and `distances[i]` are arrays for query i."""
 
-    flat_ids: Ints
+    flat_ids: Array
     flat_distances: Array
     offsets: Ints  # Query i owns flat_ids[offsets[i]:offsets[i + 1]].
     compared: Ints
@@ -42,6 +45,15 @@ class RaggedNeighbors:
         """From finds in any order, the query that owns each, and the positions of those to keep, in order."""
         offsets = np.searchsorted(owners[order], np.arange(len(compared) + 1))
         return cls(ids[order], distances[order], offsets, compared)
+
+    @classmethod
+    def merge(cls, pieces: list[Self], queries: int) -> Self:
+        """The finds of several searches for the same queries, by distance and then by id."""
+        none = np.empty(0, np.int64)
+        columns = [(none, none, np.empty(0)), *((p.owners, p.flat_ids, p.flat_distances) for p in pieces)]
+        owners, ids, distances = (np.concatenate(column) for column in zip(*columns, strict=True))
+        compared = sum((piece.compared for piece in pieces), np.zeros(queries, np.int64))
+        return cls.gather(owners, ids, distances, np.lexsort((ids, distances, owners)), compared)
 
     def __len__(self) -> int:
         return len(self.offsets) - 1

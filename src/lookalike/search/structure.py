@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from lookalike.base.threads import parallel_map, spans, thread_count
-from lookalike.base.types import Bools
+from lookalike.base.types import Bools, Ints
 from lookalike.files.saved import Contents
 from lookalike.kernels.arrays import round_up
 from lookalike.kernels.topk import Collector
@@ -40,6 +40,10 @@ class Structure(ABC):
     def contents(self) -> Contents:
         """What to save. The index that owns the structure restores it."""
 
+    def take(self, rows: Ints) -> Rows:
+        """Some of its rows. A structure that has to rebuild `rows()` overrides this."""
+        return self.rows()[rows]
+
     def exact(self) -> "Structure":
         """A structure on the same rows that misses nothing. An approximate structure overrides this."""
         return self
@@ -57,7 +61,11 @@ def scan(
     `found` there holds just those queries. Threads share out the rows, so that one query gains as much as a
     batch, and each row is fetched from memory once.
     """
-    for first, end in spans(len(found.counts), _MOST_QUERIES_A_CALL):
+    queries = len(found.counts)
+    if 0 < queries <= _MOST_QUERIES_A_CALL and seconds_a_pair * queries * row_count < _WORTH_A_THREAD:
+        step(0, queries, 0, row_count, found)  # Sharing out so little would take longer than the work.
+        return
+    for first, end in spans(queries, _MOST_QUERIES_A_CALL):
         seconds_a_row = seconds_a_pair * (end - first)
         lanes = int(seconds_a_row * row_count / _WORTH_A_THREAD)
         lanes = min(lanes, thread_count()) if lanes > 1 else 1

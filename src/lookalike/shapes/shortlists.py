@@ -27,6 +27,7 @@ class MatchingIndex(VectorIndex):
     """Holds vectors of the feature `shape`. Its distances are those of `ShapeMatcher()`."""
 
     saved_as = "MatchingIndex"
+    _stores_halves = False
 
     @staticmethod
     def embeddings(vectors: Array) -> Array:

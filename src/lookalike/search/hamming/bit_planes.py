@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from lookalike.base.threads import map_spans
-from lookalike.base.types import Array, Bools, Bytes
+from lookalike.base.types import Array, Bools, Bytes, Ints
 from lookalike.files.saved import Contents, array_in
 from lookalike.kernels import simd
 from lookalike.kernels.arrays import Out, U8x2, U64x2, aligned_zeros
@@ -52,6 +52,12 @@ class BitPlanes(Structure):
             _ROWS_A_TASK,
         )
         return codes
+
+    def take(self, rows: Ints) -> Bytes:
+        if len(rows) > self._count // 64:  # Unpacking every code is then quicker.
+            return self.rows()[rows]
+        bits = self._planes[: self._bits, rows // 64] >> (rows % 64).astype(np.uint64) & np.uint64(1)
+        return np.packbits(bits.T.astype(np.uint8), axis=1)
 
     def collect(self, queries: Bytes, found: Collector, allowed: Bools) -> None:
         run = scanner(_digits(self._bits), len(queries))

@@ -52,6 +52,9 @@ class Lookup(Structure):
     def rows(self) -> Bytes:
         return self._planes.rows()
 
+    def take(self, rows: Ints) -> Bytes:
+        return self._planes.take(rows)
+
     def contents(self) -> Contents:
         return self._planes.contents()
 

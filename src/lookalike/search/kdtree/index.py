@@ -90,10 +90,12 @@ class KDTree(VectorIndex):
         """The items at a distance of at most `radius` from each query; under a budget, those met."""
         return self._within(queries, radius, among, self._collector(budget, traversal))
 
-    def _collector(self, budget: float | None, traversal: str | None) -> Collect:
+    def _collector(self, budget: float | None, traversal: str | None) -> Collect | None:
         whole = self._budget if budget is None else _as_budget(budget)
         best_first = (self._traversal if traversal is None else _as_traversal(traversal)) == "best-bin-first"
         if whole is None:
+            if self._budget is None:  # Its structures are all exact.
+                return None
             return lambda structure, *arguments: structure.exact().collect(*arguments)
         sizes = [len(part.structure) for part in self._parts()]
 

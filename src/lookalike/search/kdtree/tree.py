@@ -1,11 +1,11 @@
 """The exact kd-tree, which stores its rows once, leaf by leaf."""
 
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
-from lookalike.base.types import Array, Bools
+from lookalike.base.types import Array, Bools, Ints
 from lookalike.files.saved import Contents, array_in, require
 from lookalike.kernels.arrays import Anyx1, Anyx2, I32x1, Out, aligned_zeros
 from lookalike.kernels.compile import kernel
@@ -58,10 +58,20 @@ class Tree(Structure):
         return len(self._arrays.order)
 
     def rows(self) -> Array:
-        points, order, boxes = self._arrays[:3]
-        rows = aligned_zeros((len(order), boxes.shape[1] // 2), points.dtype)
-        _unpack(points, order, depth_for(len(order)), rows)
-        return rows
+        return self.take(np.arange(len(self)))
+
+    @cached_property
+    def _slots(self) -> Array:
+        """The slot of each row."""
+        slots = np.empty(len(self), np.int32)
+        slots[self._arrays.order] = np.arange(len(self))
+        return slots
+
+    def take(self, rows: Ints) -> Array:
+        points, _, boxes = self._arrays[:3]
+        taken = aligned_zeros((len(rows), boxes.shape[1] // 2), points.dtype)
+        _unpack(points, self._slots[rows], len(self), depth_for(len(self)), taken)
+        return taken
 
     def contents(self) -> Contents:
         return self._arrays._asdict()
@@ -85,8 +95,8 @@ class Tree(Structure):
         points, order, boxes, firsts, axes, cuts = self._arrays
         queries = queries.astype(working_type(points), copy=False)
         lanes = self._filter.get(allowed, self._open_lanes) if len(allowed) else self._every_lane
-        tree = points, order, boxes, firsts, lanes, self.distance_kind
-        sequence, slack = np.arange(len(queries)), rounding(queries.dtype, queries.shape[1])
+        count, width = queries.shape
+        sequence, (factor, term) = np.arange(count), rounding(queries.dtype, width)
         if len(queries) >= _FEWEST_QUERIES_ORDERED:
             for start in range(0, len(queries), _MOST_QUERIES_ORDERED):
                 some = slice(start, start + _MOST_QUERIES_ORDERED)
@@ -94,17 +104,20 @@ class Tree(Structure):
                 sequence[some] += start
 
         def step(first: int, end: int) -> int:
-            arguments: tuple[Any, ...] = *tree, queries, sequence, first, end, *slack, *found
-            return tree_search.search(*arguments)
+            return tree_search.search(
+                points, order, boxes, firsts, lanes, self.distance_kind, queries, sequence, first, end,
+                factor, term, *found,
+            )  # fmt: skip
 
-        share_out(step, len(queries))
+        share_out(step, count)
 
 
 @kernel
-def _unpack(points: Anyx1, order: I32x1, depth: int, rows: Out[Anyx2]) -> None:
-    count, width = rows.shape
-    for node in range(1 << depth, 2 << depth):
-        start, size = slots_of(node, depth, count)
-        for lane in range(size):
-            for axis in range(width):
-                rows[order[start + lane], axis] = points[start * width + axis * size + lane]
+def _unpack(points: Anyx1, slots: I32x1, count: int, depth: int, rows: Out[Anyx2]) -> None:
+    width = rows.shape[1]
+    for row in range(len(slots)):
+        slot = slots[row]
+        leaf = (((slot + 1) << depth) - 1) // count  # The last one that starts at or before the slot.
+        start, size = slots_of((1 << depth) + leaf, depth, count)
+        for axis in range(width):
+            rows[row, axis] = points[start * width + axis * size + slot - start]

@@ -11,13 +11,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lookalike.base.errors import InputError, LookalikeError, whole_number
-from lookalike.base.types import Array, Bools, Doubles
+from lookalike.base.types import Bools, Doubles
 from lookalike.files.saved import Contents, array_in, require
 from lookalike.files.vectors import as_matrix, is_sparse
 from lookalike.hashing import Hasher
 from lookalike.kernels.topk import Collector
-from lookalike.search.base_index import BaseIndex
 from lookalike.search.buckets import Buckets
+from lookalike.search.exact import MetricIndex
 from lookalike.search.lsh.design import Request, design
 from lookalike.search.lsh.families import FAMILIES, FAMILIES_OF, Family, SampledBits
 from lookalike.search.lsh.functions import Functions
@@ -25,7 +25,7 @@ from lookalike.search.lsh.items import Items, ItemScan
 from lookalike.search.lsh.plan import Plan, Wanted, check_chances
 from lookalike.search.lsh.sparse import SparseRows
 from lookalike.search.lsh.tables import Tables
-from lookalike.search.metrics import METRICS, Metric
+from lookalike.search.metrics import METRICS, Metric, rounded_to
 from lookalike.search.parts import Among, Collect
 from lookalike.search.results import Neighbors, RaggedNeighbors
 from lookalike.search.structure import Structure
@@ -48,7 +48,7 @@ class Measurement:
     predicted_comparisons: float
 
 
-class LSHIndex(BaseIndex):
+class LSHIndex(MetricIndex):
     """Approximate search in l hash `tables` of k `bits`, over dense or SciPy sparse vectors.
 
     Hash functions come from a `family` ("hyperplanes", "stumps" or "p-stable", whose cells have a `width`),
@@ -71,9 +71,8 @@ class LSHIndex(BaseIndex):
         p1: float | None = None, p2: float | None = None, probes: int | None = None,
         matrix: ArrayLike | None = None, seed: int = 0,
     ) -> None:  # fmt: skip
-        super().__init__()
-        self._metric = Metric.named(metric, matrix, tuple(FAMILIES_OF) if hasher is None else METRICS)
-        self.metric, self.family, self.hasher, self.probes = metric, family, hasher, _checked_probes(probes)
+        super().__init__(Metric.named(metric, matrix, tuple(FAMILIES_OF) if hasher is None else METRICS))
+        self.family, self.hasher, self.probes = family, hasher, _checked_probes(probes)
         self._sparse = False
         if p1 is not None or p2 is not None:
             check_chances(p1, p2)
@@ -115,12 +114,12 @@ class LSHIndex(BaseIndex):
         largest = max(self._parts(), key=len, default=None)
         return largest.structure.plan if largest and isinstance(largest.structure, Tables) else None
 
-    def add(self, vectors: Any, ids: ArrayLike | None = None) -> Self:
-        """Add a copy of the vectors. The first ones decide whether all are stored dense or sparse."""
+    def _put(self, vectors: Any, ids: ArrayLike | None, replacing: bool) -> Self:
+        """The first vectors decide whether all are stored dense or sparse."""
         with self._writing:
             if self.dimensions is None:
                 self._sparse = is_sparse(vectors)
-            return super().add(vectors, ids)
+            return super()._put(vectors, ids, replacing)
 
     def search(
         self, queries: Any, k: int = 10, *, among: Among = None, probes: int | None = None
@@ -154,7 +153,8 @@ class LSHIndex(BaseIndex):
     def measure(self, queries: Any, *, probes: int | None = None) -> Measurement:
         """Check the plan against an exact search, on queries that are not in the index. Calls `build`."""
         probes = _checked_probes(probes) or self.probes or 1
-        asked, parts = self.build()._prepared(queries, None)
+        asked, _, state = self.build()._prepared(queries, None)
+        parts = state.parts
         if not parts or not isinstance(tables := parts[0].structure, Tables) or not asked.shape[0]:
             raise LookalikeError(
                 "there is nothing to measure: no queries were given, or the items are scanned"
@@ -230,11 +230,22 @@ class LSHIndex(BaseIndex):
         codes = [piece.hashed for piece in pieces if piece.hashed is not None]
         return Items(join([piece.vectors for piece in pieces]), np.concatenate(codes) if codes else None)
 
-    def _reported(self, inner: Doubles) -> Array:
-        return self._metric.reported(inner)
+    def _dropped(self, matrix: Any) -> Doubles:
+        if not is_sparse(matrix) or self.metric == "mahalanobis":
+            return super()._dropped(_dense(matrix))
+        if self.metric != "cosine":
+            return np.empty((matrix.shape[0], 0))
+        return np.asarray(np.sqrt(matrix.astype(np.float64).power(2).sum(axis=1))).reshape(-1, 1)
 
-    def _inner(self, reported: float) -> float:
-        return self._metric.inner(reported)
+    def _as_given(self, rows: Items, dropped: Doubles, dtype: np.dtype[Any] | None) -> Any:
+        if not isinstance(rows.vectors, SparseRows):
+            return super()._as_given(rows.vectors, dropped, dtype)
+        matrix = rows.vectors.as_csr()
+        if self.metric == "cosine":
+            matrix = matrix[:, :-1]
+            matrix.data *= np.repeat(np.nan_to_num(dropped[:, 0], nan=1), np.diff(matrix.indptr))
+        matrix.data = rounded_to(matrix.data, dtype)
+        return matrix
 
     def _scan(self, rows: Items) -> ItemScan:
         return ItemScan(rows, self._metric.kind)

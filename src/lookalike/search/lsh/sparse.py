@@ -65,6 +65,11 @@ class SparseRows:
     def contents(self) -> Contents:
         return {"starts": self.starts, "columns": self.columns, "values": self.values}
 
+    def as_csr(self) -> Any:
+        from scipy import sparse
+
+        return sparse.csr_array((self.values, self.columns, self.starts), self.shape)
+
     @property
     def shape(self) -> tuple[int, int]:
         return len(self), self.width
