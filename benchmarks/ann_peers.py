@@ -3,7 +3,9 @@
 import bisect
 import itertools
 import json
+import math
 import time
+from functools import partial
 from typing import NamedTuple
 
 import faiss
@@ -19,7 +21,7 @@ from lookalike.search import ExactIndex, Index
 K, WANTED = 10, 0.95
 BREADTHS = [10, 12, 14, 16, 18, 20, 23, 26, 30, 35, 40, 46, 54, 64, 80, 100, 128, 192, 256]
 PROBES = [1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 16, 20, 24, 28, 32, 40, 48, 64, 80, 96, 128]
-RERANKS = np.unique(np.geomspace(K, 2400, 64).round().astype(int)).tolist()
+RERANKS = np.unique(np.geomspace(K, 6500, 76).round().astype(int)).tolist()
 
 
 class LorannBuild(NamedTuple):
@@ -36,9 +38,12 @@ LORANN_BUILDS = {
         (256, 128), (512, 128), (512, 96), (512, 64), (512, 96, 16), (256, 96, 16), (512, 96, 32, 4),
         (128, 128), (256, 128, 32, 4), (256, 160), (256, 96),
     ],
-    "tokens": [(320, 128), (320, 192), (320, 256), (640, 192), (640, 256), (320, 256, 64), (640, 256, 32, 4)],
-    "patches": [(640, 128), (1024, 128), (1024, 192), (2048, 192), (1024, 192, 32, 4)],
-    "sift": [(1024, 128), (2048, 96), (2048, 96, 32, 4)],
+    "tokens": [
+        (320, 128), (320, 192), (320, 256), (640, 192), (640, 256), (320, 256, 64), (640, 256, 32, 4),
+        (640, 384), (1024, 320),
+    ],
+    "patches": [(640, 128), (1024, 192), (2048, 192)],
+    "sift": [(1024, 128), (2048, 128)],
 }  # fmt: skip
 LORANN_BUILDS["fashion"] = LORANN_BUILDS["fashion-fractions"]
 
@@ -251,19 +256,15 @@ class Lorann(Contender):
             self.trials.append(trial)
 
     def _frontier(self, task):
-        """For ever more clusters, the fewest points that reach the recall, until that no longer pays."""
-        clusters = range(1, 257)
-        fewest = 1 + bisect.bisect(
-            clusters, False, hi=96, key=lambda n: self.recall(task, (n, 40 * n)) >= WANTED
-        )
-        settings, end = [], len(RERANKS) - 1
-        for probes in sorted(
-            {round(fewest * factor) for factor in (1, 1.1, 1.2, 1.35, 1.5, 1.8)} | {fewest + 1}
-        ):
-            reaches = lambda points: self.recall(task, (probes, points)) >= WANTED  # noqa: B023, E731
-            end = min(end, bisect.bisect(RERANKS, 40 * probes))
-            enough = bisect.bisect(RERANKS, False, max(end - 24, 0), end, key=reaches)
-            if enough < end or not settings:
-                settings.append((probes, RERANKS[enough]))
-            end = enough
+        """From the fewest clusters that can reach the recall upwards, the fewest points that then do."""
+
+        def reaches(clusters, points):
+            return self.recall(task, (clusters, points)) >= WANTED
+
+        ample = next(n for n in 2 ** np.arange(1, 9) if reaches(n, 25 * n)).item()
+        fewest = bisect.bisect(range(ample), False, ample // 2 + 1, key=lambda n: reaches(n, 25 * n))
+        settings, end = [], bisect.bisect(RERANKS, 25 * fewest)
+        for clusters in sorted({math.ceil(fewest * factor) for factor in (1, 1.08, 1.2, 1.4)}):
+            end = bisect.bisect(RERANKS, False, max(end - 15, 0), end, key=partial(reaches, clusters))
+            settings.append((clusters, RERANKS[end]))
         return settings
