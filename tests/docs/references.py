@@ -21,7 +21,15 @@ from lookalike.files.model import Model
 ROOT = Path(__file__).parents[2]
 GENERATED = re.compile(r"<!-- generated: (.+?) -->\n.*?<!-- end -->", re.DOTALL)
 _SHARED_FROM = 3  # An option that so many commands have is explained once.
-_PLUMBING = {"check", "contents", "from_contents", "gather", "restore", "threshold"}  # Not for users.
+_PLUMBING = {
+    "check",
+    "contents",
+    "from_contents",
+    "gather",
+    "merge",
+    "restore",
+    "threshold",
+}  # Not for users.
 
 
 @cache
@@ -97,7 +105,10 @@ def module_part(names):
 def _members(kind, listed):
     """Its documented methods and properties, without those that a listed base class explains."""
     bases = [base for base in kind.__mro__[1:] if base in listed]
-    hidden = [base for base in kind.__mro__ if base.__module__.startswith("lookalike") and base not in bases]
+    explained = {each for base in bases for each in base.__mro__}
+    hidden = [
+        base for base in kind.__mro__ if base.__module__.startswith("lookalike") and base not in explained
+    ]
     for name in dict.fromkeys(name for base in hidden for name in vars(base)):
         member = inspect.getattr_static(kind, name)
         is_property = isinstance(member, property | cached_property)

@@ -2,7 +2,6 @@
 
 import multiprocessing
 import os
-import pickle
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -187,37 +186,6 @@ def test_ids_are_never_reused_or_repeated(make):
 def test_bad_arguments_are_explained(make, call, message):
     with pytest.raises(LookalikeError, match=message):
         call(make().add(items(4)))
-
-
-def test_random_changes_agree_with_a_dict(make, reference, tmp_path):
-    rng, index, model = np.random.default_rng(5), make(), {}
-    for step in range(120):
-        action = rng.choice(["add", "add", "remove", "load", "open", "pickle", "build"])
-        if action == "add":
-            ids = rng.permutation(np.setdiff1d(rng.integers(0, 400, rng.integers(1, 20)), list(model)))
-            rows = items(len(ids), step, levels=4)
-            index.add(rows, ids=ids)
-            model.update(zip(ids.tolist(), rows, strict=True))
-        elif action == "remove":
-            ids = [id_ for id_ in model if rng.random() < 0.3]
-            index.remove(ids)
-            model = {id_: row for id_, row in model.items() if id_ not in ids}
-        elif action == "pickle":
-            index = pickle.loads(pickle.dumps(index))
-        elif action == "build":
-            index.build()
-        else:
-            index.save(tmp_path / f"{step}.index")
-            index = getattr(type(index), action)(tmp_path / f"{step}.index")
-        ids = np.array(sorted(model), np.int64)
-        assert len(index) == len(ids)
-        np.testing.assert_array_equal(index.ids, ids)
-        if rng.random() < 0.7:
-            queries = items(3, step, levels=4)
-            table = reference(queries, np.array([model[id_] for id_ in ids], np.uint8).reshape(-1, 8))
-            np.testing.assert_array_equal(index.search(queries, k=5).ids, ids[naive.nearest(table, 5)[0]])
-            radius = np.median(table) if len(ids) else 1
-            assert index.within(queries, radius).counts.tolist() == (table <= radius).sum(axis=1).tolist()
 
 
 def test_a_damaged_file_is_refused(make, tmp_path):

@@ -60,7 +60,8 @@ class BaseIndex(ItemStore):
     def _prepared(self, queries: Any, among: Among) -> tuple[Rows, int, Snapshot]:
         """The queries as the structures take them, their number, and the items that they may find."""
         matrix = self._as_matrix(queries, "queries")
-        state = self._settled()
+        if not (state := self._state).settled:
+            state = self._settled()
         if among is not None:
             among = among if callable(among) else state.checked(among, "among")
             state = state._replace(parts=tuple(filter(len, (part.among(among) for part in state.parts))))
