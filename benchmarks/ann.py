@@ -123,6 +123,8 @@ def main(name, race=False, build_only=False):
         ],
         [[name, *(f"{ratio:.2f}×" for ratio in ratios)]],
     )
+    if (reached := ours.recall(task, WANTED)) < WANTED - 0.01:
+        print(f"These ratios do not count: Index reached a recall of only {reached:.3f}.\n")
     if not race:
         print_table(["Recall asked", *Ours.sweeps[0]], [["Reached", *(f"{p[0]:.3f}" for p in curves[0])]])
         plot(name, task.base.shape, everyone, curves)

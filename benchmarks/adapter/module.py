@@ -1,7 +1,7 @@
 """`Index` as ann-benchmarks and VIBE call it.
 
-Copy this folder to `ann_benchmarks/algorithms/lookalike` or `vibe/algorithms/lookalike`, and install Lookalike
-wherever the algorithm runs. For VIBE, change `ann_benchmarks` to `vibe` in config.yml.
+Copy this folder to `ann_benchmarks/algorithms/lookalike` or `vibe/algorithms/lookalike`, and install
+Lookalike wherever the algorithm runs. For VIBE, change `ann_benchmarks` to `vibe` in config.yml.
 """
 
 import numpy as np

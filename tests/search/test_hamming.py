@@ -132,6 +132,7 @@ def test_weights_of_any_size_give_exact_answers_after_a_reload(scale, tmp_path):
         np.testing.assert_array_equal(index.within(queries[asked], 0).counts, (table[asked] == 0).sum(axis=1))
     assert index.within(queries, np.inf).counts.tolist() == [len(rows)] * 6
     assert not index.within(queries, -1).counts.any()
+    np.testing.assert_array_equal(index.get([4999, 0, 77]), rows[[4999, 0, 77]])
 
 
 def test_equal_weights_rank_like_no_weights():

@@ -2,7 +2,7 @@
 
 A table is 16 bytes, so one shuffle looks up a whole register of codes (André, Kermarrec and Le Scouarnec).
 The entries are rounded down and only rule rows out: the few that remain are measured in full. They are scaled
-to the query's current bound, not to the largest weight, so eight bits suffice however unequal the weights are.
+to the query's current bound, not to the largest weight, so bytes suffice however unequal the weights are.
 """
 
 import math
@@ -11,7 +11,7 @@ from functools import cache
 
 import numpy as np
 
-from lookalike.base.types import Array, Bools, Bytes, Doubles
+from lookalike.base.types import Array, Bools, Bytes, Doubles, Ints
 from lookalike.files.saved import Contents
 from lookalike.kernels import simd
 from lookalike.kernels.arrays import F64x1, F64x2, Flags, I64x1, I64x2, Out, U8x2, U8x3, aligned_zeros
@@ -58,6 +58,9 @@ class WeightedCodes(Structure):
         rows = np.ascontiguousarray(self._blocks.transpose(0, 2, 1))
         return rows.reshape(-1, len(self._costs))[: self._count]
 
+    def take(self, rows: Ints) -> Bytes:
+        return self._blocks[rows // _BLOCK, :, rows % _BLOCK]
+
     def contents(self) -> Contents:
         return {"codes": self.rows()}
 
@@ -73,7 +76,7 @@ class WeightedCodes(Structure):
 
 @subroutine
 def _set_limit(bound: float, costs: Array, code: Array, tables: Array, scale: Array) -> int:
-    """The largest sum of entries that a wanted row can have. `scale` holds the tables' entries a unit."""
+    """The largest sum of entries that a wanted row can have. `scale[0]` turns a weight into an entry."""
     size = len(costs)
     # A group's sum stops at 255, so the bound's share of a group must lie well below that.
     largest = 250 if size <= _LONGEST_SUMMED_IN_BYTES else min(160 * size // _GROUP, 65_000)
