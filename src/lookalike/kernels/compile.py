@@ -19,6 +19,7 @@ from typing import Any, TypeVar, cast, get_args
 import numba
 import numpy as np
 from numba.core.registry import cpu_target
+from numba.core.types.misc import unliteral
 
 from lookalike.base.progress import task
 from lookalike.kernels.arguments import Borrowed
@@ -69,12 +70,20 @@ def kernel(function: Function) -> Function:
 
 def inline(function: Function) -> Function:
     """Compile a step for kernels only: Python must not call it, and it cannot make or return arrays."""
-    return cast(Function, numba.njit(function, forceinline=True, **_STEP_OPTIONS))
+    return cast(Function, _step(function, forceinline=True))
 
 
 def subroutine(function: Function) -> Function:
     """Like `inline`, for a step that is too long or too rare to copy into each caller."""
-    return cast(Function, numba.njit(function, **_STEP_OPTIONS))
+    return cast(Function, _step(function))
+
+
+def _step(function: Any, **options: Any) -> Any:
+    """Numba would compile a step again for each constant that it is passed. LLVM folds those anyway."""
+    dispatcher = numba.njit(function, **options, **_STEP_OPTIONS)
+    template_for = dispatcher.get_call_template
+    dispatcher.get_call_template = lambda kinds, named: template_for(tuple(map(unliteral, kinds)), named)
+    return dispatcher
 
 
 @cache

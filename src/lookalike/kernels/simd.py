@@ -19,6 +19,14 @@ from lookalike.kernels.arguments import Half, half
 from lookalike.kernels.compile import cpu_features
 
 REGISTER_BYTES = 64 if "avx512bw" in cpu_features() else 32 if "avx2" in cpu_features() else 16
+HAS_COMPRESS = REGISTER_BYTES == 64
+_HAS_VNNI = {64: "avx512vnni", 32: "avxvnni"}.get(REGISTER_BYTES) in cpu_features()
+_PAIR_PRODUCTS = {  # By the bits of a lane and the bytes of a register.
+    (8, 32): "avx2.pmadd.ub.sw",
+    (8, 64): "avx512.pmaddubs.w.512",
+    (16, 32): "avx2.pmadd.wd",
+    (16, 64): "avx512.pmaddw.d.512",
+}
 
 Vector = Any
 _INT32 = ir.IntType(32)
@@ -258,22 +266,31 @@ def without_lowest_bit(emit: _Emitter, word: Any) -> Any:
     return emit.ir.and_(word, emit.ir.sub(word, word.type(1)))
 
 
-def _pair_products(emit: _Emitter, left: Any, right: Any, instruction: dict[int, str]) -> Any:
-    lanes = emit.types[0].lanes
+def _pair_products(emit: _Emitter, left: Any, right: Any, bits: int) -> Any:
+    """The products are of uint8 with int8 lanes, or of two int16 lanes. Their sums have twice the `bits`."""
+    lanes, element = left.type.count, ir.IntType(2 * bits)
     if "avx2" not in cpu_features():
-        wide = ir.VectorType(emit.result.element, lanes)
-        widen = emit.ir.sext if emit.types[0].dtype.signed else emit.ir.zext
+        wide = ir.VectorType(element, lanes)
+        widen = emit.ir.sext if bits == 16 else emit.ir.zext
         products = emit.ir.mul(widen(left, wide), emit.ir.sext(right, wide))
         return emit.ir.add(*(emit.pick(products, products, range(first, lanes, 2)) for first in (0, 1)))
     width = min(REGISTER_BYTES, _bytes(emit.types[0]))
-    step = lanes * width // _bytes(emit.types[0])
+    return _by_register(
+        emit, _PAIR_PRODUCTS[bits, width], _bytes(emit.types[0]) // width, element, left, right
+    )
+
+
+def _by_register(emit: _Emitter, instruction: str, registers: int, element: Any, *vectors: Any) -> Any:
+    """Apply an x86 instruction to each register's worth of the vectors, and join the results."""
+
+    def piece(vector: Any, number: int) -> Any:
+        step = vector.type.count // registers
+        return emit.pick(vector, vector, range(number * step, (number + 1) * step))
+
+    lanes = vectors[0].type.count * vectors[0].type.element.width // element.width // registers
     pieces = [
-        emit.call(
-            f"llvm.x86.{instruction[width]}",
-            ir.VectorType(emit.result.element, step // 2),
-            *(emit.pick(side, side, range(start, start + step)) for side in (left, right)),
-        )
-        for start in range(0, lanes, step)
+        emit.call(f"llvm.x86.{instruction}", ir.VectorType(element, lanes), *(piece(v, at) for v in vectors))
+        for at in range(registers)
     ]
     while len(pieces) > 1:
         joined = range(2 * pieces[0].type.count)
@@ -284,13 +301,48 @@ def _pair_products(emit: _Emitter, left: Any, right: Any, instruction: dict[int,
 @_operation(lambda left, right: VectorType(types.int32, left.lanes // 2))
 def pair_dot16(emit: _Emitter, left: Any, right: Any) -> Any:
     """Products of int16 lanes, summed in neighbouring pairs. The vectors hold 32 bytes or a multiple."""
-    return _pair_products(emit, left, right, {32: "avx2.pmadd.wd", 64: "avx512.pmaddw.d.512"})
+    return _pair_products(emit, left, right, 16)
 
 
 @_operation(lambda left, right: VectorType(types.int16, left.lanes // 2))
 def pair_dot8(emit: _Emitter, left: Any, right: Any) -> Any:
     """Products of uint8 lanes with int8 lanes, summed in neighbouring pairs. The sums must fit int16."""
-    return _pair_products(emit, left, right, {32: "avx2.pmadd.ub.sw", 64: "avx512.pmaddubs.w.512"})
+    return _pair_products(emit, left, right, 8)
+
+
+@_operation(lambda sums, left, right: sums)
+def add_quads(emit: _Emitter, sums: Any, left: Any, right: Any) -> Any:
+    """Add the products of four uint8 lanes with four int8 lanes to each int32 lane of `sums`.
+
+    A pair of products must fit int16. Only `quad_totals` can read the sums: without VNNI they are two halves.
+    """
+    if _HAS_VNNI:
+        sides = (emit.ir.bitcast(side, sums.type) for side in (left, right))
+        name, registers = f"avx512.vpdpbusd.{8 * REGISTER_BYTES}", _bytes(emit.returns) // REGISTER_BYTES
+        return _by_register(emit, name, registers, _INT32, sums, *sides)
+    pairs = _pair_products(emit, left, right, 8)
+    return emit.ir.bitcast(emit.ir.add(emit.ir.bitcast(sums, pairs.type), pairs), sums.type)
+
+
+@_operation(lambda sums, more, start: sums)
+def quad_totals(emit: _Emitter, sums: Any, more: Any, start: Any) -> Any:
+    """The sum of two results of `add_quads`, plus `start`. They may wrap around, but this must fit int16."""
+    if _HAS_VNNI:
+        return emit.ir.add(emit.ir.add(sums, more), start)
+    halves, sixteen = ir.VectorType(ir.IntType(16), 2 * sums.type.count), sums.type([16] * sums.type.count)
+    both = emit.ir.bitcast(
+        emit.ir.add(emit.ir.bitcast(sums, halves), emit.ir.bitcast(more, halves)), sums.type
+    )
+    return emit.ir.ashr(emit.ir.add(both, emit.ir.shl(emit.ir.add(both, start), sixteen)), sixteen)
+
+
+@_operation(lambda vector, word: vector)
+def compress(emit: _Emitter, vector: Any, word: Any) -> Any:
+    """The lanes whose bits are set, moved to the front. It is quick only if `HAS_COMPRESS`."""
+    lanes = emit.returns.lanes
+    mask = emit.ir.bitcast(emit.ir.trunc(word, ir.IntType(lanes)), ir.VectorType(ir.IntType(1), lanes))
+    name = f"llvm.experimental.vector.compress.{emit.returns.suffix}"
+    return emit.call(name, emit.result, vector, mask, vector)
 
 
 def _define_operator(symbols: list[Any], whole: str, real: str = "") -> None:
