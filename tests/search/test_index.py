@@ -55,14 +55,15 @@ def index(built):
 )
 def test_unseen_queries_get_the_recall_asked_for(index, exact, queries, k, recall):
     found = index.search(queries, k, recall=recall)
-    assert naive.recall(found.ids, exact.search(queries, k).ids) == pytest.approx(recall or 0.95, abs=0.025)
+    reached, asked = naive.recall(found.ids, exact.search(queries, k).ids), recall or 0.95
+    assert asked - 0.01 <= reached < asked + 0.75 * (1 - asked) + 0.01
     assert found.compared.mean() < COUNT / 2
 
 
 def test_the_summary_gives_the_measured_recall(index):
     summary = index.summary()
     assert summary["structure"] == "cells"
-    assert 0.95 <= summary["recall"] < 0.97
+    assert 0.95 <= summary["recall"] < 0.985
     assert Index().add(curved(100)).summary() == {"structure": "exact", "recall": 1.0}
 
 
@@ -97,7 +98,7 @@ def test_other_metrics(metric, rows, queries):
     index = Index(metric, 0.9).add(rows[:12_000])
     truth = ExactIndex(metric).add(rows[:12_000]).search(queries).ids
     assert index.summary()["structure"] == "cells"
-    assert naive.recall(index.search(queries).ids, truth) == pytest.approx(0.9, abs=0.025)
+    assert naive.recall(index.search(queries).ids, truth) >= 0.89
 
 
 @pytest.mark.parametrize(
@@ -221,12 +222,13 @@ def test_it_comes_back_from_a_file_as_it_was(index, queries, tmp_path, read):
 
 @pytest.mark.parametrize(
     ("group", "name", "value"),
-    [("codes", "slots", COUNT), ("codes", "starts", 10**6), ("held_out", "rows", -1)],
+    [("codes", "slots", COUNT), ("codes", "starts", 10**6), ("families", "sources", -1)],
 )
 def test_offsets_that_point_outside_are_refused(index, tmp_path, group, name, value):
     index.save(tmp_path / "saved")
     file = saved.read(tmp_path / "saved")
-    file.contents["parts"][0]["structure"][group][name][1] = value
+    part = file.contents["parts"][0]["structure"][group]
+    (part[0] if group == "families" else part)[name][1] = value
     saved.save(tmp_path / "saved", file.kind, file.contents)
     with pytest.raises(LookalikeError, match="damaged"):
         Index.open(tmp_path / "saved")

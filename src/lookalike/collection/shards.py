@@ -30,7 +30,7 @@ SAVED_FROM = 50_000  # Fewer vectors are read from their segments on each run, a
 _STALE_SHARE = 0.02
 _MOST_UNSAVED = 5000  # Every run adds these again, so they must stay few enough for a plain scan.
 _FILE = re.compile(
-    r"[0-9a-f]{16}-\d+-(?:m[0-9a-f]{16}-(?:general-)?)?(?P<shard>from\d+-)?(?P<revision>\d+)\.index"
+    r"[0-9a-f]{16}-\d+-(?:m[0-9a-f]{16}-(?:general-)?)?(?:from\d+-|(?P<shard>first\d+-))?(?P<revision>\d+)\.index"
 )
 
 
@@ -64,7 +64,7 @@ def addresses(
 
 
 def remove_unusable(store: Store, database: Database) -> None:
-    """Delete the indexes of formats 1 and 2, and those from after a database that was put back.
+    """Delete the indexes of formats 1 to 3, and those from after a database that was put back.
 
     That database will reach their revision again, with other vectors under their ids.
     """
@@ -82,7 +82,7 @@ class Shard:
         self._address, self._space, self._store = address, space, Store(address.store)
         model = f"{address.model}-" if address.model else ""
         model += "general-" if address.untaught else ""
-        self._stem = f"{address.identity}-{address.feature}-{model}from{address.first}-"
+        self._stem = f"{address.identity}-{address.feature}-{model}first{address.first}-"
         self._index: BaseIndex | None = None
         self._file: Path | None = None
         self._revision: int | None = None

@@ -14,7 +14,14 @@ from lookalike.files.saved import Contents
 from lookalike.kernels import simd
 from lookalike.kernels.arrays import Anyx1, Anyx2, F32x1, F64x1, F64x2, Flags, I16x3, I64x1, I64x2, Out
 from lookalike.kernels.compile import inline, kernel
-from lookalike.kernels.distances import NEGATIVE_DOT, SQUARED_L2, distance, prefetch_row, squared_l2
+from lookalike.kernels.distances import (
+    INTERSECTION,
+    NEGATIVE_DOT,
+    SQUARED_L2,
+    distance,
+    prefetch_row,
+    squared_l2,
+)
 from lookalike.kernels.products import PANEL, four_dots, make_panels, quantise, rounding_error
 from lookalike.kernels.topk import Collector, offer
 from lookalike.search.structure import Structure, scan
@@ -49,8 +56,9 @@ class Flat(Structure):
 
     def distances_to_self(self, rows: Ints) -> Doubles:
         """Zero, except for inner products and intersections."""
-        vectors, own = self._rows[rows].astype(self._working), np.empty(len(rows))
-        measure_pairs(self.distance_kind, vectors, vectors, own)
+        vectors, own = self._rows[rows].astype(self._working), np.zeros(len(rows))
+        if self.distance_kind in (NEGATIVE_DOT, INTERSECTION):
+            measure_pairs(self.distance_kind, vectors, vectors, own)
         return own
 
     @cached_property

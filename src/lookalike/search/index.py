@@ -26,8 +26,8 @@ class Index(VectorIndex):
     """The index to use unless there is a reason for another.
 
     Few vectors are scanned, and those of few dimensions go into a kd-tree; both are exact. Many long vectors
-    go into cells of short codes, tuned on held-out points until a search finds the share `recall` of the true
-    neighbours. The distances returned are always exact, and so is `within`.
+    go into cells of short codes, where each query looks until it has likely found the share `recall` of its
+    true neighbours. The distances returned are always exact, and so is `within`.
 
     The structure is built at the first search, and again whenever the index has grown by a quarter. With
     `retune=False`, later additions are scanned exactly until `build` is called, so that no search waits.
@@ -61,7 +61,7 @@ class Index(VectorIndex):
     ) -> Neighbors:
         """The k nearest items of each query. The first search with a new k or `recall` tunes for it."""
         if recall is None:
-            return super().search(queries, k, among=among)
+            return self._search(queries, k, among, None)
         asked = _checked(recall)
 
         def collect(structure: Structure, queries: Array, found: Collector, allowed: Bools) -> None:
@@ -80,7 +80,11 @@ class Index(VectorIndex):
             return {"structure": structure.kind if structure else Flat.kind, "recall": 1.0}
         if (setting := structure.setting(k, self._recall)) is None:
             return {"structure": Flat.kind, "recall": 1.0}
-        tuned = {"recall": setting.recall, "scanned": round(setting.scanned), "shortlist": setting.shortlist}
+        tuned = {
+            "recall": setting.recall,
+            "scanned": round(setting.scanned),
+            "shortlist": round(setting.measured),
+        }
         return {"structure": structure.kind, **tuned, **structure.shape()}
 
     def _build(self, rows: Array) -> Structure:
@@ -107,7 +111,7 @@ class Index(VectorIndex):
         if kind == Tree.kind:
             return Tree.restore(contents, count, self._width, self._metric.kind)
         if kind == Cells.kind:
-            return Cells.restore(contents, self._restore_flat(contents, count), self._recall)
+            return Cells.restore(contents, self._restore_flat(contents, count), self._recall, self._seed)
         return super()._restore(kind, contents, count)
 
 

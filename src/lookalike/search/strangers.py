@@ -11,12 +11,13 @@ from lookalike.base.types import Bools, Doubles, Ints
 from lookalike.kernels.distances import INTERSECTION, L1
 
 _LARGEST_FAMILY = 128
-_NARROWEST_WINDOW, _WIDEST_WINDOW = 32, 512
+_NARROWEST_WINDOW, _WIDEST_WINDOW = 256, 512  # The narrowest spans the patches of one photograph.
+_MOST_HIDDEN = 320
 
 
 def room_for_relatives(count: int) -> int:
     """How many neighbours to find, beyond those wanted, in an index of `count` rows."""
-    return min(_LARGEST_FAMILY, count // 8) + 2 * _window(count) + 1
+    return min(min(_LARGEST_FAMILY, count // 8) + 2 * _window(count) + 1, _MOST_HIDDEN)
 
 
 def _window(count: int) -> int:
@@ -39,6 +40,5 @@ def relatives(asked: Ints, rows: Ints, distances: Doubles, own: Doubles, kind: i
     at_top = excess[:, :1] >= -0.01 * np.abs(excess[:, -1:])
     gaps = (excess[:, 1:] > np.exp(jumps) * excess[:, :-1].clip(0)) & at_top
     sizes = (gaps * np.arange(1, family + 1)).max(axis=1, initial=0)
-    return np.asarray(
-        (np.arange(rows.shape[1]) < sizes[:, None]) | (np.abs(rows - asked[:, None]) <= _window(count))
-    )
+    hidden = (np.arange(rows.shape[1]) < sizes[:, None]) | (np.abs(rows - asked[:, None]) <= _window(count))
+    return np.asarray(hidden & (hidden.cumsum(axis=1) <= _MOST_HIDDEN))

@@ -16,7 +16,7 @@ from lookalike.detect.training.samples import Sample
 from lookalike.detect.voting import SHEET_SPAN
 from lookalike.geometry import boxes
 from lookalike.geometry.directions import unit
-from lookalike.search.cells.probing import Centres
+from lookalike.search.cells.centres import Centres
 
 _CLUSTERED, _PATCHES_A_WORD = 24_000, 10
 _GROUND_ODDS = 3.0  # How much commoner background is taken to be than objects

@@ -1,0 +1,86 @@
+"""Measuring as much of a shortlist exactly as the query's own evidence calls for.
+
+Rows are measured in the order of their estimates. If those were perfect, the k nearest would be the first k.
+The further back they turn out to stand, the worse the estimates are for this query, and the more rows are
+measured. Only ranks count, so the rule holds under any metric.
+"""
+
+import numpy as np
+
+from lookalike.base.types import Array
+from lookalike.kernels import simd
+from lookalike.kernels.compile import inline, subroutine
+from lookalike.kernels.distances import distance, prefetch_row
+from lookalike.kernels.topk import Found, offer
+from lookalike.search.cells.selection import PADDING, append, count_at_most, cut_off
+
+FEWEST_WITNESSES = 8  # Fewer ranks say too little, so a search for fewer rows watches this many.
+_BYTES_AHEAD = 8192
+
+
+@subroutine
+def _choose(
+    estimates: Array, places: Array, count: int, wanted: int, passed: np.float32, slots: Array, ranked: Array,
+    chosen: Array, done: int,
+) -> tuple[int, np.float32]:  # fmt: skip
+    """Of the `wanted` lowest estimates, put those above `passed` in `ranked`, and their rows in `chosen`.
+
+    Both hold `done` already. Returns how many they hold now, and the new value for `passed`.
+    """
+    limit, end = cut_off(estimates, count, wanted, wanted // 16), done
+    for first in range(0, count, PADDING):
+        lanes = simd.load(estimates, first, PADDING)
+        hits = simd.lanes_at_most(lanes, simd.splat(limit, PADDING))
+        hits &= ~simd.lanes_at_most(lanes, simd.splat(passed, PADDING))
+        append(ranked, end, lanes, hits)
+        end = append(chosen, end, simd.load(places, first, PADDING), hits)
+    for at in range(done, end):
+        chosen[at] = slots[np.uint32(chosen[at])]
+    return end, limit
+
+
+@inline
+def _setback(
+    estimates: Array, count: int, ranked: Array, measured: Array, done: int, witnesses: int
+) -> float:
+    """By how many ranks the nearest of the measured rows stand behind the front, on average."""
+    limit, ranks, seen = cut_off(measured, done, witnesses, 0), 0, 0
+    for at in range(done):
+        if measured[at] <= limit:
+            # Equal estimates share the lowest of their ranks.
+            ranks += count_at_most(estimates, count, ranked[at] - 1e-6 * abs(ranked[at]) - 1e-37)
+            seen += 1
+    return max(ranks / max(seen, 1) - (seen - 1) / 2, 0.0)
+
+
+@inline
+def rerank(
+    kind: int, queries: Array, query: int, stored: Array, slots: Array, estimates: Array, places: Array,
+    count: int, spare: int, patience: float, found: Found, chosen: Array, ranked: Array, measured: Array,
+) -> int:  # fmt: skip
+    """Offer rows of a shortlist to `found`. Returns how many it wanted to measure, which may exceed `count`.
+
+    `spare` rows are measured even if the estimates seem perfect, and `patience` more for each rank of
+    setback. `chosen`, `ranked` and `measured` are working room.
+    """
+    witnesses, lead = max(found[1].shape[1], FEWEST_WITNESSES), 1 + _BYTES_AHEAD // stored.strides[0]
+    wanted, done, passed = witnesses + spare, 0, np.float32(np.nan)
+    while done < wanted <= count:
+        end, passed = _choose(estimates, places, count, wanted, passed, slots, ranked, chosen, done)
+        if end == done:  # Only estimates from a damaged file can fail to be in order.
+            return count + 1
+        for at in range(done - lead, end):
+            if at + lead < end:
+                prefetch_row(stored, chosen[at + lead])
+            if at >= done:
+                row = int(np.int64(chosen[at]))
+                measured[at] = apart = distance(kind, queries, query, stored, row)
+                offer(found, query, apart, row)
+        done, setback = end, _setback(estimates, count, ranked, measured, end, witnesses)
+        # Where estimates are poor, the ranks of the nearest have a long tail.
+        wanted = witnesses + spare + int(patience * setback * min(1 + 0.5 * setback / witnesses, 4.0))
+        if done < count < wanted < 1.25 * count:  # Nearly enough is not worth another scan.
+            wanted = count
+        elif done == count < wanted < 1.25 * count:
+            return count
+    return wanted
