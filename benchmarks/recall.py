@@ -63,12 +63,13 @@ class Outcome:
     case: str
     asked: float
     batch: np.ndarray  # The recall of each query.
-    single: np.ndarray
+    single: np.ndarray  # For some of them, the recall alone less that in the batch.
     compared: float  # The mean share of the index's rows, in batches.
 
     @property
     def worst(self):
-        return min(self.batch.mean(), self.single.mean())
+        """Only some queries are also asked alone, so those count by how they differ from the batch."""
+        return self.batch.mean() + min(self.single.mean(), 0)
 
     @property
     def missed(self):
@@ -253,7 +254,7 @@ class Cases:
 
 
 def measure(trials, limits, asked):
-    """The recall of each query in a batch and alone, and the mean share of the rows compared."""
+    """The recall of each query in a batch, its change when asked alone, and the mean share of the rows compared."""
     batch, single, compared = [], [], []
     for trial, limit in zip(trials, limits, strict=True):
         recall = None if asked == trial.index.recall else asked
@@ -263,9 +264,9 @@ def measure(trials, limits, asked):
         batch += list((found.distances[:count] <= limit).mean(axis=1))
         compared += list(found.compared[:count] / len(trial.index))
         budget = SCANS_FOR_SINGLES * len(trial.index) / len(trials)
-        for query, own_limit in zip(trial.queries, limit, strict=True):
+        for query, own_limit, in_batch in zip(trial.queries, limit, batch[-count:], strict=True):
             found = search(query)
-            single.append((found.distances <= own_limit).mean())
+            single.append((found.distances <= own_limit).mean() - in_batch)
             if (budget := budget - found.compared[0]) < 0:
                 break
     return np.array(batch), np.array(single), float(np.mean(compared))
@@ -290,7 +291,7 @@ def print_detail(results):
     rows = []
     for one in results:
         error = one.batch.std() / np.sqrt(len(one.batch))
-        recalls = [f"{one.batch.mean():.3f} ± {error:.3f}", f"{one.single.mean():.3f} ({len(one.single)})"]
+        recalls = [f"{one.batch.mean():.3f} ± {error:.3f}", f"{one.single.mean():+.3f} ({len(one.single)})"]
         rows.append(
             [
                 one.data,
@@ -302,7 +303,9 @@ def print_detail(results):
                 "missed" * int(one.missed),
             ]
         )
-    print_table(["Data", "Metric", "Case", "Asked", "Batch", "Singly (queries)", "Compared", ""], rows)
+    print_table(
+        ["Data", "Metric", "Case", "Asked", "Batch", "Change when alone (queries)", "Compared", ""], rows
+    )
 
 
 def print_worst(results):

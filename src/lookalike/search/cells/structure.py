@@ -77,7 +77,7 @@ class Cells(Structure):
             advance(1)
             with threadpool_limits(1, "blas"):  # LAPACK rounds differently on several threads.
                 principal = Projection.principal(rows, flat.distance_kind, rng)
-                projection = principal.narrowed(_cheapest_width(principal, rows, held_out[0]), rng)
+                projection = principal.narrowed(_cheapest_width(principal, flat, held_out), rng)
             advance(1)
             count = round(_CELLS * len(rows) ** (2 / 3))
             others = np.delete(np.arange(len(rows)), held_out[0].sources[:, 0])
@@ -247,11 +247,17 @@ def _restored_setting(values: list[float], k: int, count: int) -> Setting:
     return Setting(effort, caution, patience, spare, shortlist, recall, scanned, measured)
 
 
-def _cheapest_width(principal: Projection, rows: Array, held_out: HeldOut) -> int:
+def _cheapest_width(principal: Projection, flat: Flat, families: list[HeldOut]) -> int:
     """Wider codes take longer to make and scan, but leave fewer rows to measure exactly."""
-    some = slice(None, None, len(held_out.sources) // 100 or 1)
-    queries, neighbours = rows[held_out.sources[some, 0]], rows[held_out.neighbours[some]]
-    shortlists = principal.shortlists_by_width(queries, neighbours, TAIL_SHARE, USUAL_K)
+    rows = flat.rows()
+
+    def needed_by(family: HeldOut) -> Array:
+        some = np.arange(0, len(family.sources), len(family.sources) // 100 or 1)
+        queries, neighbours = family.queries(flat)[some], rows[family.neighbours[some]]
+        return principal.shortlists_by_width(queries, neighbours, TAIL_SHARE, USUAL_K)
+
+    # Hidden neighbours leave a shell of near ties, which no affordable width tells apart.
+    shortlists = np.max([needed_by(family) for family in families if not family.skipped], axis=0)
     widths = STEP * np.arange(1, len(shortlists) + 1)
     scanned = 10 * math.sqrt(len(rows))
     cycles = widths * (scanned + rows.shape[1]) / _PRODUCTS_A_CYCLE
