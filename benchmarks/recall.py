@@ -254,7 +254,7 @@ class Cases:
 
 
 def measure(trials, limits, asked):
-    """The recall of each query in a batch, its change when asked alone, and the mean share of the rows compared."""
+    """Each query's recall in a batch, its change when asked alone, and the mean share of rows compared."""
     batch, single, compared = [], [], []
     for trial, limit in zip(trials, limits, strict=True):
         recall = None if asked == trial.index.recall else asked
