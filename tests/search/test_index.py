@@ -171,6 +171,13 @@ def test_queries_far_from_everything_get_full_answers(index, exact):
     np.testing.assert_allclose(found.distances, exact.search(strange).distances, rtol=0.05)
 
 
+def test_a_row_is_found_among_near_copies_that_share_its_code(rows):
+    rng = np.random.default_rng(0)
+    copies = np.repeat(rows[:10], 100, axis=0) + 1e-5 * rng.standard_normal((1000, rows.shape[1]), np.float32)
+    index = Index().add(rng.permutation(np.vstack([copies, rows[10:]])))
+    assert (index.search(copies, k=1).distances == 0).mean() > 0.95
+
+
 def test_many_copies_of_two_long_vectors():
     points = curved(2)
     found = Index().add(np.tile(points, (30_000, 1))).search(points, k=3)

@@ -40,6 +40,14 @@ def _choose(
 
 
 @inline
+def _standing(values: Array, count: int, value: float) -> tuple[int, int]:
+    """How many values lie below this one, and how many tie with it but for rounding."""
+    rounding = 1e-6 * abs(value) + 1e-37
+    below = count_at_most(values, count, value - rounding)
+    return below, count_at_most(values, count, value + rounding) - below
+
+
+@inline
 def _setback(
     estimates: Array, count: int, ranked: Array, measured: Array, done: int, witnesses: int
 ) -> float:
@@ -47,9 +55,12 @@ def _setback(
     limit, ranks, seen = cut_off(measured, done, witnesses, 0), 0, 0
     for at in range(done):
         if measured[at] <= limit:
-            # Equal estimates share the lowest of their ranks.
-            ranks += count_at_most(estimates, count, ranked[at] - 1e-6 * abs(ranked[at]) - 1e-37)
-            seen += 1
+            ahead, tied = _standing(estimates, count, ranked[at])
+            if tied > 2:
+                # Copies share the lowest of their ranks. Among near copies, which tie in the estimate but not
+                # in distance, the row might stand anywhere, so it takes the middle.
+                ahead += max(tied - _standing(measured, done, measured[at])[1], 0) // 2
+            ranks, seen = ranks + ahead, seen + 1
     return max(ranks / max(seen, 1) - (seen - 1) / 2, 0.0)
 
 
