@@ -247,6 +247,12 @@ def test_a_bad_recall_is_explained(recall):
         Index(recall=recall)
 
 
+def test_it_can_be_read_again_after_a_search_with_next_to_no_recall(index, queries):
+    found = index.search(queries, recall=1e-20)
+    again = pickle.loads(pickle.dumps(index)).search(queries, recall=1e-20)
+    np.testing.assert_array_equal(again.ids, found.ids)
+
+
 def test_real_sift_descriptors(shared_data):
     base, queries, truth = (
         read_vectors(shared_data / "siftsmall" / f"siftsmall_{name}")

@@ -56,7 +56,7 @@ def tune(recall: float, k: int, families: int, trial: Trial, cost: Cost) -> Sett
 
 def _for_own_rows(recall: float, witnesses: int, trial: Trial, cost: Cost) -> Setting | None:
     """Finds the least effort with generous spare rows, and then as few of those as will do."""
-    generous, patience = witnesses + 16, -_PATIENCE * math.log(1 - recall)
+    generous, patience = witnesses + 16, -_PATIENCE * math.log1p(-recall)
     without_spare = trial(0, Setting(1.0, 1.0, patience, generous, 8 * generous))[2] - generous
 
     def setting(effort: float, spare: int) -> Setting:
