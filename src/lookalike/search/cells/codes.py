@@ -7,8 +7,9 @@ average, as RaBitQ does for one bit (Gao and Long, 2024). Four bits cost a CPU l
 its byte multiply-add, and leave a shortlist only two or three times k.
 
 A cell is a run of blocks of 32 slots. A block is a run of lines, which have four bytes for each slot. Line i
-holds dimensions 8i to 8i + 3 in its low nibbles, and the next four in its high ones. The last line holds the
-upper halves of two float32 numbers: the row's factor, and its own term |r|².
+holds dimensions 8i to 8i + 3 in its low nibbles, and the next four in its high ones. The last line gives each
+slot the upper halves of two float32 numbers: twice the row's factor, and its own term. That is |r|² plus the
+row's tail (see `TAIL_SHARE`), or zero under an inner product.
 """
 
 from dataclasses import dataclass, fields
@@ -25,7 +26,8 @@ from lookalike.search.cells.projection import Projection
 
 BLOCK = 32
 LINE = 4 * BLOCK
-# What the projection drops of a row counts half: near neighbours share some of it, but not all.
+# A row's tail is this share of the squared length that the projection drops of it. Near neighbours have some
+# of the dropped part in common, but not all.
 TAIL_SHARE = 0.5
 _LEVEL = 0.335  # Standard deviations between levels: the best for 16 even levels of a Gaussian.
 

@@ -21,8 +21,9 @@ from lookalike.search.structure import EVERY_ROW
 
 OWN_QUERIES, _FOREIGN_QUERIES = 1000, 300
 DEPTH = 100  # True neighbours kept for each query, so that any k up to this can be tuned for at once.
-_FEWEST_TELLING = 20
-_SKIPPED = 128
+_FEWEST_TELLING = 20  # Rows with many copies are left out of a family only if this many others remain.
+_SKIPPED = 128  # The nearest rows that the second family hides.
+# The weights of the sums: a mean of rows, a row moved by half a difference, and a row less a mean of rows.
 _BLEND, _SHIFT, _CONTRAST = (1 / 3, 1 / 3, 1 / 3), (1, 0.5, -0.5), (1, *[-1 / 6] * 6)
 
 

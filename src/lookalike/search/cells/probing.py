@@ -9,8 +9,8 @@ The rows are those within that reach. A query far from every row, or one whose n
 has a high k-th estimate and so reaches far. The cube root keeps the rare hard query from costing more than
 all the others together. The inner cells go first, which lowers the k-th estimate and spares some outer ones.
 
-Under an inner product a row can exceed its centre by |q| |r| at most. There the effort is the share of that
-bound which lowers a cell's key, and a query visits the keys up to its k-th estimate.
+Under an inner product a row can exceed its centre by |q| |r| at most. There each key is lowered by
+effort × |q| × the cell's radius, and a query visits the keys up to its k-th estimate.
 """
 
 import numpy as np

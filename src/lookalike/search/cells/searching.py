@@ -56,13 +56,14 @@ def search_cells(
 
     A query is not finished if it wanted more than its shortlist of `length` holds. Its count is then zero.
     Cells are chosen by the estimate of rank `depth`. `gaps` is added to the `caution` under a filter.
+    `embedded` is the queries as `projection.embedded` gives them. `hidden` is for tuning: see `scan_cells`.
     """
     total, width, by_product = len(queries), centres.shape[1], kind == NEGATIVE_DOT
     tile, cell_count, room, sizes = min(total, TILE), table.shape[1], room_for(length), table[SIZES]
     whole, dots = np.empty((tile, 2 * axes.shape[1]), np.int16), np.empty((tile, len(axis_units)), np.float32)
     short, squares = np.empty((total, width), np.float32), np.empty(total, np.float32)
     keys, weights = np.empty(cell_count, np.float32), np.empty(width, np.int8)
-    # The rows after the queries' own are the working room of the re-ranking.
+    # Each query's shortlist is a row of these. The extra rows are working room for the re-ranking.
     estimates, places = np.empty((total + 2, room), np.float32), np.empty((total + 1, room), np.int32)
     held, limits = np.empty(total, np.int64), np.empty(total, np.float32)
     cells, owners = np.empty(cell_count, np.int32), np.empty(cell_count, np.int32)
@@ -85,7 +86,7 @@ def search_cells(
         own, lift = (0.0, own_effort * math.sqrt(squared)) if by_product else (float(squared), 0.0)
         fill_keys(centre_lines, table, weights, unit, weight, own, lift, keys)
 
-        # The first round: the nearest cells, until the shortlist is full.
+        # The first round: the nearest cells, until the shortlist is full. A visited cell's key becomes inf.
         scanned, lowest, exhausted = 0.0, np.inf, False
         held[query], limits[query] = 0, 3e38
         while held[query] < length and not exhausted:

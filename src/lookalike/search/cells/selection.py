@@ -64,7 +64,7 @@ def cut_off(values: Array, count: int, wanted: int, slack: int) -> np.float32:
 
 @subroutine
 def keep_lowest(values: Array, places: Array, count: int, wanted: int, slack: int) -> tuple[int, np.float32]:
-    """Keep the `wanted` to `wanted + slack` lowest values with their places, in order.
+    """Keep the `wanted` to `wanted + slack` lowest values with their places, in the order they had.
 
     Returns how many, and their limit. Of many values that tie with it, the first stay.
     """

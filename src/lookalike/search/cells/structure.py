@@ -25,9 +25,9 @@ from lookalike.search.structure import EVERY_ROW, Structure
 
 USUAL_K = 10
 _FEWEST_ROWS_A_RESULT = 32  # With fewer, the exact scan is as quick.
-_FEWEST_ROWS_A_MEASURED = 8
+_FEWEST_ROWS_A_MEASURED = 8  # A query that would measure a larger share of the rows goes to the exact scan.
 _CELLS = 1 / 3  # Times rows^⅔. Choosing cells then costs about a third of scanning them.
-_MEASURED_A_NEEDED = 1.6  # A query cannot know when it has measured just enough.
+_MEASURED_A_NEEDED = 1.6  # Rows measured for each that was needed: a query cannot tell when to stop.
 _SAMPLE_A_CELL = 40
 _CYCLES_A_CALL = 2e8
 _CYCLES_WORTH_A_THREAD = 1e6
@@ -95,7 +95,7 @@ class Cells(Structure):
 
     @classmethod
     def restore(cls, contents: Contents, flat: Flat, recall: float, seed: int) -> Self:
-        """Cells that were saved with a fixed effort have other codes, and are built again from their rows."""
+        """A file without `families` has an earlier kind of codes, so its cells are built again."""
         if "families" not in contents:
             return cls.build(flat, recall, seed)
         projection = Projection.restore(contents["projection"], flat.rows(), flat.distance_kind)
