@@ -10,9 +10,8 @@ from lookalike.learn.maps import VectorMap
 from lookalike.learn.prediction_map import gaussian_kernel
 
 _STRENGTH = 3.0  # Against vectors whose total variance is 1.
-_RECOGNISED_FROM = (
-    0.8  # A taught query and its same results fit by 1 or more, and unrelated images by about 0.
-)
+# A taught query and its same results fit by 1 or more, and unrelated images by about 0.
+_RECOGNISED_FROM = 0.8
 
 
 @dataclass(frozen=True, eq=False)

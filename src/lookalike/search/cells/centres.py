@@ -20,7 +20,7 @@ class Centres:
     def __init__(self, points: Floats) -> None:
         self.points = points
         self._origin = np.zeros(points.shape[1], np.float32)
-        self.panels, self._squares, self.units = make_panels(points, self._origin)
+        self._panels, self._squares, self._units = make_panels(points, self._origin)
         self._squares[len(points) :] = np.inf
 
     def __len__(self) -> int:
@@ -44,7 +44,7 @@ class Centres:
 
     def nearest(self, short: Floats) -> Array:
         cells = np.empty(len(short), np.int32)
-        arrays = self._origin, self.panels, self._squares, self.units
+        arrays = self._origin, self._panels, self._squares, self._units
         map_spans(
             lambda start, stop: _assign(short[start:stop], *arrays, cells[start:stop]), len(short), 4096
         )

@@ -79,13 +79,10 @@ class HeldOut:
 
     def to_depth(self, flat: Flat, k: int) -> "HeldOut":
         """With at least k neighbours a query. Longer lists vary less in recall, so fewer queries will do."""
-        return (
-            self
-            if k <= self.distances.shape[1]
-            else self.answer(
-                flat, self.sources[::4], self.weights, self.skipped and min(2 * k, len(flat) // 16), k
-            )
-        )
+        if k <= self.distances.shape[1]:
+            return self
+        skipped = min(2 * k, len(flat) // 16) if self.skipped else 0
+        return self.answer(flat, self.sources[::4], self.weights, skipped, k)
 
     @classmethod
     def restore(cls, contents: Contents, count: int) -> Self:

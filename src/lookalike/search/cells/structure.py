@@ -157,6 +157,13 @@ class Cells(Structure):
     def _rounded_centres(self) -> tuple[Array, Array]:
         return rounded_centres(self._centres)
 
+    @cached_property
+    def _bases(self) -> Array:
+        """The part of each cell's key that does not depend on the query."""
+        if self._projection.kind == NEGATIVE_DOT:
+            return np.zeros(len(self._centres), np.float32)
+        return np.asarray(np.square(self._centres).sum(axis=1) + self._codes.tails)
+
     def _view(self, allowed: Bools) -> _View:
         last = self._last_view  # After a removal, every search brings the same mask.
         if last is not None and last.allowed is allowed:
@@ -165,8 +172,7 @@ class Cells(Structure):
         masks, sizes = codes.eligible(allowed)
         table, cells = np.zeros((4, len(units)), np.float32), len(sizes)
         table[UNITS], table[RADII, :cells], table[SIZES, :cells] = units, codes.radii, sizes
-        if projection.kind != NEGATIVE_DOT:
-            table[BASES, :cells] = np.square(self._centres).sum(axis=1) + codes.tails
+        table[BASES, :cells] = self._bases
         table[BASES, table[SIZES] == 0] = np.inf
         arguments = (
             projection.kind, self.rows(), projection.query_origin, *projection.panels, centre_lines, table,
